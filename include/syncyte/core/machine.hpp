@@ -1,0 +1,36 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "syncyte/core/range.hpp"
+
+// What this process may really use: in a container or a Slurm job that is less than the machine has.
+namespace syncyte {
+
+// The CPUs in this process's mask.
+std::vector<int> allowed_cpus();
+
+// The tightest limits of this process's control groups (version 1 or 2) and their ancestors.
+struct GroupLimits {
+  std::optional<double> cpus;
+  std::optional<Index> free_bytes;  // the limit, less what is in use and cannot be reclaimed
+};
+GroupLimits group_limits(const std::filesystem::path& root = "/");
+
+// Memory that can still be taken without swapping or meeting a limit.
+Index available_memory_bytes();
+
+struct MemoryUse {
+  Index resident_bytes = 0;
+  Index peak_resident_bytes = 0;
+  Index private_bytes = 0;  // resident, and neither shared with other ranks nor backed by a file
+};
+MemoryUse memory_use();
+
+std::string host_name();
+std::string processor_name();
+
+}  // namespace syncyte

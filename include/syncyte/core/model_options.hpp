@@ -1,0 +1,97 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "syncyte/core/enum_names.hpp"
+#include "syncyte/core/range.hpp"
+
+namespace syncyte {
+
+enum class Likelihood : std::uint8_t { zinb, nb, poisson, normal };
+constexpr auto names_of(Likelihood /*tag*/) { return std::array{"zinb", "nb", "poisson", "normal"}; }
+
+enum class Dispersion : std::uint8_t { gene, gene_batch, gene_label, gene_cell };
+constexpr auto names_of(Dispersion /*tag*/) { return std::array{"gene", "gene-batch", "gene-label", "gene-cell"}; }
+
+// The stacks that get a normalisation.
+enum class Stacks : std::uint8_t { encoder, decoder, none, both };
+constexpr auto names_of(Stacks /*tag*/) { return std::array{"encoder", "decoder", "none", "both"}; }
+
+enum class BatchRepresentation : std::uint8_t { one_hot, embedding };
+constexpr auto names_of(BatchRepresentation /*tag*/) { return std::array{"one-hot", "embedding"}; }
+
+enum class LatentDistribution : std::uint8_t { normal, logistic_normal };
+constexpr auto names_of(LatentDistribution /*tag*/) { return std::array{"normal", "ln"}; }
+
+// The names and defaults are those of scvi.model.SCVI.
+struct ModelOptions {
+  Index n_hidden = 128;
+  Index n_latent = 10;
+  Index n_layers = 1;
+  double dropout_rate = 0.1;
+  Dispersion dispersion = Dispersion::gene;
+  Likelihood gene_likelihood = Likelihood::zinb;
+  LatentDistribution latent_distribution = LatentDistribution::normal;
+  bool use_observed_lib_size = true;
+  Stacks use_batch_norm = Stacks::both;
+  Stacks use_layer_norm = Stacks::none;
+  bool encode_covariates = false;
+  bool deeply_inject_covariates = true;
+  BatchRepresentation batch_representation = BatchRepresentation::one_hot;
+
+  // Calls visit(name, field) for each field. Files and the command line are written against this list.
+  template <class Self, class Visit>
+  static void fields(Self& self, Visit&& visit) {
+    visit("n_hidden", self.n_hidden);
+    visit("n_latent", self.n_latent);
+    visit("n_layers", self.n_layers);
+    visit("dropout_rate", self.dropout_rate);
+    visit("dispersion", self.dispersion);
+    visit("gene_likelihood", self.gene_likelihood);
+    visit("latent_distribution", self.latent_distribution);
+    visit("use_observed_lib_size", self.use_observed_lib_size);
+    visit("use_batch_norm", self.use_batch_norm);
+    visit("use_layer_norm", self.use_layer_norm);
+    visit("encode_covariates", self.encode_covariates);
+    visit("deeply_inject_covariates", self.deeply_inject_covariates);
+    visit("batch_representation", self.batch_representation);
+  }
+
+  friend bool operator==(const ModelOptions&, const ModelOptions&) = default;
+};
+
+// Refuses values that are out of range.
+void check(const ModelOptions& options);
+
+// Constants of scvi-tools' model. Those of batch norm are not PyTorch's defaults.
+inline constexpr float batch_norm_epsilon = 1e-3F;
+inline constexpr float batch_norm_momentum = 0.01F;
+inline constexpr float layer_norm_epsilon = 1e-5F;
+inline constexpr float variance_floor = 1e-4F;
+inline constexpr float likelihood_epsilon = 1e-8F;
+inline constexpr Index embedding_width = 5;
+
+// Every cell has a code for each of these columns: its batch, its label, then each categorical covariate.
+inline constexpr Index batch_column = 0;
+inline constexpr Index label_column = 1;
+inline constexpr Index first_covariate_column = 2;
+
+// What the data decides about a model.
+struct DataShape {
+  Index n_genes = 0;
+  std::vector<Index> n_categories{1, 1};  // by column of codes
+  Index n_continuous = 0;
+  bool has_size_factor = false;
+
+  Index n_code_columns() const { return std::ssize(n_categories); }
+};
+
+// The mean and variance of ln(library size) in each batch: the prior when the library size is latent.
+struct LibraryPrior {
+  std::vector<float> log_means;
+  std::vector<float> log_variances;
+};
+
+}  // namespace syncyte

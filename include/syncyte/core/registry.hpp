@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "syncyte/core/model_options.hpp"
+
+namespace syncyte {
+
+// A category keeps its type: to scvi-tools the integer 1 is not the string "1".
+using Category = std::variant<bool, std::int64_t, double, std::string>;
+
+struct CategoricalColumn {
+  std::string key;                                    // empty when the user gave none
+  std::vector<Category> categories{std::int64_t{0}};  // a cell's code is a position here
+
+  friend bool operator==(const CategoricalColumn&, const CategoricalColumn&) = default;
+};
+
+// What a model's inputs mean in the data that it was trained on.
+struct Registry {
+  std::string layer;  // empty for X
+  Index n_cells = 0;
+  std::vector<std::string> genes;
+  std::vector<CategoricalColumn> categorical{{}, {}};  // by column of codes: batch, labels, covariates
+  std::vector<std::string> continuous_keys;
+  std::string size_factor_key;
+
+  DataShape shape() const {
+    DataShape result{std::ssize(genes), {}, std::ssize(continuous_keys), !size_factor_key.empty()};
+    for (const auto& column : categorical) result.n_categories.push_back(std::ssize(column.categories));
+    return result;
+  }
+
+  friend bool operator==(const Registry&, const Registry&) = default;
+};
+
+}  // namespace syncyte

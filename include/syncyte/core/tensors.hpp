@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "syncyte/core/parameter_layout.hpp"
+
+// The flat buffers seen as scvi-tools' tensors, under its names and in its shapes.
+namespace syncyte {
+
+struct Tensor {
+  std::string name;
+  std::vector<Index> shape;
+  std::vector<float> values;  // row-major
+
+  friend bool operator==(const Tensor&, const Tensor&) = default;
+};
+
+// Draws the initial values as scvi-tools would. Each depends only on the seed, its tensor's name and its place.
+void initialize_weights(const ParameterLayout& layout, std::uint64_t seed, std::span<float> weights);
+void initialize_statistics(const ParameterLayout& layout, std::span<float> statistics);
+
+// With no `statistics`, only the trained tensors: the way to name a gradient.
+std::vector<Tensor> to_tensors(const ParameterLayout& layout, std::span<const float> weights,
+                               std::span<const float> statistics);
+
+// The reverse. Refuses if a tensor is missing or has another shape; ignores those it does not need.
+void from_tensors(const ParameterLayout& layout, std::span<const Tensor> tensors, std::span<float> weights,
+                  std::span<float> statistics);
+
+// The tensors that scvi-tools requires and the loss never touches, at their initial values.
+std::vector<Tensor> unused_tensors(const ParameterLayout& layout, std::uint64_t seed);
+
+}  // namespace syncyte

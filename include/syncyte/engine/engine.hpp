@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "syncyte/core/block.hpp"
+#include "syncyte/core/parameter_layout.hpp"
+#include "syncyte/core/random.hpp"
+#include "syncyte/optimizer/adam.hpp"
+
+namespace syncyte {
+
+// What an engine works on. It borrows all of it, and sees later changes to the weights and statistics.
+struct EngineSetup {
+  const ParameterLayout& layout;
+  const LibraryPrior& library_prior;
+  std::span<const float> weights;     // aligned to a cache line
+  std::span<const float> statistics;  // batch norm's running means and variances
+  CellSource& cells;
+  Index max_block_cells;
+  ThreadTeam& team;
+};
+
+// Training has dropout, and normalises by the block's own statistics. Evaluation uses the running ones.
+enum class Mode : std::uint8_t { training, evaluation };
+
+struct Pass {
+  Mode mode = Mode::evaluation;
+  Noise noise;
+  float kl_weight = 1;
+  // The gradient is that of the sum of the cells' losses, times this: one over the cells in the whole step.
+  float loss_scale = 1;
+  // If not empty, it is overwritten with the gradient; zeros if there is no block.
+  std::span<float> gradient;
+  // If not empty in training mode, it is overwritten with the sum over the blocks of batch norm's means and
+  // variances (over n - 1).
+  std::span<float> statistics;
+  // If set, the engine applies the gradient itself, each piece while it is still in the cache, and `gradient`
+  // is only its scratch space.
+  const AdamStep* update = nullptr;
+};
+
+// Sums over cells.
+struct LossTerms {
+  double cells = 0;
+  double reconstruction = 0;
+  double kl_latent = 0;
+  double kl_library = 0;
+
+  double kl() const { return kl_latent + kl_library; }
+  double loss(double kl_weight) const { return reconstruction + kl_weight * kl_latent + kl_library; }
+
+  LossTerms& operator+=(const LossTerms& other) {
+    cells += other.cells;
+    reconstruction += other.reconstruction;
+    kl_latent += other.kl_latent;
+    kl_library += other.kl_library;
+    return *this;
+  }
+};
+
+struct PhaseTime {
+  std::string name;
+  double seconds = 0;
+};
+
+class Engine {
+ public:
+  virtual ~Engine() = default;
+
+  // No block is empty, and in training mode with batch norm none has just one cell.
+  virtual LossTerms run(std::span<const CellList> blocks, const Pass& pass) = 0;
+
+  // The mean and variance of q(z | x) in evaluation mode, each as [cells, n_latent].
+  virtual void encode(CellList cells, std::span<float> means, std::span<float> variances) = 0;
+
+  // Where the passes with a gradient have spent their time so far.
+  virtual std::vector<PhaseTime> phase_times() const = 0;
+};
+
+}  // namespace syncyte

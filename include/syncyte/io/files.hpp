@@ -1,0 +1,75 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+#include "syncyte/core/bytes.hpp"
+
+namespace syncyte {
+
+// An output, written under a temporary name beside its final one. It is removed unless it is committed.
+class PendingFile {
+ public:
+  explicit PendingFile(std::filesystem::path destination);
+  ~PendingFile();
+  PendingFile(const PendingFile&) = delete;
+  PendingFile& operator=(const PendingFile&) = delete;
+
+  static std::filesystem::path temporary_name(const std::filesystem::path& destination);
+  const std::filesystem::path& path() const { return temporary_; }
+  void commit();
+
+ private:
+  std::filesystem::path destination_;
+  std::filesystem::path temporary_;
+};
+
+// A file read and written by position.
+class BinaryFile {
+ public:
+  // Failures in this one are InputErrors.
+  static BinaryFile open(const std::filesystem::path& path);
+  // Creates it if it is missing.
+  static BinaryFile open_for_update(const std::filesystem::path& path);
+  // A file with no name, which therefore cannot outlive the process.
+  static BinaryFile temporary(const std::filesystem::path& directory);
+
+  BinaryFile(BinaryFile&& other) noexcept;
+  BinaryFile& operator=(BinaryFile&&) = delete;
+  ~BinaryFile();
+
+  const std::string& name() const { return name_; }
+  Index size() const;
+  void read(Index offset, std::span<std::uint8_t> out) const;
+  void write(Index offset, ByteView bytes) const;
+  // Asks the system to start fetching these bytes.
+  void will_read(Range bytes) const;
+
+ private:
+  BinaryFile(int descriptor, std::string name, bool is_input);
+  [[noreturn]] void report(std::string_view action, int error) const;
+
+  int descriptor_;
+  std::string name_;
+  bool is_input_;
+};
+
+// `stem`, followed by what tells this process from any other.
+std::string unique_name(std::string_view stem);
+
+void write_text_file(const std::filesystem::path& path, std::string_view text);
+
+// Refuses a path that is not a regular file which can be read.
+void require_readable_file(const std::filesystem::path& path);
+// Refuses, naming `option`, if no file can be made in `directory`.
+void require_writable_directory(const std::filesystem::path& directory, std::string_view option);
+// The same for a file that a command is to write, which may exist only if `overwrite`.
+void require_writable_file(const std::filesystem::path& path, bool overwrite);
+// Refuses, naming `option`, if the file system of `directory` has less room than `bytes`.
+void require_room(const std::filesystem::path& directory, Index bytes, std::string_view option);
+// Refuses if `output` is the file `input`.
+void require_distinct(const std::filesystem::path& input, const std::filesystem::path& output);
+
+std::uint32_t crc32(ByteView bytes, std::uint32_t so_far = 0);
+
+}  // namespace syncyte

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <vector>
+
+#include "syncyte/parallel/communicator.hpp"
+
+namespace syncyte {
+
+// The job's ranks, and how they sit on nodes. Nodes may have different numbers of ranks.
+struct Cluster {
+  // Collective over `ranks`.
+  explicit Cluster(Communicator ranks);
+
+  Communicator world;
+  Communicator node;
+  // One rank from each node: those with this rank's number in theirs. It spans all nodes if
+  // node.rank() < n_lanes, which holds for each node's first rank.
+  Communicator lane;
+  int n_lanes = 1;
+  int node_index = 0;
+  std::vector<std::vector<int>> ranks_of_node;
+
+  int n_nodes() const { return static_cast<int>(ranks_of_node.size()); }
+
+  // Collective. This rank's fair share of the CPUs that it may run on, within any quota of the node.
+  int share_of_cpus() const;
+};
+
+}  // namespace syncyte

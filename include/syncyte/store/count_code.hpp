@@ -1,0 +1,65 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "syncyte/core/bytes.hpp"
+
+// The lossless code in which counts are kept, in memory and in packed files; docs/formats.md specifies it.
+// A nonzero is its gene's distance from the one before, and its count. Each of the commonest such pairs is
+// one byte, and any other follows an escape byte.
+namespace syncyte {
+
+// One cell's counts: genes rising, counts above zero.
+struct CountRow {
+  std::span<const std::int32_t> genes;
+  std::span<const float> counts;
+};
+
+// How often each pair that could get a byte occurs.
+class PairHistogram {
+ public:
+  static constexpr std::uint32_t gaps = 512;
+  static constexpr std::uint32_t counts = 64;
+  // Entry 0 stands for all other pairs.
+  static std::size_t entry(std::uint32_t gap, std::uint32_t count) { return gap < gaps && count < counts ? count * gaps + gap : 0; }
+
+  void add(CountRow row);
+  const std::vector<Index>& tally() const { return tally_; }
+
+ private:
+  std::vector<Index> tally_ = std::vector<Index>(std::size_t{gaps} * counts);
+};
+
+class CountCode {
+ public:
+  // Any data can be coded with any histogram; one from similar data makes it compact.
+  explicit CountCode(const PairHistogram& histogram = {});
+
+  void save(Bytes& out) const;
+  static CountCode load(ByteReader& in);
+
+  static constexpr Index max_row_bytes(Index nonzeros) { return max_varint_bytes + 11 * nonzeros; }
+  // Returns the end of what it wrote.
+  std::uint8_t* encode(CountRow row, std::uint8_t* out) const;
+
+  static Index nonzeros(ByteView coded) { return ByteReader(coded).varint(); }
+  // The outputs need room for nonzeros(coded). Throws MalformedBytes rather than give a gene past `n_genes`.
+  void decode(ByteView coded, Index n_genes, std::int32_t* genes, float* counts) const;
+
+ private:
+  static constexpr std::uint8_t whole_escape = 254;
+  static constexpr std::uint8_t real_escape = 255;
+  struct Pair {
+    std::uint32_t gap = 1;
+    float count = 1;
+  };
+  void assign(std::uint8_t byte, std::uint32_t gap, std::uint32_t count);
+
+  std::array<Pair, whole_escape> pairs_{};
+  std::vector<std::uint8_t> byte_of_entry_;
+};
+
+}  // namespace syncyte

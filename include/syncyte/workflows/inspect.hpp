@@ -1,0 +1,17 @@
+#pragma once
+
+#include "syncyte/workflows/train.hpp"
+
+namespace syncyte {
+
+struct InspectRequest {
+  TrainRequest run;  // the run whose memory is wanted; its `out` is not used
+  std::vector<Index> nodes{1, 2, 4, 8};
+  Index ranks_per_node = 1;
+  bool json = false;
+};
+
+// Describes an input, and the memory that training on it needs. Collective over the world.
+std::string inspect(const InspectRequest& request, const Cluster& cluster, Reporter& reporter);
+
+}  // namespace syncyte

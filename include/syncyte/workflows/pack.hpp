@@ -1,0 +1,20 @@
+#pragma once
+
+#include "syncyte/core/reporter.hpp"
+#include "syncyte/store/data_options.hpp"
+#include "syncyte/workflows/run_options.hpp"
+
+namespace syncyte {
+
+struct PackRequest {
+  std::string input;
+  std::string out;
+  DataOptions data;
+  Index seed = 0;
+  RunOptions running;
+};
+
+// Writes the input's counts, shuffled and in the compact code, with its obs and var. Collective over the world.
+void pack(const PackRequest& request, const Cluster& cluster, Reporter& reporter);
+
+}  // namespace syncyte

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "syncyte/core/reporter.hpp"
+#include "syncyte/workflows/run_options.hpp"
+
+namespace syncyte {
+
+struct AtlasOptions {
+  Index cells = 10'000;
+  Index genes = 2'000;
+  std::optional<double> nonzeros_per_cell;  // on average; by default 14.5% of the genes, as in brain nuclei
+  Index batches = 3;
+  std::optional<Index> libraries;  // by default 40, or one for each batch if that is more
+  Index cell_types = 20;
+  Index seed = 0;
+};
+
+struct SimulateRequest {
+  std::string out;
+  AtlasOptions atlas;
+  bool gzip = false;
+  RunOptions running;
+};
+
+// Writes a simulated atlas as h5ad, in bounded memory. Collective over the world; the first rank does the work.
+void simulate(const SimulateRequest& request, const Cluster& cluster, Reporter& reporter);
+
+}  // namespace syncyte

@@ -1,0 +1,112 @@
+#!/usr/bin/env bash
+# Installs the pinned dependencies into the checkout's .deps folder, and builds syncyte in build/.
+#
+#   jobs/setup.sh            the program
+#   jobs/setup.sh tests      also the tests and benchmarks, and scvi-tools as their oracle
+#   jobs/setup.sh lint       only the checkers that .ci/run uses
+#
+# It needs no root, and does only what has not been done yet.
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
+deps=$root/.deps
+log=$deps/setup.log
+mkdir -p "$deps"
+
+# Runs a command with its output in the log, of which it shows the end if the command fails.
+logged() {
+  "$@" >"$log" 2>&1 && return
+  tail -n 40 "$log" >&2
+  echo "Set-up failed. The whole output is in $log" >&2
+  exit 1
+}
+
+# Without any conda, py-rattler from PyPI fetches micromamba.
+bootstrap_micromamba() {
+  if ! command -v python3 >/dev/null; then
+    echo "Set-up needs micromamba, mamba, conda or python3, and found none. Install one of them." >&2
+    exit 1
+  fi
+  local python=python3
+  if ! python3 -m pip --version >/dev/null 2>&1; then
+    logged python3 -m venv "$deps/pip"
+    python=$deps/pip/bin/python
+  fi
+  logged "$python" -m pip install --upgrade --target "$deps/rattler" 'py-rattler>=0.22,<0.31'
+  logged env PYTHONPATH="$deps/rattler" "$python" "$root/jobs/deps/fetch_micromamba.py" "$deps/micromamba"
+}
+
+find_installer() {
+  for installer in micromamba mamba conda "$deps/micromamba/bin/micromamba"; do
+    if command -v "$installer" >/dev/null; then return; fi
+  done
+  bootstrap_micromamba
+}
+
+# An environment holds its own path, so its stamp is that path and its list of packages.
+stamp() {
+  printf '%s\n' "$root"
+  cat "$root/jobs/deps/$1.txt"
+}
+is_installed() { [[ -f $deps/$1/.stamp && $(stamp "$1") == "$(<"$deps/$1/.stamp")" ]]; }
+
+install_environment() {
+  local name=$1 line packages=()
+  if is_installed "$name"; then return; fi
+  echo "Installing jobs/deps/$name.txt from conda-forge into .deps/$name" >&2
+  while read -r line; do
+    if [[ -n $line && $line != '#'* ]]; then packages+=("$line"); fi
+  done <"$root/jobs/deps/$name.txt"
+  find_installer
+  rm -rf "${deps:?}/$name"
+  logged env MAMBA_ROOT_PREFIX="${MAMBA_ROOT_PREFIX:-$deps/cache}" \
+    "$installer" create --yes --prefix "$deps/$name" --override-channels --channel conda-forge "${packages[@]}"
+  if [[ $name == build ]]; then
+    # The compiler adds its own library folder to every link, unquoted. CMake adds it too, and quotes it.
+    sed -i 's/%{!static:-rpath [^}]*}//' "$deps"/build/lib/gcc/*/*/specs
+    rm -f "$root/build/CMakeCache.txt"
+  fi
+  stamp "$name" >"$deps/$name/.stamp"
+}
+
+# Packages from PyPI, in a folder to put before the peer's own on PYTHONPATH.
+install_overlay() {
+  if is_installed "$1"; then return; fi
+  echo "Installing jobs/deps/$1.txt from PyPI into .deps/$1" >&2
+  rm -rf "${deps:?}/$1"
+  logged "$deps/peer/bin/python" -m pip install --no-deps --target "$deps/$1" --requirement "$root/jobs/deps/$1.txt"
+  stamp "$1" >"$deps/$1/.stamp"
+}
+
+build() {
+  local cmake=$deps/build/bin/cmake
+  cd "$root"
+  if [[ ! -f build/CMakeCache.txt || ! -f build/build.ninja || $# -gt 0 ]]; then
+    logged "$cmake" --preset release "$@"
+  fi
+  if [[ ! -x build/bin/syncyte ]]; then echo "Building syncyte, which takes a few minutes the first time" >&2; fi
+  logged "$cmake" --build --preset release --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}"
+}
+
+if [[ $(uname -s)-$(uname -m) != Linux-x86_64 ]]; then
+  echo "The pinned dependencies are for Linux on x86-64. docs/install.md shows how to build with others." >&2
+  exit 1
+fi
+
+case ${1:-} in
+  "")
+    install_environment build
+    build
+    ;;
+  tests)
+    install_environment build
+    install_environment peer
+    install_overlay newest
+    build -DSYNCYTE_TESTS=ON -DSYNCYTE_WARNINGS_AS_ERRORS=ON
+    ;;
+  lint) install_environment lint ;;
+  *)
+    echo "Usage: jobs/setup.sh [tests | lint]" >&2
+    exit 2
+    ;;
+esac

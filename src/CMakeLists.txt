@@ -1,0 +1,68 @@
+# One library for each stage, in the order of the data's path. A stage sees the public headers only of itself
+# and of the stages that it links, so an include against that order fails to compile.
+function(syncyte_stage name)
+  cmake_parse_arguments(PARSE_ARGV 1 stage "" "" "FOLDERS;PUBLIC;PRIVATE")
+  set(sources)
+  foreach(folder IN ITEMS ${name} ${stage_FOLDERS})
+    file(GLOB found CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" "${folder}/*.cpp")
+    list(APPEND sources ${found})
+  endforeach()
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  add_library(syncyte_${name} STATIC ${sources})
+  target_link_libraries(syncyte_${name} PUBLIC ${stage_PUBLIC} PRIVATE ${stage_PRIVATE})
+  # Highway includes each kernel's file again, by its path within the stage.
+  target_include_directories(syncyte_${name} PRIVATE ${name})
+
+  set(headers "${PROJECT_SOURCE_DIR}/include/syncyte/${name}")
+  if(EXISTS "${headers}")
+    set(view "${PROJECT_BINARY_DIR}/include/${name}")
+    file(MAKE_DIRECTORY "${view}/syncyte")
+    file(CREATE_LINK "${headers}" "${view}/syncyte/${name}" SYMBOLIC)
+    target_include_directories(syncyte_${name} PUBLIC "${view}")
+  endif()
+endfunction()
+
+add_library(syncyte_mpi INTERFACE)
+target_link_libraries(syncyte_mpi INTERFACE MPI::MPI_C)
+target_compile_definitions(syncyte_mpi INTERFACE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
+
+# The kernels keep arrays of vectors, which scalable ones cannot be. The newer x86 targets add nothing they use.
+add_library(syncyte_simd INTERFACE)
+target_link_libraries(syncyte_simd INTERFACE hwy::hwy)
+target_compile_definitions(syncyte_simd INTERFACE
+  "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_SSE4|HWY_SSE2|HWY_NEON_WITHOUT_AES|HWY_EMU128|HWY_SCALAR))")
+
+syncyte_stage(core PUBLIC fmt::fmt Threads::Threads)
+syncyte_stage(parallel PUBLIC syncyte_core PRIVATE syncyte_mpi)
+syncyte_stage(io PUBLIC syncyte_parallel PRIVATE HDF5::HDF5 syncyte_mpi libdeflate::libdeflate_shared libzip::zip)
+syncyte_stage(store PUBLIC syncyte_io)
+syncyte_stage(sampler PUBLIC syncyte_core)
+syncyte_stage(optimizer PUBLIC syncyte_core PRIVATE syncyte_simd)
+syncyte_stage(engine FOLDERS engine/cpu PUBLIC syncyte_optimizer PRIVATE syncyte_simd ${CMAKE_DL_LIBS})
+syncyte_stage(reducer PUBLIC syncyte_optimizer syncyte_parallel)
+syncyte_stage(model PUBLIC syncyte_core PRIVATE syncyte_io)
+syncyte_stage(workflows
+  PUBLIC syncyte_store syncyte_sampler syncyte_engine syncyte_reducer syncyte_model
+  PRIVATE nlohmann_json::nlohmann_json)
+syncyte_stage(cli PUBLIC syncyte_workflows PRIVATE Boost::program_options)
+
+add_executable(syncyte cli/main.cpp)
+target_link_libraries(syncyte PRIVATE syncyte_cli)
+install(TARGETS syncyte DESTINATION bin)
+
+if(SYNCYTE_TORCH)
+  find_package(Torch REQUIRED)
+  add_library(syncyte_torch MODULE engine/torch/torch_engine.cpp engine/torch/torch_model.cpp)
+  target_link_libraries(syncyte_torch PRIVATE syncyte_engine torch)
+  # The arithmetic is all inside LibTorch, so optimising these files would only slow the build.
+  target_compile_options(syncyte_torch PRIVATE -O1)
+  add_dependencies(syncyte syncyte_torch)
+  install(TARGETS syncyte_torch DESTINATION lib)
+endif()
+
+# bin/mpirun starts the launcher of the MPI that the program was built with.
+if(MPIEXEC_EXECUTABLE)
+  string(REPLACE "'" "'\\''" quoted_launcher "${MPIEXEC_EXECUTABLE}")
+  configure_file(cli/mpirun.sh.in "${PROJECT_BINARY_DIR}/bin/mpirun" @ONLY
+    FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+endif()

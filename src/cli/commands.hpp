@@ -1,0 +1,14 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "console.hpp"
+#include "syncyte/parallel/cluster.hpp"
+
+namespace syncyte::cli {
+
+// Does what the program's arguments say. Collective over the world.
+void run_command(std::span<const std::string> arguments, const Cluster& cluster, Console& console);
+
+}  // namespace syncyte::cli

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string>
+
+#include "syncyte/core/reporter.hpp"
+#include "syncyte/core/stopwatch.hpp"
+
+namespace syncyte::cli {
+
+// The voice of the first rank: a progress bar on a terminal, and plain lines in a log. News goes to standard
+// output, and warnings and errors to standard error.
+class Console final : public Reporter {
+ public:
+  // A console that does not speak is silent even about warnings: it is another rank's.
+  explicit Console(bool speaks);
+  ~Console() override;
+  Console(const Console&) = delete;
+  Console& operator=(const Console&) = delete;
+
+  // Keeps warnings, errors and results, and drops the rest.
+  void be_quiet() { quiet_ = true; }
+  void result(std::string_view text);
+  void error(std::string_view line);
+
+  void say(std::string_view line) override;
+  void warn(std::string_view line) override;
+  void progress(const Progress& progress) override;
+  void log(std::string_view line) override;
+
+ private:
+  void clear_bar();
+
+  bool speaks_;
+  bool quiet_ = false;
+  int terminal_columns_;  // 0 in a log
+  bool bar_shown_ = false;
+  std::string activity_;
+  double done_at_start_ = 0;
+  Stopwatch since_start_;  // of the activity
+  Stopwatch since_shown_;
+};
+
+}  // namespace syncyte::cli

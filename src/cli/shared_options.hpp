@@ -1,0 +1,18 @@
+#pragma once
+
+#include "option_set.hpp"
+#include "syncyte/workflows/train.hpp"
+
+// The groups of options that several commands take.
+namespace syncyte::cli {
+
+void add_data_options(OptionSet& set, DataOptions& data);
+void add_model_options(OptionSet& set, ModelOptions& model);
+void add_training_options(OptionSet& set, TrainingOptions& training);
+
+// Each of these adds to the group in hand.
+void add_engine_options(OptionSet& set, RunOptions& running);
+void add_memory_options(OptionSet& set, RunOptions& running);
+void add_threads_option(OptionSet& set, RunOptions& running);
+
+}  // namespace syncyte::cli

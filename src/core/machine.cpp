@@ -1,0 +1,108 @@
+#include "syncyte/core/machine.hpp"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <array>
+#include <fstream>
+#include <limits>
+
+#include "syncyte/core/text.hpp"
+
+namespace syncyte {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The rest of the first line of `file` that starts with `key`.
+std::optional<std::string> text_after(const fs::path& file, std::string_view key) {
+  std::ifstream in(file);
+  for (std::string line; std::getline(in, line);) {
+    if (line.starts_with(key)) return std::string(trim(std::string_view(line).substr(key.size())));
+  }
+  return std::nullopt;
+}
+
+std::optional<double> number_after(const fs::path& file, std::string_view key = "") {
+  const auto text = text_after(file, key);
+  return text ? parse_number(text->substr(0, text->find(' '))) : std::nullopt;
+}
+
+Index kibibytes_after(const fs::path& file, std::string_view key) {
+  return static_cast<Index>(number_after(file, key).value_or(0)) * 1024;
+}
+
+template <class T>
+void tighten(std::optional<T>& limit, T value) {
+  limit = std::min(limit.value_or(value), value);
+}
+
+void read_group(const fs::path& group, GroupLimits& limits) {
+  auto quota = number_after(group / "cpu.cfs_quota_us");
+  auto period = number_after(group / "cpu.cfs_period_us");
+  if (const auto both = text_after(group / "cpu.max", "")) {
+    quota = number_after(group / "cpu.max");
+    period = parse_number(both->substr(both->find(' ') + 1));
+  }
+  if (quota && period && *quota > 0 && *period > 0) tighten(limits.cpus, *quota / *period);
+
+  const bool version_1 = fs::exists(group / "memory.limit_in_bytes");
+  const auto limit = number_after(group / (version_1 ? "memory.limit_in_bytes" : "memory.max"));
+  if (!limit || *limit > 1e18) return;  // version 1 writes "no limit" as a huge number
+  const auto statistic = [&](const std::string& name) {
+    return number_after(group / "memory.stat", (version_1 ? "total_" : "") + name + ' ').value_or(0);
+  };
+  const double used = number_after(group / (version_1 ? "memory.usage_in_bytes" : "memory.current")).value_or(0);
+  const double reclaimable = statistic("inactive_file") + statistic("active_file");
+  tighten(limits.free_bytes, static_cast<Index>(std::max(0.0, *limit - std::max(0.0, used - reclaimable))));
+}
+
+}  // namespace
+
+std::vector<int> allowed_cpus() {
+  std::array<cpu_set_t, 8> mask{};  // room for 8,192 CPUs
+  if (sched_getaffinity(0, sizeof(mask), mask.data()) != 0) return {0};
+  std::vector<int> cpus;
+  for (int cpu = 0; cpu < static_cast<int>(8 * sizeof(mask)); ++cpu) {
+    if (CPU_ISSET_S(cpu, sizeof(mask), mask.data())) cpus.push_back(cpu);
+  }
+  return cpus;
+}
+
+GroupLimits group_limits(const fs::path& root) {
+  GroupLimits limits;
+  std::ifstream in(root / "proc/self/cgroup");
+  // Lines read "id:controllers:path", with no controllers in version 2.
+  for (std::string line; std::getline(in, line);) {
+    const auto first = line.find(':');
+    const auto second = line.find(':', first + 1);
+    if (second == std::string::npos) continue;
+    fs::path group = root / "sys/fs/cgroup" / line.substr(first + 1, second - first - 1);
+    read_group(group, limits);
+    for (const auto& part : fs::path(line.substr(second + 1)).relative_path()) read_group(group /= part, limits);
+  }
+  return limits;
+}
+
+Index available_memory_bytes() {
+  Index bytes = kibibytes_after("/proc/meminfo", "MemAvailable:");
+  if (bytes == 0) bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  return std::min(bytes, group_limits().free_bytes.value_or(bytes));
+}
+
+MemoryUse memory_use() {
+  const fs::path status = "/proc/self/status";
+  return {kibibytes_after(status, "VmRSS:"), kibibytes_after(status, "VmHWM:"), kibibytes_after(status, "RssAnon:")};
+}
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  return gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "unknown";
+}
+
+std::string processor_name() {
+  const auto text = text_after("/proc/cpuinfo", "model name");
+  return text ? std::string(trim(std::string_view(*text).substr(text->find(':') + 1))) : "unknown";
+}
+
+}  // namespace syncyte

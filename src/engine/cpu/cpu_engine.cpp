@@ -1,0 +1,96 @@
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
+
+#include "network.hpp"
+#include "syncyte/engine/engines.hpp"
+
+namespace syncyte {
+namespace cpu {
+namespace {
+
+// Subnormal numbers are far below anything that the model can resolve, and cost some x86 cores a hundred
+// cycles an operation. Within this scope they count as zero.
+#ifdef __x86_64__
+class FlushSubnormals {
+ public:
+  FlushSubnormals() { _mm_setcsr(saved_ | 0x8040U); }
+  ~FlushSubnormals() { _mm_setcsr(saved_); }
+  FlushSubnormals(const FlushSubnormals&) = delete;
+  FlushSubnormals& operator=(const FlushSubnormals&) = delete;
+
+ private:
+  unsigned saved_ = _mm_getcsr();
+};
+#else
+struct FlushSubnormals {};
+#endif
+
+class CpuEngine final : public Engine {
+ public:
+  explicit CpuEngine(const EngineSetup& setup)
+      : setup_(setup),
+        block_(setup.layout.data, setup.max_block_cells, setup.cells.max_nonzeros_per_cell()),
+        network_(setup),
+        threads_(setup.team.size()) {}
+
+  LossTerms run(std::span<const CellList> blocks, const Pass& pass) override {
+    std::ranges::fill(pass.statistics, 0);
+    if (blocks.empty()) {
+      std::ranges::fill(pass.gradient, 0);
+      if (pass.update != nullptr) pass.update->apply(0, pass.gradient);
+    }
+    LossTerms total;
+    for (std::size_t i = 0; i < blocks.size(); ++i) {
+      on_block(blocks[i], pass, i == 0, i + 1 == blocks.size(),
+               [this](const Worker& worker) { threads_[worker.thread].terms = network_.run(worker); });
+      for (const ThreadState& thread : threads_) total += thread.terms;
+    }
+    return total;
+  }
+
+  void encode(CellList cells, std::span<float> means, std::span<float> variances) override {
+    on_block(cells, Pass{}, true, true, [&](const Worker& worker) { network_.encode(worker, means, variances); });
+  }
+
+  // Thread 0's, which stand for all because the threads keep in step.
+  std::vector<PhaseTime> phase_times() const override {
+    std::vector<PhaseTime> times;
+    for (const char* name : names_of(Phase{})) {
+      times.push_back({name, threads_[0].clock.seconds(static_cast<Phase>(times.size()))});
+    }
+    return times;
+  }
+
+ private:
+  template <class Job>
+  void on_block(CellList cells, const Pass& pass, bool is_first, bool is_last, const Job& job) {
+    PhaseClock& clock = threads_[0].clock;
+    clock.restart(!pass.gradient.empty());
+    setup_.cells.read(cells, block_, setup_.team);
+    clock.charge(Phase::read);
+    setup_.team.run([&](int thread) {
+      [[maybe_unused]] const FlushSubnormals flush;
+      job(Worker{setup_.layout, setup_.weights.data(), setup_.statistics.data(), block_, pass, is_first, is_last,
+                 setup_.team, thread, threads_[thread].clock});
+    });
+    clock.charge(Phase::wait);
+  }
+
+  struct alignas(cache_line_bytes) ThreadState {
+    PhaseClock clock;
+    LossTerms terms;
+  };
+
+  EngineSetup setup_;
+  Block block_;
+  Network network_;
+  std::vector<ThreadState> threads_;
+};
+
+}  // namespace
+}  // namespace cpu
+
+std::unique_ptr<Engine> make_cpu_engine(const EngineSetup& setup) { return std::make_unique<cpu::CpuEngine>(setup); }
+
+}  // namespace syncyte

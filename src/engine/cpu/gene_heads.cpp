@@ -1,0 +1,126 @@
+#include "gene_heads.hpp"
+
+#include <functional>
+
+#include "sparse_products.hpp"
+
+namespace syncyte::cpu {
+
+GeneHeads::GeneHeads(const EngineSetup& setup)
+    : layout_(setup.layout), input_(layout_.scale_head, layout_, setup.max_block_cells) {
+  const Index rows = layout_.scale_head.matrix.rows;
+  const AlignedVector<float> tile(group_cells * panel_width);
+  const AlignedVector<float> panel(rows * panel_width);
+  for (int thread = 0; thread < setup.team.size(); ++thread) {
+    const Range genes = genes_of_thread(layout_.data.n_genes, thread, setup.team.size());
+    shares_.push_back({genes, Transposed(setup.max_block_cells, rows, rows), AlignedVector<float>(input_.gradients().size()),
+                       DispersionTable(layout_, setup.max_block_cells), NonzeroScratch(), tile, tile, tile, panel, panel, panel});
+    if (!layout_.data.has_size_factor) softmax_.emplace_back(genes.pieces(panel_width), setup.max_block_cells);
+  }
+}
+
+template <class Visit>
+void GeneHeads::for_each_tile(const Worker& worker, const Visit& visit) const {
+  const Range genes = shares_[worker.thread].genes;
+  const Range cells = worker.all_cells();
+  for (Index i = 0; i < genes.pieces(panel_width); ++i) {
+    for (Index group = 0; group < cells.pieces(group_cells); ++group) {
+      visit(Tile{genes.begin / panel_width + i, i, group, cells.piece(group, group_cells), genes.piece(i, panel_width)});
+    }
+  }
+}
+
+void GeneHeads::forward(const Worker& worker, const Linear& head, const Tile& tile, float* output) const {
+  worker.clock.charge(Phase::likelihood);
+  gather_rows(input_.rows(tile.cells), panel_of(worker.weights, head.matrix, tile.panel), {output}, false);
+  worker.clock.charge(Phase::head_products);
+}
+
+void GeneHeads::backward(const Worker& worker, const Linear& head, const Tile& tile, const float* output_gradient,
+                         AlignedVector<float>& panel_gradient) {
+  worker.clock.charge(Phase::likelihood);
+  Share& own = shares_[worker.thread];
+  add_sampled_dots(input_.real_rows(tile.cells), {output_gradient}, panel_of(worker.weights, head.matrix, tile.panel),
+                   own.input_gradients.data());
+  gather_rows(own.input_by_unit.rows(tile.group, {0, head.matrix.rows}), {output_gradient}, {panel_gradient.data()}, tile.group > 0);
+  worker.clock.charge(Phase::head_products);
+  if (tile.cells.end < worker.block.size()) return;
+  worker.deliver(head.matrix.panel_row(tile.panel, 0), panel_gradient.data(), std::ssize(panel_gradient), Phase::head_products);
+}
+
+double GeneHeads::score(const Worker& worker, const Tile& tile, const Transposed& counts) {
+  Share& own = shares_[worker.thread];
+  const Index n_cells = tile.cells.size();
+  LikelihoodTile terms{.likelihood = layout_.options.gene_likelihood,
+                       .loss_scale = worker.pass.loss_scale,
+                       .cells = n_cells,
+                       .counts = counts.rows(tile.group, tile.genes),
+                       .mu = own.mu.data(),
+                       .pi = own.pi.data()};
+  if (layout_.dropout_head) forward(worker, *layout_.dropout_head, tile, terms.pi);
+  if (layout_.dispersion_head) forward(worker, *layout_.dispersion_head, tile, own.dispersions.head_output());
+  if (terms.likelihood != Likelihood::poisson) own.dispersions.attach(worker, tile.panel, tile.group, terms);
+  if (softmax_.empty()) {
+    forward(worker, layout_.scale_head, tile, terms.mu);
+    softplus_rows(terms.mu, &worker.block.scale[tile.cells.begin], n_cells, tile.genes.size(), own.slopes.data());
+  } else {
+    terms.mu = softmax_[worker.thread].means(worker, tile.own_panel, tile.cells);
+  }
+
+  const double log_likelihood = likelihood_and_gradients(terms, own.nonzeros);
+  if (!worker.wants_gradient()) return log_likelihood;
+
+  if (softmax_.empty()) {
+    multiply_tiles(terms.mu, own.slopes.data(), n_cells);
+    backward(worker, layout_.scale_head, tile, terms.mu, own.scale_gradient);
+  } else {
+    softmax_[worker.thread].note_gradient(tile.own_panel, tile.cells);
+  }
+  own.dispersions.collect_gradient(worker, tile.panel, tile.group);
+  if (layout_.dropout_head) backward(worker, *layout_.dropout_head, tile, terms.pi, own.dropout_gradient);
+  if (layout_.dispersion_head) {
+    backward(worker, *layout_.dispersion_head, tile, own.dispersions.head_gradient(), own.dispersion_gradient);
+  }
+  return log_likelihood;
+}
+
+double GeneHeads::run(const Worker& worker, const Transposed& counts) {
+  Share& own = shares_[worker.thread];
+  worker.meet(Phase::hidden_layers);
+  if (worker.wants_gradient()) {
+    own.input_by_unit.build(input_.rows(worker.all_cells()), {0, layout_.scale_head.matrix.rows});
+    std::ranges::fill(own.input_gradients, 0);
+    worker.clock.charge(Phase::head_products);
+  }
+  if (layout_.options.gene_likelihood != Likelihood::poisson) own.dispersions.start_block(worker);
+
+  SoftmaxShare* const softmax = softmax_.empty() ? nullptr : &softmax_[worker.thread];
+  if (softmax != nullptr) {
+    for_each_tile(worker, [&](const Tile& tile) {
+      forward(worker, layout_.scale_head, tile, softmax->logits(tile.own_panel, tile.cells));
+      softmax->exponentiate(tile.own_panel, tile.cells, tile.genes.size());
+    });
+    softmax->normalize(worker, softmax_);
+  }
+
+  double reconstruction = 0;
+  for_each_tile(worker, [&](const Tile& tile) { reconstruction -= score(worker, tile, counts); });
+  if (!worker.wants_gradient()) return reconstruction;
+
+  if (softmax != nullptr) {
+    softmax->sum_gradients(worker, softmax_);
+    for_each_tile(worker, [&](const Tile& tile) {
+      backward(worker, layout_.scale_head, tile, softmax->logit_gradient(tile.own_panel, tile.cells), own.scale_gradient);
+    });
+  }
+  worker.meet(Phase::likelihood);
+
+  const Range entries = input_.entries_of(worker.cells());
+  const auto total = slice(input_.gradients(), entries);
+  std::ranges::fill(total, 0);
+  for (const Share& share : shares_) std::ranges::transform(total, slice(share.input_gradients, entries), total.begin(), std::plus{});
+  worker.clock.charge(Phase::head_products);
+  return reconstruction;
+}
+
+}  // namespace syncyte::cpu

@@ -1,0 +1,44 @@
+#include "hidden_layer.hpp"
+
+namespace syncyte::cpu {
+
+HiddenLayer::HiddenLayer(const Layer& layer, const EngineSetup& setup)
+    : layer_(layer),
+      linear_(layer.linear, setup.layout, setup.max_block_cells, setup.team.size()),
+      batch_norm_output_(layer.batch_norm ? setup.max_block_cells : 0, layer.linear.matrix.columns),
+      dropout_factors_(setup.team.size(), layer.linear.matrix.columns) {
+  if (layer.batch_norm) batch_norm_.emplace(*layer.batch_norm, setup.team.size());
+  if (layer.layer_norm) layer_norm_.emplace(layer.linear.matrix.columns, setup.max_block_cells);
+}
+
+void HiddenLayer::activate(const Worker& worker, LayerInput& next) {
+  if (batch_norm_) batch_norm_->forward(worker, linear_.output(), batch_norm_output_);
+  if (layer_norm_) layer_norm_->forward(worker, normalized());
+
+  const std::span factors(dropout_factors_.row(worker.thread), layer_.linear.matrix.columns);
+  std::ranges::fill(factors, 1);
+  const float rate = dropout_rate(worker);
+  const Range cells = worker.cells();
+  for (Index cell = cells.begin; cell < cells.end; ++cell) {
+    if (rate > 0) worker.pass.noise.dropout(worker.block.cells[cell], layer_.id, rate, factors);
+    next.set_rectified(worker, cell, normalized().row(cell), factors.data());
+  }
+}
+
+void HiddenLayer::backward(const Worker& worker, const LayerInput& next) {
+  Activations& gradient = linear_.output_gradient();
+  const Range cells = worker.cells();
+  for (Index cell = cells.begin; cell < cells.end; ++cell) {
+    next.unpack_gradient(cell, 1 / (1 - dropout_rate(worker)), gradient.row(cell));
+  }
+  if (layer_norm_) layer_norm_->backward(worker, normalized(), gradient);
+  if (batch_norm_) batch_norm_->backward(worker, linear_.output(), gradient);
+  linear_.backward(worker);
+}
+
+void HiddenLayer::deliver_gradient(const Worker& worker) {
+  linear_.deliver_gradient(worker);
+  if (batch_norm_) batch_norm_->deliver_gradient(worker);
+}
+
+}  // namespace syncyte::cpu

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+
+#include "dense_layer.hpp"
+#include "norms.hpp"
+
+namespace syncyte::cpu {
+
+// A layer of a stack: linear map, batch norm, layer norm, ReLU and dropout.
+class HiddenLayer {
+ public:
+  HiddenLayer(const Layer& layer, const EngineSetup& setup);
+
+  DenseLayer& linear() { return linear_; }
+
+  // From linear().output() to the input of the next map.
+  void activate(const Worker& worker, LayerInput& next);
+  // From the gradients of `next` to those of linear().input().
+  void backward(const Worker& worker, const LayerInput& next);
+  // Needs every thread to be through `backward`.
+  void deliver_gradient(const Worker& worker);
+
+ private:
+  Activations& normalized() { return batch_norm_ ? batch_norm_output_ : linear_.output(); }
+  float dropout_rate(const Worker& worker) const { return worker.training() ? layer_.dropout_rate : 0; }
+
+  Layer layer_;
+  DenseLayer linear_;
+  std::optional<BatchNormalizer> batch_norm_;
+  std::optional<LayerNormalizer> layer_norm_;
+  Activations batch_norm_output_;
+  Activations dropout_factors_;  // a row for each thread
+};
+
+}  // namespace syncyte::cpu

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+
+#include "syncyte/core/aligned.hpp"
+#include "syncyte/core/parameter_layout.hpp"
+
+// The views that the kernels work on.
+namespace syncyte::cpu {
+
+// Cells are taken this many at a time, so that a panel of their values fits the level-1 cache.
+inline constexpr Index group_cells = 128;
+
+// Rows of panel_width floats, each aligned to a cache line.
+template <class T>
+struct PanelView {
+  T* data = nullptr;
+  Index stride = panel_width;
+
+  T* row(Index i) const { return data + i * stride; }
+  PanelView from(Index i) const { return {row(i), stride}; }
+  PanelView<const float> view() const { return {data, stride}; }
+};
+using Panel = PanelView<float>;
+using ConstPanel = PanelView<const float>;
+
+inline ConstPanel panel_of(const float* weights, const Matrix& matrix, Index panel, Index first_row = 0) {
+  return {weights + matrix.panel_row(panel, first_row)};
+}
+
+// Row r of a sparse matrix has the entries from begin[r] to end[r].
+struct SparseRows {
+  Index size = 0;
+  const std::int32_t* begin = nullptr;
+  const std::int32_t* end = nullptr;
+  const std::int32_t* index = nullptr;
+  const float* value = nullptr;
+
+  SparseRows rows(Range range) const { return {range.size(), begin + range.begin, end + range.begin, index, value}; }
+  SparseRows with_values(const float* other) const { return {size, begin, end, index, other}; }
+};
+
+// A dense [cells, width] array, padded to whole panels.
+class Activations {
+ public:
+  // The extra cache line keeps a panel's rows from falling into the same few cache sets.
+  Activations(Index cells, Index width)
+      : stride_(round_up(width, panel_width) + static_cast<Index>(cache_line_bytes / sizeof(float))),
+        values_(cells * stride_) {}
+
+  float* row(Index cell) { return values_.data() + cell * stride_; }
+  const float* row(Index cell) const { return values_.data() + cell * stride_; }
+  Panel panel(Index panel) { return {values_.data() + panel * panel_width, stride_}; }
+
+ private:
+  Index stride_;
+  AlignedVector<float> values_;
+};
+
+}  // namespace syncyte::cpu

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "links.hpp"
+#include "worker.hpp"
+
+namespace syncyte::cpu {
+
+// One thread's part of the softmax over genes. It couples all genes, forwards through its denominator and
+// backwards through the sum of the gradients, so the threads meet twice and the tiles are kept in between.
+// Panels are numbered from the thread's first.
+class SoftmaxShare {
+ public:
+  SoftmaxShare(Index panels, Index max_cells);
+
+  // Where the logits go.
+  float* logits(Index panel, Range cells) { return &exponentials_[tile_start(panel, cells)]; }
+  void exponentiate(Index panel, Range cells, Index n_genes);
+  // Once every panel is exponentiated. Has a barrier.
+  void normalize(const Worker& worker, std::span<const SoftmaxShare> all);
+
+  // Returns a tile of means, which the caller overwrites with the gradient of their logarithms.
+  float* means(const Worker& worker, Index panel, Range cells);
+  void note_gradient(Index panel, Range cells);
+  // Once every panel's gradient is noted. Has a barrier.
+  void sum_gradients(const Worker& worker, std::span<const SoftmaxShare> all);
+
+  const float* logit_gradient(Index panel, Range cells);
+
+ private:
+  Index tile_start(Index panel, Range cells) const { return (panel * max_cells_ + cells.begin) * panel_width; }
+  Index row_start(Index panel, Range cells) const { return panel * max_cells_ + cells.begin; }
+  // factors_ <- the cells' weights in this panel, times `multipliers`.
+  const float* weigh(Index panel, Range cells, const float* multipliers);
+
+  Index panels_;
+  Index max_cells_;
+  AlignedVector<float> exponentials_;  // [panels, cells, panel_width]: exp(logit - the panel's maximum)
+  AlignedVector<float> gradients_;     // the same shape
+  AlignedVector<float> weights_;       // [panels, cells]: maxima, and then what turns exponentials into rho
+  AlignedVector<float> sums_;          // [panels, cells]
+  // By cell. Other threads read the partial ones, which are over this thread's genes.
+  AlignedVector<float> partial_maximum_, partial_sum_, partial_gradient_;
+  AlignedVector<float> total_gradient_, factors_;
+};
+
+}  // namespace syncyte::cpu

@@ -1,0 +1,148 @@
+#include "sparse_products.hpp"
+
+#include <array>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/sparse_products.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "vector_math-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace syncyte::cpu::HWY_NAMESPACE {
+namespace {
+
+// A panel's row is handled in strips that fit the registers.
+constexpr Index strip_vectors = std::min<Index>(8, panel_width / lanes);
+constexpr Index strip_width = strip_vectors * lanes;
+// Two FMA units of latency four need eight sums in flight.
+constexpr Index chains = 8 / strip_vectors;
+using Strip = std::array<Vec, strip_vectors>;
+
+// The row's address in one register. Left alone, compilers add base and offset in every load, which on
+// Intel cores splits each FMA in two.
+template <class T>
+HWY_INLINE T* row_address(PanelView<T> panel, Index row, Index column) {
+  T* address = panel.row(row) + column;
+  asm("" : "+r"(address));
+  return address;
+}
+
+HWY_INLINE Strip load_strip(const float* from) {
+  Strip strip;
+  for (Index v = 0; v < strip_vectors; ++v) strip[v] = load(from + v * lanes);
+  return strip;
+}
+
+HWY_INLINE void add_multiple(Strip& sum, float factor, const float* row) {
+  const Vec f = splat(factor);
+  for (Index v = 0; v < strip_vectors; ++v) sum[v] = hn::MulAdd(f, load(row + v * lanes), sum[v]);
+}
+
+void gather_rows(SparseRows a, ConstPanel b, Panel out, bool accumulate) {
+  for (Index column = 0; column < panel_width; column += strip_width) {
+    for (Index r = 0; r < a.size; ++r) {
+      float* const target = out.row(r) + column;
+      std::array<Strip, chains> sums;
+      for (Strip& sum : sums) sum.fill(splat(0));
+      if (accumulate) sums[0] = load_strip(target);
+      Index e = a.begin[r];
+      const Index end = a.end[r];
+      for (; e + 2 <= end; e += 2) {
+        add_multiple(sums[0], a.value[e], row_address(b, a.index[e], column));
+        add_multiple(sums[chains - 1], a.value[e + 1], row_address(b, a.index[e + 1], column));
+      }
+      if (e < end) add_multiple(sums[0], a.value[e], row_address(b, a.index[e], column));
+      for (Index v = 0; v < strip_vectors; ++v) {
+        store(chains == 1 ? sums[0][v] : sums[0][v] + sums[chains - 1][v], target + v * lanes);
+      }
+    }
+  }
+}
+
+void scatter_rows(SparseRows a, ConstPanel b, Panel out) {
+  for (Index column = 0; column < panel_width; column += strip_width) {
+    for (Index r = 0; r < a.size; ++r) {
+      const Strip source = load_strip(b.row(r) + column);
+      for (Index e = a.begin[r], end = a.end[r]; e < end; ++e) {
+        float* const target = row_address(out, a.index[e], column);
+        const Vec f = splat(a.value[e]);
+        for (Index v = 0; v < strip_vectors; ++v) {
+          store(hn::MulAdd(f, source[v], load(target + v * lanes)), target + v * lanes);
+        }
+      }
+    }
+  }
+}
+
+HWY_INLINE Vec lanewise_dot(const Strip& left, const float* right) {
+  Vec sum = left[0] * load(right);
+  for (Index v = 1; v < strip_vectors; ++v) sum = hn::MulAdd(left[v], load(right + v * lanes), sum);
+  return sum;
+}
+
+// In each 128-bit block of the result, lane i is the sum of that block of the i-th argument.
+HWY_INLINE Vec sum_within_blocks(Vec a, Vec b, Vec c, Vec d) {
+  const hn::Repartition<double, Floats> pairs;
+  const auto ab = hn::BitCast(pairs, hn::InterleaveLower(floats, a, b) + hn::InterleaveUpper(floats, a, b));
+  const auto cd = hn::BitCast(pairs, hn::InterleaveLower(floats, c, d) + hn::InterleaveUpper(floats, c, d));
+  return hn::BitCast(floats, hn::InterleaveLower(pairs, ab, cd)) + hn::BitCast(floats, hn::InterleaveUpper(pairs, ab, cd));
+}
+
+// Adds the sum of the blocks of `low` to out[0..4), and that of `high` to out[4..8).
+template <class D>
+HWY_INLINE void add_block_sums(D d, hn::Vec<D> low, hn::Vec<D> high, float* out) {
+  if constexpr (hn::MaxLanes(D()) == 4) {
+    hn::StoreU(hn::LoadU(d, out) + low, d, out);
+    hn::StoreU(hn::LoadU(d, out + 4) + high, d, out + 4);
+  } else if constexpr (hn::MaxLanes(D()) == 8) {
+    const auto sums = hn::ConcatUpperLower(d, high, low) + hn::ConcatLowerUpper(d, high, low);
+    hn::StoreU(hn::LoadU(d, out) + sums, d, out);
+  } else {
+    const hn::Half<D> half;
+    add_block_sums(half, hn::LowerHalf(half, low) + hn::UpperHalf(half, low),
+                   hn::LowerHalf(half, high) + hn::UpperHalf(half, high), out);
+  }
+}
+
+void add_sampled_dots(SparseRows a, ConstPanel left, ConstPanel right, float* dots) {
+  for (Index column = 0; column < panel_width; column += strip_width) {
+    for (Index r = 0; r < a.size; ++r) {
+      const Strip x = load_strip(left.row(r) + column);
+      for (Index e = a.begin[r], end = a.end[r]; e < end; e += dots_at_once) {
+        std::array<Vec, 2> halves;
+        for (Index half = 0; half < 2; ++half) {
+          std::array<Vec, 4> products;
+          for (Index i = 0; i < 4; ++i) products[i] = lanewise_dot(x, row_address(right, a.index[e + 4 * half + i], column));
+          halves[half] = sum_within_blocks(products[0], products[1], products[2], products[3]);
+        }
+        add_block_sums(floats, halves[0], halves[1], dots + e);
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace syncyte::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace syncyte::cpu {
+
+HWY_EXPORT(gather_rows);
+HWY_EXPORT(scatter_rows);
+HWY_EXPORT(add_sampled_dots);
+
+void gather_rows(SparseRows a, ConstPanel b, Panel out, bool accumulate) {
+  HWY_DYNAMIC_DISPATCH(gather_rows)(a, b, out, accumulate);
+}
+
+void scatter_rows(SparseRows a, ConstPanel b, Panel out) { HWY_DYNAMIC_DISPATCH(scatter_rows)(a, b, out); }
+
+void add_sampled_dots(SparseRows a, ConstPanel left, ConstPanel right, float* dots) {
+  HWY_DYNAMIC_DISPATCH(add_sampled_dots)(a, left, right, dots);
+}
+
+}  // namespace syncyte::cpu
+#endif

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <array>
+
+#include "panel.hpp"
+#include "syncyte/core/enum_names.hpp"
+#include "syncyte/core/stopwatch.hpp"
+#include "syncyte/engine/engine.hpp"
+
+namespace syncyte::cpu {
+
+enum class Phase : std::uint8_t { read, gene_layer, hidden_layers, head_products, likelihood, update, wait };
+constexpr auto names_of(Phase /*tag*/) {
+  return std::array{"read_cells", "gene_layer", "hidden_layers", "head_products", "likelihood", "update", "wait_for_threads"};
+}
+
+// One thread's time, by phase. The clock always runs: `charge` says what the time since the last call was for.
+class PhaseClock {
+ public:
+  void restart(bool counting) {
+    counting_ = counting;
+    watch_.lap();
+  }
+  void charge(Phase phase) {
+    if (counting_) seconds_[static_cast<std::size_t>(phase)] += watch_.lap();
+  }
+  double seconds(Phase phase) const { return seconds_[static_cast<std::size_t>(phase)]; }
+
+ private:
+  Stopwatch watch_;
+  bool counting_ = false;
+  std::array<double, names_of(Phase{}).size()> seconds_{};
+};
+
+// One thread's view of the block in hand.
+//
+// Hidden layers are shared out by cells, and everything as wide as the genes by panels of genes. A thread
+// alone computes the gradient of the weights that it owns, so threads never add gradients together.
+struct Worker {
+  const ParameterLayout& layout;
+  const float* weights;
+  const float* statistics;
+  const Block& block;
+  const Pass& pass;
+  bool is_first_block;
+  bool is_last_block;
+  ThreadTeam& team;
+  int thread;
+  PhaseClock& clock;
+
+  bool training() const { return pass.mode == Mode::training; }
+  bool wants_gradient() const { return !pass.gradient.empty(); }
+  Range all_cells() const { return {0, block.size()}; }
+  Range share(Range whole) const { return whole.part(thread, team.size()); }
+  Range cells() const { return share(all_cells()); }
+  std::int32_t code(Index cell, Index column) const { return block.codes[cell * layout.data.n_code_columns() + column]; }
+
+  // Waits for the other threads. The time up to here was spent on `phase`.
+  void meet(Phase phase) const {
+    clock.charge(phase);
+    team.barrier();
+    clock.charge(Phase::wait);
+  }
+
+  // Hands over this block's gradient for the weights from `offset` on, which no thread may read again in
+  // this block: they may be updated on the spot. The time up to here was spent on `phase`.
+  void deliver(Index offset, const float* gradient, Index size, Phase phase) const;
+};
+
+// The genes that `thread` owns: whole panels, the last perhaps short.
+Range genes_of_thread(Index n_genes, int thread, int n_threads);
+
+}  // namespace syncyte::cpu

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "syncyte/engine/engines.hpp"
+
+namespace syncyte {
+
+// The type of `syncyte_make_torch_engine`, the module's one entry point. The caller owns the result.
+using TorchEngineFactory = Engine*(const EngineSetup&, Arithmetic);
+
+}  // namespace syncyte

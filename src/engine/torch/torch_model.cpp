@@ -1,0 +1,176 @@
+#include "torch_model.hpp"
+
+#include <ATen/ATen.h>
+
+#include <numbers>
+#include <utility>
+
+namespace syncyte {
+namespace {
+
+using at::Tensor;
+
+Tensor kl_divergence(const TorchModel::Normal& q, const TorchModel::Normal& p) {
+  const Tensor ratio = q.variance / p.variance;
+  return 0.5 * ((q.mean - p.mean).square() / p.variance + ratio - 1 - ratio.log()).sum();
+}
+
+}  // namespace
+
+TorchModel::TorchModel(const EngineSetup& setup, Tensor weights, const Block& block, const Pass& pass)
+    : setup_(setup), layout_(setup.layout), weights_(std::move(weights)), block_(block), pass_(pass) {
+  counts_ = at::zeros({block.size(), layout_.data.n_genes}, at::kFloat);
+  auto dense = counts_.accessor<float, 2>();
+  for (Index cell = 0; cell < block.size(); ++cell) {
+    for (Index i = block.offsets[cell]; i < block.offsets[cell + 1]; ++i) dense[cell][block.genes[i]] = block.counts[i];
+  }
+  counts_ = counts_.to(weights_.scalar_type());
+}
+
+Tensor TorchModel::constant(std::span<const float> values, at::IntArrayRef shape) const {
+  Tensor result = at::empty(shape, at::kFloat);
+  std::copy_n(values.begin(), result.numel(), result.data_ptr<float>());
+  return result.to(weights_.scalar_type());
+}
+
+template <class Draw>
+Tensor TorchModel::noise(Index width, const Draw& draw) const {
+  std::vector<float> values(block_.size() * width);
+  for (Index i = 0; i < block_.size(); ++i) draw(block_.cells[i], slice(values, {i * width, (i + 1) * width}));
+  return constant(values, {block_.size(), width});
+}
+
+// [rows, columns], from the panels in the flat buffer.
+Tensor TorchModel::matrix(const Matrix& place) const {
+  return weights_.narrow(0, place.offset, place.size())
+      .view({place.panels(), place.rows, panel_width})
+      .transpose(0, 1)
+      .flatten(1)
+      .narrow(1, 0, place.columns);
+}
+
+Tensor TorchModel::codes(Index column) const {
+  std::vector<Index> values(block_.size());
+  for (Index i = 0; i < block_.size(); ++i) values[i] = block_.codes[i * layout_.data.n_code_columns() + column];
+  return at::tensor(values);
+}
+
+Tensor TorchModel::with_cell_features(const Tensor& x) const {
+  std::vector<Tensor> parts{x, constant(block_.continuous, {block_.size(), layout_.data.n_continuous})};
+  if (layout_.embedding) parts.push_back(matrix(*layout_.embedding).index_select(0, codes(batch_column)));
+  return at::cat(parts, 1);
+}
+
+Tensor TorchModel::linear(const Linear& place, const Tensor& x) const {
+  const Tensor rows = matrix(place.matrix);
+  Tensor y = at::addmm(rows[place.bias_row()], x, rows.narrow(0, 0, place.bias_row()));
+  if (place.n_one_hot == 0) return y;
+  for (const OneHot& one_hot : layout_.one_hots) {
+    y = y + rows.index_select(0, codes(one_hot.column) + (place.bias_row() + 1 + one_hot.first_row));
+  }
+  return y;
+}
+
+Tensor TorchModel::batch_norm(const BatchNorm& norm, const Tensor& x) {
+  const Index width = x.size(1);
+  Tensor mean;
+  Tensor variance;
+  if (pass_.mode == Mode::training) {
+    mean = x.mean(0);
+    variance = (x - mean).square().mean(0);
+    if (!pass_.statistics.empty()) {
+      const auto n = static_cast<double>(x.size(0));
+      at::from_blob(&pass_.statistics[norm.statistics], {2 * width}, at::kFloat)
+          .add_(at::cat({mean, variance * (n / (n - 1))}).detach().to(at::kFloat));
+    }
+  } else {
+    mean = constant(setup_.statistics.subspan(norm.statistics), {width});
+    variance = constant(setup_.statistics.subspan(norm.statistics + width), {width});
+  }
+  const Tensor affine = matrix(norm.affine);
+  return (x - mean) * (variance + batch_norm_epsilon).rsqrt() * affine[0] + affine[1];
+}
+
+Tensor TorchModel::stack(const std::vector<Layer>& layers, Tensor x) {
+  for (const Layer& layer : layers) {
+    x = linear(layer.linear, x);
+    if (layer.batch_norm) x = batch_norm(*layer.batch_norm, x);
+    if (layer.layer_norm) x = at::layer_norm(x, {x.size(1)}, {}, {}, layer_norm_epsilon);
+    x = x.relu();
+    if (pass_.mode == Mode::training && layer.dropout_rate > 0) {
+      x = x * noise(x.size(1), [&](Index cell, std::span<float> row) {
+            pass_.noise.dropout(cell, layer.id, layer.dropout_rate, row);
+          });
+    }
+  }
+  return x;
+}
+
+TorchModel::Normal TorchModel::encode(const Encoder& encoder) {
+  Tensor x = counts_.log1p();
+  if (layout_.options.encode_covariates) x = with_cell_features(x);
+  const auto halves = linear(encoder.head, stack(encoder.layers, x)).chunk(2, 1);
+  return {halves[0], halves[1].exp() + variance_floor};
+}
+
+Tensor TorchModel::log_theta(const Tensor& hidden) const {
+  if (layout_.dispersion_head) return linear(*layout_.dispersion_head, hidden);
+  const Tensor rows = matrix(layout_.dispersion.value());
+  const auto column = layout_.dispersion_column();
+  return column ? rows.index_select(0, codes(*column)) : rows;
+}
+
+// [cells, genes]
+Tensor TorchModel::log_likelihood(const Tensor& hidden, const Tensor& mu) const {
+  const Tensor& x = counts_;
+  const Likelihood likelihood = layout_.options.gene_likelihood;
+  if (likelihood == Likelihood::poisson) {
+    // The floor keeps the gradient finite where a mean has underflowed to 0.
+    return x * mu.clamp_min(1e-37).log() - mu - (x + 1).lgamma();
+  }
+
+  const Tensor theta = log_theta(hidden).exp();
+  if (likelihood == Likelihood::normal) {
+    return -0.5 * ((x - mu) / theta).square() - theta.log() - 0.5 * std::log(2 * std::numbers::pi);
+  }
+
+  constexpr double epsilon = likelihood_epsilon;
+  const Tensor log_total = (theta + mu + epsilon).log();
+  const Tensor a = theta * ((theta + epsilon).log() - log_total);
+  const Tensor c = x * ((mu + epsilon).log() - log_total) + (x + theta).lgamma() - theta.lgamma() - (x + 1).lgamma();
+  if (likelihood == Likelihood::nb) return a + c;
+
+  const Tensor pi = linear(layout_.dropout_head.value(), hidden);
+  return at::where(x > 0, a - pi + c, at::softplus(a - pi)) - at::softplus(-pi);
+}
+
+TorchModel::Losses TorchModel::losses() {
+  Losses result;
+  const Normal qz = encode(layout_.z_encoder);
+  result.kl_latent = kl_divergence(qz, {at::zeros_like(qz.mean), at::ones_like(qz.mean)});
+  Tensor z = qz.mean + qz.variance.sqrt() * noise(layout_.options.n_latent, [&](Index cell, std::span<float> row) {
+                         pass_.noise.latent(cell, row);
+                       });
+  if (layout_.options.latent_distribution == LatentDistribution::logistic_normal) z = z.softmax(1);
+
+  Tensor scale = constant(block_.scale, {block_.size(), 1});
+  result.kl_library = at::zeros_like(result.kl_latent);
+  if (layout_.l_encoder) {
+    const Normal ql = encode(*layout_.l_encoder);
+    const auto of_batch = [&](const std::vector<float>& values) {
+      return constant(values, {std::ssize(values), 1}).index_select(0, codes(batch_column));
+    };
+    const LibraryPrior& prior = setup_.library_prior;
+    result.kl_library = kl_divergence(ql, {of_batch(prior.log_means), of_batch(prior.log_variances)});
+    const Tensor draws = noise(1, [&](Index cell, std::span<float> row) { row[0] = pass_.noise.library(cell); });
+    scale = (ql.mean + ql.variance.sqrt() * draws).exp();
+  }
+
+  const Tensor hidden = stack(layout_.decoder, with_cell_features(z));
+  const Tensor logits = linear(layout_.scale_head, hidden);
+  const Tensor rho = layout_.data.has_size_factor ? at::softplus(logits) : logits.softmax(1);
+  result.reconstruction = -log_likelihood(hidden, scale * rho).sum(1).sum();
+  return result;
+}
+
+}  // namespace syncyte

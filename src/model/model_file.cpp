@@ -1,0 +1,133 @@
+#include "syncyte/core/text.hpp"
+#include "syncyte/core/version.hpp"
+#include "syncyte/io/files.hpp"
+#include "syncyte/io/table.hpp"
+#include "syncyte/model/model.hpp"
+
+namespace syncyte {
+namespace {
+
+constexpr const char* format_name = "syncyte-model";
+
+template <class T>
+void write_option(const Hdf5Node& group, const std::string& name, const T& value) {
+  if constexpr (NamedEnum<T>) {
+    group.set_text(name, std::string(name_of(value)));
+  } else if constexpr (std::is_same_v<T, bool>) {
+    group.set_flag(name, value);
+  } else {
+    group.set_number(name, value);
+  }
+}
+
+template <class T>
+T read_option(const Hdf5Node& group, const std::string& name) {
+  if constexpr (NamedEnum<T>) {
+    if (const auto value = from_name<T>(group.text_attribute(name))) return *value;
+  } else {
+    const auto values = group.numbers_attribute<std::conditional_t<std::is_same_v<T, double>, double, Index>>(name);
+    if (values.size() == 1) return static_cast<T>(values[0]);
+  }
+  refuse("{} is damaged: it has no valid {}. Copy it again.", group.file_name(), name);
+}
+
+template <class Stored, class Held>
+std::vector<Stored> unwrap(const std::vector<Category>& categories) {
+  std::vector<Stored> values(categories.size());
+  std::ranges::transform(categories, values.begin(), [](const Category& category) { return Stored(std::get<Held>(category)); });
+  return values;
+}
+
+void write_column(const Hdf5Node& parent, const std::string& name, const CategoricalColumn& column) {
+  const std::vector<Category>& categories = column.categories;
+  const std::vector<Index> shape{std::ssize(categories)};
+  const bool is_boolean = std::holds_alternative<bool>(categories[0]);
+  const Hdf5Node array = [&] {
+    if (is_boolean) return parent.add_array<Index>(name, shape, unwrap<Index, bool>(categories));
+    if (std::holds_alternative<Index>(categories[0])) return parent.add_array<Index>(name, shape, unwrap<Index, Index>(categories));
+    if (std::holds_alternative<double>(categories[0])) return parent.add_array<double>(name, shape, unwrap<double, double>(categories));
+    return parent.add_texts(name, unwrap<std::string, std::string>(categories));
+  }();
+  array.set_text("key", column.key);
+  array.set_flag("is_boolean", is_boolean);
+}
+
+CategoricalColumn read_column(const Hdf5Node& array) {
+  CategoricalColumn column{array.text_attribute("key"), {}};
+  const bool is_boolean = read_option<bool>(array, "is_boolean");
+  for (const auto& value : Column(array, array.rows()).read({0, array.rows()})) {
+    if (value) column.categories.push_back(is_boolean ? Category(*value == Category(Index{1})) : *value);
+  }
+  return column;
+}
+
+void write_contents(const Hdf5Node& root, const Model& model) {
+  root.set_text("format", format_name);
+  root.set_number("format_version", model_format_version);
+  root.set_text("syncyte_version", std::string(version));
+  root.set_number("seed", model.seed);
+
+  const Hdf5Node options = root.add_group("options");
+  ModelOptions::fields(model.options, [&](const char* name, const auto& value) { write_option(options, name, value); });
+
+  const Registry& registry = model.registry;
+  const Hdf5Node data = root.add_group("data");
+  data.set_text("layer", registry.layer);
+  data.set_number("n_cells", registry.n_cells);
+  data.set_text("size_factor_key", registry.size_factor_key);
+  data.set_texts("continuous_keys", registry.continuous_keys);
+  data.add_texts("genes", registry.genes);
+  const Hdf5Node categories = data.add_group("categories");
+  for (std::size_t i = 0; i < registry.categorical.size(); ++i) write_column(categories, std::to_string(i), registry.categorical[i]);
+  const LibraryPrior& prior = model.library_prior;
+  data.add_array<float>("library_log_means", {std::ssize(prior.log_means)}, prior.log_means);
+  data.add_array<float>("library_log_vars", {std::ssize(prior.log_variances)}, prior.log_variances);
+
+  const Hdf5Node weights = root.add_group("weights");
+  for (const Tensor& tensor : model.tensors) weights.add_array<float>(tensor.name, tensor.shape, tensor.values);
+}
+
+}  // namespace
+
+void save_model(const Model& model, const std::filesystem::path& path) {
+  Hdf5Node root = Hdf5Node::create(path);
+  write_contents(root, model);
+  root.close();
+}
+
+Model load_model(const std::filesystem::path& path) {
+  require_readable_file(path);
+  const std::string name = printable(path.string());
+  if (!Hdf5Node::is_hdf5(path) || Hdf5Node::open(path).text_attribute("format") != format_name) {
+    refuse("{} is not a syncyte model. Give the model.h5 of a run.", name);
+  }
+  const Hdf5Node root = Hdf5Node::open(path);
+  if (const auto found = read_option<Index>(root, "format_version"); found > model_format_version) {
+    refuse("{} is a model of format version {}, and this syncyte reads up to version {}. Use a newer syncyte.", name, found,
+           model_format_version);
+  }
+
+  Model model{.seed = read_option<Index>(root, "seed")};
+  const Hdf5Node options = root["options"];
+  ModelOptions::fields(model.options, [&]<class T>(const char* option, T& value) { value = read_option<T>(options, option); });
+
+  const Hdf5Node data = root["data"];
+  model.registry = {.layer = data.text_attribute("layer"),
+                    .n_cells = read_option<Index>(data, "n_cells"),
+                    .genes = data["genes"].read_texts({0, data["genes"].rows()}),
+                    .categorical = {},
+                    .continuous_keys = data.texts_attribute("continuous_keys"),
+                    .size_factor_key = data.text_attribute("size_factor_key")};
+  const Hdf5Node categories = data["categories"];
+  const Index n_columns = std::max(first_covariate_column, std::ssize(categories.children()));
+  for (Index i = 0; i < n_columns; ++i) model.registry.categorical.push_back(read_column(categories[std::to_string(i)]));
+  model.library_prior = {data["library_log_means"].read_all<float>(), data["library_log_vars"].read_all<float>()};
+
+  const Hdf5Node weights = root["weights"];
+  for (const std::string& tensor : weights.children()) {
+    model.tensors.push_back({tensor, weights[tensor].shape(), weights[tensor].read_all<float>()});
+  }
+  return model;
+}
+
+}  // namespace syncyte

@@ -1,0 +1,29 @@
+#include "syncyte/parallel/cluster.hpp"
+
+#include <cmath>
+
+#include "syncyte/core/machine.hpp"
+
+namespace syncyte {
+
+Cluster::Cluster(Communicator ranks) : world(ranks), node(world.split_by_node()), lane(world.split(node.rank())) {
+  n_lanes = static_cast<int>(world.combine<Index>(node.size(), Combine::min));
+  node_index = node.gather_all(lane.rank())[0];
+  const std::vector<int> node_of_rank = world.gather_all(node_index);
+  ranks_of_node.resize(std::ranges::max(node_of_rank) + 1);
+  for (int rank = 0; rank < world.size(); ++rank) ranks_of_node[node_of_rank[rank]].push_back(rank);
+}
+
+int Cluster::share_of_cpus() const {
+  const std::vector<int> cpus = allowed_cpus();
+  std::vector<Index> ranks_on_cpu(node.combine<Index>(cpus.back() + 1, Combine::max));
+  for (const int cpu : cpus) ranks_on_cpu[cpu] = 1;
+  node.combine_each(std::span(ranks_on_cpu), Combine::sum);
+
+  double share = 0;
+  for (const int cpu : cpus) share += 1 / static_cast<double>(ranks_on_cpu[cpu]);
+  if (const auto quota = group_limits().cpus) share = std::min(share, *quota / node.size());
+  return std::max(1, static_cast<int>(std::floor(share + 1e-6)));
+}
+
+}  // namespace syncyte

@@ -1,0 +1,125 @@
+#include "syncyte/reducer/reducer.hpp"
+
+#include <array>
+#include <functional>
+#include <memory>
+
+#include "syncyte/core/stopwatch.hpp"
+
+namespace syncyte {
+
+Reducer::Reducer(const Cluster& cluster, const ParameterLayout& layout, Index n_extras)
+    : cluster_(cluster),
+      n_weights_(layout.n_weights),
+      stride_(n_weights_ + round_up(n_extras, panel_width)),
+      // Finding the touched rows costs a pass and a small reduction, which a few categories would not repay.
+      sends_only_touched_rows_(cluster.n_nodes() > 1 && 4 * layout.n_category_weights > n_weights_),
+      window_(cluster, n_weights_ + cluster.node.size() * stride_, "the weights and gradients"),
+      barrier_window_(cluster, 1, "a barrier"),
+      barrier_(barrier_window_.values().data()),
+      summed_extras_(n_extras) {
+  if (cluster.node.is_first()) std::construct_at(barrier_, cluster.node.size());
+  barrier_window_.publish();
+  // Each rank is the first to touch its own buffer, which puts it in that rank's NUMA domain.
+  std::ranges::fill(buffer_of(cluster.node.rank()), 0);
+  std::ranges::fill(slice(weights(), owned()), 0);
+  window_.publish();
+  if (sends_only_touched_rows_ && cluster.node.rank() < cluster.n_lanes) {
+    const Index rows = divide_up(stride_ / panel_width, cluster.n_lanes);
+    touched_.resize(divide_up(rows, 8));
+    packed_.resize(rows * panel_width);
+  }
+}
+
+Range Reducer::rows_part(Index i, Index n) const {
+  const Range rows = Range{0, n_weights_ / panel_width}.part(i, n);
+  return {rows.begin * panel_width, rows.end * panel_width};
+}
+
+// Calls take(offset, sum) for tiles of this rank's slice, summed in rank order over the node's first `n_ranks`.
+template <class Take>
+void Reducer::sum_own_slice(int n_ranks, ThreadTeam& team, const Take& take) const {
+  constexpr Index tile_size = 16 * panel_width;
+  const Range own = owned();
+  team.run([&](int thread) {
+    alignas(cache_line_bytes) std::array<float, tile_size> buffer;
+    const Range tiles = Range{0, own.pieces(tile_size)}.part(thread, team.size());
+    for (Index i = tiles.begin; i < tiles.end; ++i) {
+      const Range tile = own.piece(i, tile_size);
+      std::span<const float> sum = slice(buffer_of(0), tile);
+      for (int rank = 1; rank < n_ranks; ++rank) {
+        std::transform(sum.begin(), sum.end(), &buffer_of(rank)[tile.begin], buffer.begin(), std::plus{});
+        sum = std::span(buffer).first(sum.size());
+      }
+      take(tile.begin, sum);
+    }
+  });
+}
+
+// The node's sum is in its first rank's buffer. Each lane of ranks reduces one part of it.
+void Reducer::sum_between_nodes() {
+  const Range rows = Range{0, stride_ / panel_width}.part(cluster_.node.rank(), cluster_.n_lanes);
+  const auto row = [&](Index i) { return buffer_of(0).subspan((rows.begin + i) * panel_width, panel_width); };
+  const auto combine = [this](auto values, Combine how) {
+    cluster_.lane.combine_each(values, how);
+    bytes_sent_ += static_cast<Index>(values.size_bytes());
+  };
+  if (!sends_only_touched_rows_) {
+    return combine(slice(buffer_of(0), {rows.begin * panel_width, rows.end * panel_width}), Combine::sum);
+  }
+
+  const auto bit = [](Index i) { return static_cast<std::uint8_t>(1U << static_cast<unsigned>(i % 8)); };
+  std::ranges::fill(touched_, 0);
+  for (Index i = 0; i < rows.size(); ++i) {
+    int nonzero = 0;
+    for (const float value : row(i)) nonzero |= static_cast<int>(value != 0);
+    if (nonzero != 0) touched_[i / 8] |= bit(i);
+  }
+  combine(std::span(touched_), Combine::bit_or);
+  auto end = packed_.begin();
+  for (Index i = 0; i < rows.size(); ++i) {
+    if ((touched_[i / 8] & bit(i)) != 0) end = std::ranges::copy(row(i), end).out;
+  }
+  combine(std::span(packed_.begin(), end), Combine::sum);
+  auto next = packed_.begin();
+  for (Index i = 0; i < rows.size(); ++i) {
+    if ((touched_[i / 8] & bit(i)) != 0) next = std::ranges::copy_n(next, panel_width, row(i).begin()).in;
+  }
+}
+
+std::span<const float> Reducer::reduce_and_update(const AdamStep& update, ThreadTeam& team) {
+  Stopwatch watch;
+  const auto meet_after = [&](double& phase) {
+    phase += watch.lap();
+    meet();
+    seconds_.wait_for_ranks += watch.lap();
+  };
+  const auto sum_extras = [this](int n_ranks) {
+    std::ranges::fill(summed_extras_, 0);
+    for (int rank = 0; rank < n_ranks; ++rank) {
+      std::transform(summed_extras_.begin(), summed_extras_.end(), buffer_of(rank).data() + n_weights_, summed_extras_.begin(), std::plus{});
+    }
+  };
+
+  meet_after(seconds_.sum_and_update);
+  int n_parts = cluster_.node.size();
+  if (cluster_.n_nodes() > 1) {
+    if (n_parts > 1) {
+      sum_own_slice(n_parts, team, [this](Index offset, std::span<const float> sum) { std::ranges::copy(sum, &buffer_of(0)[offset]); });
+      if (cluster_.node.is_first()) {
+        sum_extras(n_parts);
+        std::ranges::copy(summed_extras_, extras().begin());
+      }
+      meet_after(seconds_.sum_and_update);
+    }
+    if (cluster_.node.rank() < cluster_.n_lanes) sum_between_nodes();
+    meet_after(seconds_.between_nodes);
+    n_parts = 1;
+  }
+  sum_extras(n_parts);
+  sum_own_slice(n_parts, team, [&](Index offset, std::span<const float> sum) { update.apply(offset, sum); });
+  meet_after(seconds_.sum_and_update);
+  return summed_extras_;
+}
+
+}  // namespace syncyte

@@ -1,0 +1,34 @@
+#include "syncyte/sampler/epoch_order.hpp"
+
+#include "syncyte/core/random.hpp"
+
+namespace syncyte {
+
+EpochOrder::EpochOrder(Range positions, Index run_cells, Index seed, Index epoch, Index stratum)
+    : positions_(positions),
+      run_cells_(run_cells == 0 ? positions.size() : run_cells),
+      key_(derive_key(seed, Purpose::epoch_order, epoch, stratum)),
+      turn_(run_cells == 0 ? 0 : static_cast<Index>(key_ % static_cast<std::uint64_t>(positions.size()))),
+      run_order_(positions.size() / run_cells_, key_) {}
+
+// Before the turn, and counted from the stratum's start.
+Range EpochOrder::run(Index number) const {
+  return Range{0, positions_.size()}.piece(number < run_order_.size() ? run_order_(number) : number, run_cells_);
+}
+
+Index EpochOrder::operator()(Index i) {
+  if (i / run_cells_ != current_) {
+    current_ = i / run_cells_;
+    current_run_ = run(current_);
+    within_run_ = Permutation(current_run_.size(), derive_key(key_, Purpose::epoch_order, current_));
+  }
+  return positions_.begin + (turn_ + current_run_.begin + within_run_(i % run_cells_)) % positions_.size();
+}
+
+Range EpochOrder::next_run(Index i) const {
+  const Range next = run(i / run_cells_ + 1);
+  const Index first = positions_.begin + (turn_ + next.begin) % positions_.size();
+  return {first, std::min(positions_.end, first + next.size())};
+}
+
+}  // namespace syncyte

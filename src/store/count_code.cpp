@@ -1,0 +1,102 @@
+#include "syncyte/store/count_code.hpp"
+
+#include <numeric>
+
+namespace syncyte {
+namespace {
+
+// The count as an integer, or 0 if it is not a whole number that a float holds exactly.
+std::uint32_t whole(float count) {
+  const auto rounded = static_cast<std::int32_t>(std::min(count, 0x1p24F));
+  return static_cast<float>(rounded) == count ? rounded : 0;
+}
+
+}  // namespace
+
+void PairHistogram::add(CountRow row) {
+  std::int32_t previous = -1;
+  for (std::size_t i = 0; i < row.genes.size(); previous = row.genes[i++]) {
+    ++tally_[entry(row.genes[i] - previous, whole(row.counts[i]))];
+  }
+}
+
+CountCode::CountCode(const PairHistogram& histogram) : byte_of_entry_(histogram.tally().size(), whole_escape) {
+  std::vector<std::uint32_t> entries(byte_of_entry_.size());
+  std::iota(entries.begin(), entries.end(), 0);
+  std::erase_if(entries, [](std::uint32_t entry) { return entry < PairHistogram::gaps || entry % PairHistogram::gaps == 0; });
+  std::ranges::stable_sort(entries, std::greater{}, [&](std::uint32_t entry) { return histogram.tally()[entry]; });
+  for (std::uint8_t byte = 0; byte < whole_escape; ++byte) {
+    assign(byte, entries[byte] % PairHistogram::gaps, entries[byte] / PairHistogram::gaps);
+  }
+}
+
+void CountCode::assign(std::uint8_t byte, std::uint32_t gap, std::uint32_t count) {
+  pairs_[byte] = {gap, static_cast<float>(count)};
+  byte_of_entry_[PairHistogram::entry(gap, count)] = byte;
+}
+
+void CountCode::save(Bytes& out) const {
+  for (const Pair& pair : pairs_) {
+    append_varint(out, pair.gap);
+    append_varint(out, whole(pair.count));
+  }
+}
+
+CountCode CountCode::load(ByteReader& in) {
+  CountCode code;
+  std::ranges::fill(code.byte_of_entry_, whole_escape);
+  for (std::uint8_t byte = 0; byte < whole_escape; ++byte) {
+    const Index gap = in.varint();
+    const Index count = in.varint();
+    if (!Range{1, PairHistogram::gaps}.contains(gap) || !Range{1, PairHistogram::counts}.contains(count)) throw MalformedBytes();
+    code.assign(byte, static_cast<std::uint32_t>(gap), static_cast<std::uint32_t>(count));
+  }
+  return code;
+}
+
+std::uint8_t* CountCode::encode(CountRow row, std::uint8_t* out) const {
+  out = write_varint(out, std::ssize(row.genes));
+  const std::uint8_t* const byte_of_entry = byte_of_entry_.data();
+  std::int32_t previous = -1;
+  for (std::size_t i = 0; i < row.genes.size(); ++i) {
+    const std::int32_t gap = row.genes[i] - previous;
+    previous += gap;
+    const float value = row.counts[i];
+    const std::uint32_t count = whole(value);
+    const std::uint8_t byte = byte_of_entry[PairHistogram::entry(gap, count)];
+    if (byte < whole_escape) [[likely]] {
+      *out++ = byte;
+    } else if (count != 0) {
+      *out = whole_escape;
+      out = write_varint(write_varint(out + 1, gap), count);
+    } else {
+      *out = real_escape;
+      out = write_varint(out + 1, gap);
+      std::memcpy(out, &value, sizeof(value));
+      out += sizeof(value);
+    }
+  }
+  return out;
+}
+
+void CountCode::decode(ByteView coded, Index n_genes, std::int32_t* genes, float* counts) const {
+  ByteReader in(coded);
+  const Index n = in.varint();
+  Index gene = -1;
+  for (Index i = 0; i < n; ++i) {
+    const std::uint8_t byte = in.byte();
+    if (byte < whole_escape) [[likely]] {
+      gene += pairs_[byte].gap;
+      counts[i] = pairs_[byte].count;
+    } else {
+      const Index gap = in.varint();
+      if (gap < 1 || gap > n_genes) throw MalformedBytes();
+      gene += gap;
+      counts[i] = byte == whole_escape ? static_cast<float>(in.varint()) : in.value<float>();
+    }
+    genes[i] = static_cast<std::int32_t>(gene);
+  }
+  if (gene >= n_genes || !in.done()) throw MalformedBytes();
+}
+
+}  // namespace syncyte

@@ -1,0 +1,58 @@
+#include "packed_format.hpp"
+#include "syncyte/io/h5ad_writer.hpp"
+#include "syncyte/store/records.hpp"
+
+namespace syncyte {
+namespace {
+
+BinaryFile start_file(const std::filesystem::path& path, const H5adReader& source, bool raw) {
+  Hdf5Node root = create_h5ad(path, packed::header_bytes);
+  root.add_copy("obs", source.obs().node());
+  root.add_copy("var", source.var(false).node());
+  if (raw) root.add_group("raw").add_copy("var", source.var(true).node());
+  root.close();
+  return BinaryFile::open_for_update(path);
+}
+
+}  // namespace
+
+PackedWriter::PackedWriter(const std::filesystem::path& path, const H5adReader& source, PackedDescription description)
+    : description_(std::move(description)), file_(start_file(path, source, description_.matrix.raw)), page_offsets_{file_.size()} {}
+
+void PackedWriter::add(ByteView coded_row) {
+  if (CountCode::nonzeros(coded_row) == 0) empty_slots_.push_back(next_slot_);
+  append_sized(page_, coded_row);
+  if (++next_slot_ % description_.cells_per_page == 0) end_page();
+}
+
+void PackedWriter::end_page() {
+  file_.write(page_offsets_.back(), page_);
+  page_offsets_.push_back(page_offsets_.back() + std::ssize(page_));
+  page_checksums_.push_back(crc32(page_));
+  description_.max_page_bytes = std::max(description_.max_page_bytes, std::ssize(page_));
+  page_.clear();
+}
+
+void PackedWriter::finish(const CountTotals& totals) {
+  if (!page_.empty()) end_page();
+  description_.totals = totals;
+  description_.n_empty_cells = std::ssize(empty_slots_);
+
+  Index end = page_offsets_.back();
+  const auto add_section = [&](ByteView bytes) {
+    file_.write(end, bytes);
+    end += std::ssize(bytes);
+    return packed::Section{{end - std::ssize(bytes), end}, crc32(bytes)};
+  };
+  Bytes tables;
+  for (const auto* table : {&page_offsets_, &page_checksums_, &empty_slots_}) append(tables, bytes_of(std::span(*table)));
+
+  packed::Header header;
+  const Range annotations{packed::header_bytes, page_offsets_.front()};
+  header.annotations = {annotations, packed::checksum(file_, annotations)};
+  header.description = add_section(packed::encode(description_));
+  header.tables = add_section(tables);
+  file_.write(0, packed::encode(header));
+}
+
+}  // namespace syncyte

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "syncyte/engine/engine.hpp"
+
+namespace syncyte {
+
+// What scvi-tools' get_latent_representation gives: the mean of q(z | x), or for a logistic normal the mean of
+// softmax(z) over 5,000 draws. All cells share the draws, so a cell's result depends on that cell alone.
+class LatentEncoder {
+ public:
+  LatentEncoder(Engine& engine, const ModelOptions& options, Index seed, ThreadTeam& team);
+
+  Index n_latent() const { return n_latent_; }
+  // [cells, n_latent], until the next call.
+  std::span<const float> encode(CellList cells);
+
+ private:
+  void average_softmax(std::span<float> mean, std::span<const float> variance) const;
+
+  Engine& engine_;
+  ThreadTeam& team_;
+  Index n_latent_;
+  std::vector<float> draws_;
+  std::vector<float> means_;
+  std::vector<float> variances_;
+};
+
+}  // namespace syncyte

@@ -1,0 +1,32 @@
+#include "syncyte/workflows/run_options.hpp"
+
+#include "syncyte/core/machine.hpp"
+#include "syncyte/io/files.hpp"
+#include "syncyte/parallel/agreement.hpp"
+
+namespace syncyte {
+
+int choose_threads(const RunOptions& options, const Cluster& cluster) {
+  // One block has too little work for more.
+  constexpr int most_useful = 16;
+  agree(cluster.world, [&] { require_between("--threads", options.threads.value_or(1), 1, 256); });
+  return static_cast<int>(options.threads.value_or(std::min(most_useful, cluster.share_of_cpus())));
+}
+
+Index memory_budget(const RunOptions& options, const Cluster& cluster, Index held_bytes) {
+  // A tenth is left for the system, and for what the plan leaves out.
+  const Index available = cluster.node.combine(available_memory_bytes() / 10 * 9 + held_bytes, Combine::min);
+  return std::min(available, options.max_memory.value_or(available));
+}
+
+std::filesystem::path choose_scratch(const RunOptions& options, const std::filesystem::path& beside_output, const Cluster& cluster) {
+  std::filesystem::path scratch = options.scratch;
+  agree(cluster.world, [&] {
+    if (scratch.empty()) scratch = beside_output.empty() ? "." : beside_output;
+    if (options.scratch.empty() && !std::filesystem::exists(scratch)) scratch = std::filesystem::temp_directory_path();
+    require_writable_directory(scratch, "--scratch");
+  });
+  return scratch;
+}
+
+}  // namespace syncyte

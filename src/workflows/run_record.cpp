@@ -1,0 +1,142 @@
+#include "run_record.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "syncyte/core/version.hpp"
+#include "syncyte/model/model.hpp"
+#include "syncyte/parallel/session.hpp"
+#include "syncyte/store/records.hpp"
+
+namespace syncyte {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+template <class T>
+Json option_json(const T& value) {
+  if constexpr (NamedEnum<T>) {
+    return name_of(value);
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    return value.empty() ? Json() : Json(value);
+  } else if constexpr (requires { value.has_value(); }) {
+    return value ? Json(*value) : Json();
+  } else {
+    return value;
+  }
+}
+
+Json options_json(const TrainRequest& request) {
+  Json options{{"data", request.input}, {"out", request.out}};
+  const auto add = [&](const char* name, const auto& value) { options[name] = option_json(value); };
+  DataOptions::fields(request.data, add);
+  ModelOptions::fields(request.model, add);
+  TrainingOptions::fields(request.training, add);
+  RunOptions::fields(request.running, add);
+  return options;
+}
+
+std::string to_text(const Json& json, int indent) { return json.dump(indent, ' ', false, Json::error_handler_t::replace); }
+
+Json rank_json(const RunRecord& run, const Cluster& cluster) {
+  Json phases;
+  for (const PhaseTime& phase : run.engine_phases) phases[phase.name] = phase.seconds;
+  phases["sum_and_update"] = run.reducer.seconds().sum_and_update;
+  phases["between_nodes"] = run.reducer.seconds().between_nodes;
+  phases["wait_for_ranks"] = run.reducer.seconds().wait_for_ranks;
+  phases["validation"] = run.result.validation_seconds;
+  const MemoryUse now = memory_use();
+  return {{"rank", cluster.world.rank()},
+          {"node", cluster.node_index},
+          {"host", host_name()},
+          {"cpus", allowed_cpus().size()},
+          {"threads", run.threads},
+          {"read_method", run.data.read_method()},
+          {"bytes_read", run.data.bytes_read()},
+          {"bytes_sent", run.reducer.bytes_sent()},
+          {"node_store_bytes", run.data.rows().node_bytes()},
+          {"node_planned_bytes", run.data.plan().need.total()},
+          {"peak_resident_bytes", now.peak_resident_bytes},
+          {"private_bytes_after_training", run.after_training.private_bytes},
+          {"private_bytes_after_output", now.private_bytes},
+          {"phase_seconds", phases}};
+}
+
+}  // namespace
+
+std::string history_csv(std::span<const EpochRecord> history) {
+  std::string csv =
+      "epoch,elbo_train,elbo_validation,reconstruction_loss_train,reconstruction_loss_validation,kl_local_train,"
+      "kl_local_validation,kl_global_train,kl_global_validation,train_loss,validation_loss,kl_weight,lr,seconds\n";
+  Index epoch = 0;
+  for (const EpochRecord& record : history) {
+    const LossTerms& train = record.train;
+    const LossTerms& validation = record.validation;
+    csv += std::to_string(epoch++);
+    for (const auto& [of_train, of_validation] : {std::pair{train.loss(1), validation.loss(1)},
+                                                  {train.reconstruction, validation.reconstruction},
+                                                  {train.kl(), validation.kl()},
+                                                  {0.0, 0.0},
+                                                  {record.train_loss, validation.loss(record.kl_weight)}}) {
+      csv += fmt::format(",{:.9g},", of_train / train.cells);
+      if (validation.cells > 0) csv += fmt::format("{:.9g}", of_validation / validation.cells);
+    }
+    csv += fmt::format(",{:.9g},{:.9g},{:.6f}\n", record.kl_weight, record.learning_rate, record.seconds);
+  }
+  return csv;
+}
+
+std::string run_json(const RunRecord& run, const Cluster& cluster) {
+  Bytes own;
+  const std::string own_text = to_text(rank_json(run, cluster), -1);
+  append_record(own, {cluster.world.rank(), bytes_of(std::span(own_text))});
+  std::vector<ByteView> outgoing(cluster.world.size());
+  outgoing[0] = own;
+  Bytes all;
+  cluster.world.exchange(outgoing, all);
+  Json ranks = Json::array();
+  for_each_record(all, [&](const Record& rank) { ranks.push_back(Json::parse(rank.payload)); });
+
+  const Split& split = run.data.split();
+  const TrainingResult& result = run.result;
+  const CountTotals& totals = run.data.rows().totals();
+  const Json json{
+      {"command", "train"},
+      {"cells", split.n_cells()},
+      {"genes", run.dataset.gene_names().size()},
+      {"nonzeros", totals.nonzeros},
+      {"total_counts", totals.total_counts},
+      {"train_cells", split.training().size()},
+      {"validation_cells", split.validation().size()},
+      {"empty_cells", run.data.rows().empty_slots().size()},
+      {"placement", name_of(run.data.plan().placement)},
+      {"store_bytes", cluster.world.combine(run.data.rows().node_bytes(), Combine::max)},
+      {"column_bytes", run.columns.bytes()},
+      {"ranks", cluster.world.size()},
+      {"nodes", cluster.n_nodes()},
+      {"threads", run.threads},
+      {"engine", name_of(run.engine)},
+      {"simd", run.request.running.simd.empty() ? simd_targets()[0] : run.request.running.simd},
+      {"precision", "fp32"},
+      {"processor", processor_name()},
+      {"weights", run.reducer.weights().size()},
+      {"blocks_per_step", split.n_strata()},
+      {"epochs", result.history.size()},
+      {"steps", result.steps},
+      {"kept_epoch", result.kept_epoch},
+      {"stopped_early", result.stopped_early},
+      {"statistics_recomputed", result.statistics_recomputed},
+      {"learning_rate", run.schedule.peak_learning_rate()},
+      {"final_kl_weight", result.history[result.kept_epoch].kl_weight},
+      {"load_seconds", run.load_seconds},
+      {"train_seconds", result.seconds},
+      {"output_seconds", run.output_seconds},
+      {"total_seconds", run.total_seconds},
+      {"cells_per_second", result.cells / result.seconds},
+      {"options", options_json(run.request)},
+      {"versions",
+       {{"syncyte", version}, {"model_format", model_format_version}, {"mpi", MpiSession::library_version()}, {"hdf5", Hdf5Node::library_version()}}},
+      {"layout", ranks}};
+  return to_text(json, 2) + '\n';
+}
+
+}  // namespace syncyte
