@@ -1,9 +1,11 @@
 #!/usr/bin/env bash
 # Installs the pinned dependencies into the checkout's .deps folder, and builds syncyte in build/.
 #
-#   jobs/setup.sh            the program
-#   jobs/setup.sh tests      also the tests and benchmarks, and scvi-tools as their oracle
-#   jobs/setup.sh lint       only the checkers that .ci/run uses
+#   jobs/setup.sh              the program
+#   jobs/setup.sh scaling      also what jobs/scaling plots with
+#   jobs/setup.sh tests        also that, the tests, and scvi-tools as their oracle
+#   jobs/setup.sh benchmarks   also all that, and scib-metrics
+#   jobs/setup.sh lint         only the checkers that .ci/run uses
 #
 # It needs no root, and does only what has not been done yet.
 set -euo pipefail
@@ -98,15 +100,22 @@ case ${1:-} in
     install_environment build
     build
     ;;
-  tests)
+  scaling)
     install_environment build
+    install_environment plots
+    build
+    ;;
+  tests | benchmarks)
+    install_environment build
+    install_environment plots
     install_environment peer
     install_overlay newest
+    if [[ $1 == benchmarks ]]; then install_overlay scores; fi
     build -DSYNCYTE_TESTS=ON -DSYNCYTE_WARNINGS_AS_ERRORS=ON
     ;;
   lint) install_environment lint ;;
   *)
-    echo "Usage: jobs/setup.sh [tests | lint]" >&2
+    echo "Usage: jobs/setup.sh [scaling | tests | benchmarks | lint]" >&2
     exit 2
     ;;
 esac

@@ -48,7 +48,7 @@ Json describe_memory(const InspectRequest& request, const Footprint& footprint) 
     const auto n_ranks = static_cast<int>(nodes * request.ranks_per_node);
     NodeRole role{std::vector<int>(request.ranks_per_node), n_ranks, request.run.training.blocks_per_step.value_or(n_ranks)};
     std::iota(role.ranks.begin(), role.ranks.end(), 0);
-    Json& row = rows.emplace_back(Json{{"nodes", nodes}, {"ranks_per_node", request.ranks_per_node}});
+    Json& row = rows.emplace_back(Json{{"nodes", nodes}, {"ranks_per_node", request.ranks_per_node}, {"program_bytes", request.ranks_per_node * program_bytes}});
     for (const Placement placement : placements) {
       row[std::string(name_of(placement)) + "_bytes"] =
           memory_need(placement, footprint, role).total() + request.ranks_per_node * program_bytes;

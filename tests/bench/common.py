@@ -1,0 +1,47 @@
+"""What the benchmarks share: their folder, their inputs, and tables in the manual's form."""
+
+import os
+
+from support import inputs, program
+
+WORK = program.ROOT / "build/bench"
+REAL_SETS = ["ding2020_pbmc", "vangalen2019_aml"]
+REAL_MODEL = {"batch_key": "batch", "n_layers": 2, "dispersion": "gene-batch"}
+
+
+def simulated(**options):
+    WORK.mkdir(exist_ok=True)
+    path = WORK / ("_".join(f"{name}-{value}" for name, value in options.items()) + ".h5ad")
+    return path if path.exists() else program.simulate(path, **options)
+
+
+def packed(source):
+    path = source.with_suffix(".pack")
+    if not path.exists():
+        program.run("pack", source, "--out", path, timeout=3600)
+    return path
+
+
+def real(name):
+    WORK.mkdir(exist_ok=True)
+    path = WORK / f"{name}.h5ad"
+    return path if path.exists() else inputs.at_2000_genes(inputs.real(path.name), path)
+
+
+def on_cores(n):
+    """A command's prefix that holds it to the first n cores."""
+    return ["taskset", "--cpu-list", ",".join(map(str, sorted(os.sched_getaffinity(0))[:n]))]
+
+
+def train(data, **options):
+    return program.train(data, WORK / f"run-{os.getpid()}", overwrite=True, timeout=7200, **options)
+
+
+def heading(*columns):
+    print()
+    row(*columns)
+    row(*["---"] * len(columns))
+
+
+def row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)

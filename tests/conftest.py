@@ -1,0 +1,30 @@
+import anndata
+import pytest
+
+from support import inputs, program
+
+anndata.settings.allow_write_nullable_strings = True
+
+
+@pytest.fixture
+def adata():
+    return inputs.small_atlas()
+
+
+@pytest.fixture(scope="session")
+def small(tmp_path_factory):
+    """The file of `adata`."""
+    return inputs.save(inputs.small_atlas(), tmp_path_factory.mktemp("small") / "small.h5ad")
+
+
+@pytest.fixture(scope="session")
+def atlas(tmp_path_factory):
+    """Simulated cells, sorted by library, with counts enough to matter beside the model."""
+    path = tmp_path_factory.mktemp("atlas") / "atlas.h5ad"
+    return program.simulate(path, cells=120_000, genes=500, nonzeros_per_cell=200, gzip=True)
+
+
+@pytest.fixture
+def hosts():
+    if reason := program.why_no_hosts():
+        pytest.skip(f"hosts cannot be made from network namespaces here: {reason}")

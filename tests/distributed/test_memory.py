@@ -1,0 +1,57 @@
+"""One copy on a node, a flat footprint, and --max-memory."""
+
+import subprocess
+
+import pytest
+
+from support import memory, program
+from support.program import train
+
+SMALL_MODEL = {"n_hidden": 16, "gene_likelihood": "nb", "batch_key": "batch", "threads": 1}
+
+
+def test_a_second_rank_shares_the_counts_and_memory_stays_flat(atlas, tmp_path):
+    run, two = memory.watch(atlas, tmp_path / "two", ranks=2, max_epochs=5, **SMALL_MODEL)
+    _, one = memory.watch(atlas, tmp_path / "one", max_epochs=1, **SMALL_MODEL)
+    assert memory.peak(two) - memory.peak(one) < 150e6
+    assert memory.resident_in_epoch(two, 5) == pytest.approx(memory.resident_in_epoch(two, 2), rel=0.01)
+    for moment in ["private_bytes_after_training", "private_bytes_after_output"]:
+        private = run.by_rank(moment)
+        assert max(private) < 1.1 * min(private)
+        assert max(private) < run.facts["store_bytes"]
+
+
+def test_the_placement_follows_the_memory_as_inspect_foretold(hosts, atlas, tmp_path):
+    need = program.inspect(atlas, nodes=2, **SMALL_MODEL)["memory"][0]
+    assert need["replicate_bytes"] > need["shard_bytes"] > need["stream_bytes"]
+    for placement in ["replicate", "shard", "stream"]:
+        cap = int(1.03 * (need[f"{placement}_bytes"] - need["program_bytes"]))
+        run = train(atlas, tmp_path / placement, ranks=(1, 1), max_steps=2, max_memory=cap, **SMALL_MODEL)
+        assert run.facts["placement"] == placement
+        assert f"placement {placement}" in run.stdout
+        assert max(run.by_rank("peak_resident_bytes")) < cap + need["program_bytes"]
+
+
+def test_streaming_a_file_sorted_by_library_reaches_the_same_elbo(atlas, tmp_path):
+    resident = train(atlas, tmp_path / "resident", max_epochs=3, **SMALL_MODEL)
+    streamed = train(atlas, tmp_path / "streamed", max_epochs=3, max_memory=resident.facts["store_bytes"] // 4, **SMALL_MODEL)
+    assert streamed.facts["placement"] == "stream"
+    assert streamed.history["elbo_validation"].iloc[-1] == pytest.approx(resident.history["elbo_validation"].iloc[-1], rel=0.005)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [({"max_memory": "1M"}, "for the model"), ({"max_memory": "30M", "placement": "replicate"}, "give --placement stream")],
+)
+def test_too_little_memory_is_refused_with_the_size_and_the_ways_out(options, words, atlas, tmp_path):
+    message = program.refusal("train", atlas, *program.flags(out=tmp_path / "run", **options), ranks=2)
+    for expected in ["The run needs", "Raise --max-memory", words]:
+        assert expected in message
+
+
+def test_a_small_dev_shm_leads_to_streaming(atlas, tmp_path):
+    prefix = ["unshare", "--map-root-user", "--mount", "sh", "-c", 'mount -t tmpfs -o size=48m tmpfs /dev/shm && exec "$@"', "-"]
+    if subprocess.run([*prefix, "true"], check=False).returncode != 0:
+        pytest.skip("this user cannot mount a private /dev/shm")
+    run = train(atlas, tmp_path / "run", ranks=2, prefix=prefix, max_steps=2, n_hidden=1024)
+    assert run.facts["placement"] == "stream"

@@ -1,0 +1,47 @@
+#include "support/checks.hpp"
+#include "syncyte/io/hdf5.hpp"
+#include "syncyte/model/model.hpp"
+
+namespace syncyte::test {
+namespace {
+
+Model small_model() {
+  Model model{.options = {.n_hidden = 3, .dispersion = Dispersion::gene_batch, .use_observed_lib_size = false},
+              .registry = {.layer = "counts",
+                           .n_cells = 9,
+                           .genes = {"A", "\u03B2", "A"},
+                           .categorical = {{"donor", {Index{1}, Index{5}}}, {"type", {"1", "x/y"}}, {"sick", {false, true}}, {"dose", {0.5}}},
+                           .continuous_keys = {"age"}},
+              .library_prior = {{1, 2}, {3, 4}},
+              .seed = 7};
+  const ParameterLayout layout = model.layout();
+  std::vector<float> weights(layout.n_weights);
+  const std::vector<float> statistics(layout.n_statistics, 0.5F);
+  initialize_weights(layout, 1, weights);
+  model.tensors = to_tensors(layout, weights, statistics);
+  return model;
+}
+
+TEST(ModelFile, KeepsEverything) {
+  const TemporaryFolder folder;
+  const Model model = small_model();
+  save_model(model, folder.path() / "model.h5");
+  const Model loaded = load_model(folder.path() / "model.h5");
+  EXPECT_EQ(loaded.options, model.options);
+  EXPECT_EQ(loaded.registry, model.registry);
+  EXPECT_EQ(loaded.seed, model.seed);
+  EXPECT_EQ(loaded.library_prior.log_variances, model.library_prior.log_variances);
+  EXPECT_THAT(loaded.tensors, testing::UnorderedElementsAreArray(model.tensors));
+}
+
+TEST(ModelFile, RefusesANewerVersionAndOtherFiles) {
+  const TemporaryFolder folder;
+  const auto path = folder.path() / "model.h5";
+  save_model(small_model(), path);
+  Hdf5Node::open_for_update(path).set_number("format_version", model_format_version + 1);
+  EXPECT_THAT([&] { load_model(path); }, refuses("Use a newer syncyte"));
+  EXPECT_THAT([&] { load_model(folder.write("notes", "text")); }, refuses("not a syncyte model"));
+}
+
+}  // namespace
+}  // namespace syncyte::test

@@ -1,0 +1,47 @@
+#include "syncyte/optimizer/adam.hpp"
+
+#include <gmock/gmock.h>
+
+#include <cmath>
+
+#include "syncyte/core/random.hpp"
+#include "syncyte/optimizer/plateau.hpp"
+
+namespace syncyte {
+namespace {
+
+TEST(Adam, FollowsItsDefinitionOnItsOwnSliceOnly) {
+  const Range owned{64, 192};
+  AlignedVector<float> weights(256);
+  RandomStream stream(1, 0);
+  stream.fill_normal(weights);
+  std::vector<double> w(weights.begin(), weights.end());
+  std::vector<double> p(w.size());
+  std::vector<double> q(w.size());
+  Adam adam(weights, owned, 0.05, 0.01);
+  for (int t = 1; t <= 50; ++t) {
+    AlignedVector<float> gradient(weights.size());
+    stream.fill_normal(std::span(gradient).first(128));
+    adam.next_step(0.003).apply(owned.begin, slice(gradient, owned));
+    for (Index i = owned.begin; i < owned.end; ++i) {
+      const double g = gradient[i] + 0.05 * w[i];
+      p[i] = 0.9 * p[i] + 0.1 * g;
+      q[i] = 0.999 * q[i] + 0.001 * g * g;
+      w[i] -= 0.003 * (p[i] / (1 - std::pow(0.9, t))) / (std::sqrt(q[i] / (1 - std::pow(0.999, t))) + 0.01);
+    }
+  }
+  for (std::size_t i = 0; i < w.size(); ++i) EXPECT_NEAR(weights[i], w[i], 3e-6) << i;
+}
+
+TEST(Plateau, CountsEpochsSinceAFallOfMoreThanTheDelta) {
+  Plateau plateau(1);
+  EXPECT_TRUE(plateau.record(10));
+  EXPECT_FALSE(plateau.record(9.5));
+  EXPECT_FALSE(plateau.record(NAN));
+  EXPECT_EQ(plateau.length(), 2);
+  EXPECT_TRUE(plateau.record(8.9));
+  EXPECT_EQ(plateau.length(), 0);
+}
+
+}  // namespace
+}  // namespace syncyte

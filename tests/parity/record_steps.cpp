@@ -1,0 +1,99 @@
+// record_steps DATA MODEL.h5 ENGINE STEPS CELLS OUT.h5
+//
+// Takes Adam steps from a saved model, each on the next CELLS cells of DATA. It records the noise that they used,
+// their losses, the first one's gradient and the last one's weights, for test_mathematics.py to repeat in scvi-tools.
+#include <numeric>
+
+#include "syncyte/engine/engines.hpp"
+#include "syncyte/io/hdf5.hpp"
+#include "syncyte/model/model.hpp"
+#include "syncyte/optimizer/training_options.hpp"
+#include "syncyte/parallel/session.hpp"
+#include "syncyte/store/dataset.hpp"
+#include "syncyte/store/store.hpp"
+
+namespace syncyte {
+namespace {
+
+constexpr float kl_weight = 0.4F;
+
+DataOptions options_of(const Registry& registry) {
+  DataOptions options{.layer = registry.layer,
+                      .batch_key = registry.categorical[batch_column].key,
+                      .labels_key = registry.categorical[label_column].key,
+                      .size_factor_key = registry.size_factor_key,
+                      .continuous_covariate_keys = registry.continuous_keys};
+  for (const auto& column : std::span(registry.categorical).subspan(first_covariate_column)) options.categorical_covariate_keys.push_back(column.key);
+  return options;
+}
+
+void write_tensors(const Hdf5Node& group, const std::vector<Tensor>& tensors) {
+  for (const Tensor& tensor : tensors) group.add_array<float>(tensor.name, tensor.shape, tensor.values);
+}
+
+void write_noise(const Hdf5Node& group, const ParameterLayout& layout, const Noise& noise, CellList cells) {
+  const auto write = [&](const std::string& name, Index width, const auto& draw) {
+    std::vector<float> values(cells.size() * width);
+    for (Index i = 0; i < std::ssize(cells); ++i) draw(cells[i], slice(values, {i * width, (i + 1) * width}));
+    group.add_array<float>(name, {std::ssize(cells), width}, values);
+  };
+  const auto write_dropout = [&](const std::string& name, const Encoder& encoder) {
+    for (std::size_t i = 0; i < encoder.layers.size(); ++i) {
+      const Layer& layer = encoder.layers[i];
+      write(fmt::format("{}.encoder.fc_layers.Layer {}", name, i), layout.options.n_hidden,
+            [&](Index cell, std::span<float> row) { noise.dropout(cell, layer.id, layer.dropout_rate, row); });
+    }
+  };
+  write("z", layout.options.n_latent, [&](Index cell, std::span<float> row) { noise.latent(cell, row); });
+  write("library", 1, [&](Index cell, std::span<float> row) { row[0] = noise.library(cell); });
+  write_dropout("z_encoder", layout.z_encoder);
+  if (layout.l_encoder) write_dropout("l_encoder", *layout.l_encoder);
+}
+
+void record(const std::vector<std::string>& arguments) {
+  const Model model = load_model(arguments.at(1));
+  const ParameterLayout layout = model.layout();
+  AlignedVector<float> weights(layout.n_weights);
+  AlignedVector<float> gradient(layout.n_weights);
+  std::vector<float> statistics(layout.n_statistics);
+  std::vector<float> block_statistics(layout.n_statistics);
+  from_tensors(layout, model.tensors, weights, statistics);
+
+  const Cluster cluster(Communicator::world());
+  ThreadTeam team(1);
+  Reporter silent;
+  const Dataset dataset(arguments.at(0), options_of(model.registry), cluster);
+  const CellColumns columns = load_cell_columns(dataset, options_of(model.registry), cluster);
+  const auto rows = load_resident_rows(*dataset.open_counts(team), {Permutation(dataset.n_cells(), 0), {}, 1 << 20, 1 << 30}, cluster, team, silent);
+  std::vector<Index> cells(std::stoi(arguments.at(4)));
+  Store store(columns, *rows, std::ssize(cells));
+  const auto engine = make_engine(from_name<EngineKind>(arguments.at(2)).value_or(EngineKind::cpu),
+                                  {layout, model.library_prior, weights, statistics, store, std::ssize(cells), team});
+
+  const Hdf5Node out = Hdf5Node::create(arguments.at(5));
+  out.set_number<double>("kl_weight", kl_weight);
+  const TrainingOptions defaults;
+  Adam adam(weights, {0, layout.n_weights}, defaults.weight_decay, defaults.eps);
+  for (Index step = 0; step < std::stoi(arguments.at(3)); ++step) {
+    std::iota(cells.begin(), cells.end(), step * std::ssize(cells));
+    const CellList block = cells;
+    const Pass pass{Mode::training, Noise(0, Purpose::training, step), kl_weight, 1 / static_cast<float>(cells.size()), gradient, block_statistics};
+    const LossTerms terms = engine->run({&block, 1}, pass);
+    const Hdf5Node group = out.add_group(std::to_string(step));
+    group.set_number("loss", terms.loss(kl_weight) / terms.cells);
+    group.set_number("kl", terms.kl() / terms.cells);
+    write_noise(group, layout, pass.noise, cells);
+    if (step == 0) write_tensors(out.add_group("gradient"), to_tensors(layout, gradient, {}));
+    adam.next_step(1e-3).apply(0, gradient);
+    for (std::size_t i = 0; i < statistics.size(); ++i) statistics[i] += batch_norm_momentum * (block_statistics[i] - statistics[i]);
+  }
+  write_tensors(out.add_group("weights"), to_tensors(layout, weights, statistics));
+}
+
+}  // namespace
+}  // namespace syncyte
+
+int main(int argc, char** argv) {
+  const syncyte::MpiSession session;
+  syncyte::record({argv + 1, argv + argc});
+}

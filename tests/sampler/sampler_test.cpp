@@ -1,0 +1,77 @@
+#include "syncyte/sampler/sampler.hpp"
+
+#include <map>
+#include <set>
+
+#include "support/allocations.hpp"
+#include "support/checks.hpp"
+#include "syncyte/core/random.hpp"
+
+namespace syncyte::test {
+namespace {
+
+using Blocks = std::vector<std::vector<Index>>;
+
+// The blocks of a step over all ranks, in order of stratum.
+Blocks blocks_of(const Split& split, SamplerOptions options, Index number) {
+  Blocks blocks;
+  for (options.rank = 0; options.rank < options.n_ranks; ++options.rank) {
+    Sampler sampler(split, options);
+    for (const CellList block : sampler.step(number).own_blocks) blocks.emplace_back(block.begin(), block.end());
+  }
+  return blocks;
+}
+
+TEST(Sampler, AnEpochTakesEveryTrainingCellOnceOnAnyNumberOfRanks) {
+  for (Index trial = 0; trial < 150; ++trial) {
+    RandomStream stream(1, trial);
+    const Index n_cells = 6 + stream.bits() % 300;
+    std::vector<Index> empty_slots;
+    for (Index slot = 4; slot < n_cells; ++slot) {
+      if (stream.uniform() < 0.1F * static_cast<float>(trial % 3)) empty_slots.push_back(slot);
+    }
+    SamplerOptions options{.batch_size = 3 + stream.bits() % 30, .seed = trial, .run_cells = trial % 2 * 16};
+    const Split split(Permutation(n_cells, trial), empty_slots, {std::nullopt, options.batch_size, 1 + stream.bits() % 9});
+    SCOPED_TRACE(trial);
+
+    Sampler sampler(split, options);
+    std::map<Role, std::multiset<Index>> seen;
+    for (Index step = 0; step < sampler.steps_per_epoch(); ++step) {
+      options.n_ranks = 1;
+      const Blocks blocks = blocks_of(split, options, step);
+      options.n_ranks = 4;
+      ASSERT_EQ(blocks_of(split, options, step), blocks);
+      for (const auto& block : blocks) {
+        ASSERT_TRUE((Range{2, options.batch_size + 1}.contains(std::ssize(block))));
+        seen[Role::train].insert(block.begin(), block.end());
+      }
+    }
+    for (Index i = 0; i < sampler.n_validation_blocks(); ++i) {
+      for (const Index cell : sampler.validation_block(i)) seen[Role::validation].insert(cell);
+    }
+    for (const Index slot : empty_slots) seen[Role::unused].insert(split.cell_in_slot(slot));
+    std::map<Role, std::multiset<Index>> expected;
+    for (Index cell = 0; cell < n_cells; ++cell) expected[split.role(cell)].insert(cell);
+    ASSERT_EQ(seen, expected);
+  }
+}
+
+TEST(Sampler, EpochsDifferAndAllocateNothing) {
+  const Split split(Permutation(1000, 1), {}, {.blocks_per_step = 2});
+  Sampler sampler(split, {});
+  EXPECT_NE(blocks_of(split, {}, 0), blocks_of(split, {}, sampler.steps_per_epoch()));
+  const Index before = allocations();
+  for (Index step = 0; step < 3 * sampler.steps_per_epoch(); ++step) sampler.step(step);
+  EXPECT_EQ(allocations(), before);
+}
+
+// 0.9 of 4,409 rounds up to 3,969, which is 31 blocks and one cell.
+TEST(Split, MovesALoneLastCellToValidationUnlessTheSizeWasGiven) {
+  const Permutation shuffle(4409, 1);
+  EXPECT_EQ(Split(shuffle, {}, {}).training().size(), 3968);
+  EXPECT_EQ(Split(shuffle, {}, {.train_size = 0.9}).training().size(), 3969);
+  EXPECT_THAT([] { const Split split(Permutation(1, 1), {}, {}); }, refuses("at least 2 cells"));
+}
+
+}  // namespace
+}  // namespace syncyte::test

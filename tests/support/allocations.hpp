@@ -1,0 +1,10 @@
+#pragma once
+
+#include "syncyte/core/range.hpp"
+
+namespace syncyte::test {
+
+// How often any thread of the test program has called operator new.
+Index allocations();
+
+}  // namespace syncyte::test

@@ -1,0 +1,62 @@
+"""Data for the tests and benchmarks."""
+
+import os
+from pathlib import Path
+
+import anndata
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+
+from support.program import ROOT
+
+REAL_DATA = Path(os.environ.get("SYNCYTE_DATA", ROOT.parent / "shared/data"))
+
+# The model of the headline benchmark, for simulated cells of 2,000 genes.
+BRAIN = {"batch_key": "batch", "categorical_covariate_keys": ["library"], "n_layers": 2, "dispersion": "gene-batch"}
+
+
+def real(name):
+    if not (REAL_DATA / name).exists():
+        pytest.skip(f"the real data set {name} is absent; set SYNCYTE_DATA to a folder that has it")
+    return REAL_DATA / name
+
+
+def small_atlas(n_cells=600, n_genes=70, seed=0):
+    """Overdispersed counts of four cell types, and a column of every kind."""
+    rng = np.random.default_rng(seed)
+    types = rng.integers(4, size=n_cells)
+    means = np.exp(rng.normal(-1, 1.3, (4, n_genes)))[types] * rng.lognormal(0, 0.4, (n_cells, 1))
+    counts = rng.negative_binomial(2, 2 / (2 + means))
+    counts[np.arange(n_cells), rng.integers(n_genes, size=n_cells)] += 1
+    obs = pd.DataFrame(
+        {
+            "batch": pd.Categorical(rng.choice(["b", "a", "c"], n_cells), categories=["c", "never", "a", "b"]),
+            "cell_type": pd.Categorical([f"type {i}" for i in types]),
+            "lane": rng.choice([2, 10, 33], n_cells),
+            "sick": rng.random(n_cells) < 0.5,
+            "dose": rng.choice([0.5, 2.0], n_cells),
+            "age": rng.normal(size=n_cells),
+            "size": rng.uniform(0.5, 2, n_cells),
+            "species": "human",
+        },
+        index=[f"cell{i}" for i in range(n_cells)],
+    )
+    var = pd.DataFrame({"chosen": np.arange(n_genes) % 3 > 0}, index=[f"gene{i}" for i in range(n_genes)])
+    return anndata.AnnData(scipy.sparse.csr_matrix(counts.astype(np.float32)), obs=obs, var=var)
+
+
+def save(adata, path, **how):
+    adata.write_h5ad(path, **how)
+    return path
+
+
+def at_2000_genes(source, path):
+    """The 2,000 most variable genes, by Seurat v3."""
+    import scanpy
+
+    adata = anndata.read_h5ad(source)
+    if adata.n_vars > 2000:
+        scanpy.pp.highly_variable_genes(adata, flavor="seurat_v3", n_top_genes=2000, subset=True)
+    return save(adata, path)

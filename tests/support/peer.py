@@ -1,0 +1,52 @@
+"""scvi-tools, set up from the same options as the program, and the scores by which the two are compared."""
+
+import logging
+
+import numpy as np
+import scvi
+import torch
+from sklearn.neighbors import NearestNeighbors
+
+SETUP_OPTIONS = {"layer", "batch_key", "labels_key", "size_factor_key", "categorical_covariate_keys", "continuous_covariate_keys"}
+
+scvi.settings.verbosity = logging.ERROR
+for name in ("lightning.pytorch", "lightning.fabric"):
+    logging.getLogger(name).setLevel(logging.ERROR)
+
+
+def new_model(adata, seed=0, **options):
+    scvi.settings.seed = seed
+    scvi.model.SCVI.setup_anndata(adata, **{k: v for k, v in options.items() if k in SETUP_OPTIONS})
+    return scvi.model.SCVI(adata, **{k: v for k, v in options.items() if k not in SETUP_OPTIONS})
+
+
+def train(model, **options):
+    model.train(accelerator="cpu", enable_progress_bar=False, **options)
+    return model
+
+
+def load(run, adata):
+    return scvi.model.SCVI.load(run.path, adata.copy(), accelerator="cpu")
+
+
+def elbo(model, indices=None):
+    """Lower is better."""
+    torch.manual_seed(0)
+    return -float(model.get_elbo(indices=indices, batch_size=1024))
+
+
+def neighbour_scores(latent, obs, k=30):
+    """The share of cells whose neighbours vote for their own label; and the share of neighbours from other
+    batches, over the share expected by chance."""
+    neighbours = NearestNeighbors(n_neighbors=k).fit(latent).kneighbors(return_distance=False)
+    labels, batches = (obs[key].cat.codes.to_numpy() for key in ("cell_type", "batch"))
+    votes = np.stack([(labels[neighbours] == label).sum(1) for label in range(labels.max() + 1)])
+    by_chance = 1 - np.sum((np.bincount(batches) / len(batches)) ** 2)
+    return {
+        "accuracy": np.mean(votes.argmax(0) == labels),
+        "mixing": np.mean(batches[neighbours] != batches[:, None]) / by_chance,
+    }
+
+
+def scores(model):
+    return {"elbo": elbo(model), **neighbour_scores(model.get_latent_representation(), model.adata.obs)}
