@@ -9,7 +9,9 @@ import rattler
 
 
 async def fetch(prefix: Path) -> None:
-    records = await rattler.solve(["conda-forge"], ["micromamba"], virtual_packages=rattler.VirtualPackage.detect())
+    records = await rattler.solve(
+        ["conda-forge"], ["micromamba"], virtual_packages=rattler.VirtualPackage.detect()
+    )
     await rattler.install(records, target_prefix=prefix, show_progress=False)
 
 

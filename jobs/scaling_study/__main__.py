@@ -30,16 +30,35 @@ def layouts(text: str) -> list[Layout]:
 
 
 def parse() -> argparse.Namespace:
-    parser = argparse.ArgumentParser("jobs/scaling", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        "jobs/scaling", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     add = parser.add_argument
     add("--layouts", nargs="+", type=layouts, required=True, metavar="NxR", help="nodes x ranks a node")
-    add("--out", type=Path, required=True, metavar="DIR", help="the folder for the results, which all nodes must see")
+    add(
+        "--out",
+        type=Path,
+        required=True,
+        metavar="DIR",
+        help="the folder for the results, which all nodes must see",
+    )
     add("--overwrite", action="store_true", help="replace an earlier study there")
     add("--series", nargs="+", choices=["strong", "weak"], default=["strong", "weak"], help="default: both")
-    add("--blocks-per-rank", type=positive, default=1, metavar="N", help="in the weak series, and on the strong one's largest layout (default 1)")
+    add(
+        "--blocks-per-rank",
+        type=positive,
+        default=1,
+        metavar="N",
+        help="in the weak series, and on the strong one's largest layout (default 1)",
+    )
     add("--threads", type=positive, default=1, metavar="N", help="on each rank (default 1)")
     add("--steps", type=positive, default=300, metavar="N", help="of each run (default 300)")
-    add("--launcher", choices=["mpirun", "slurm"], default="slurm" if "SLURM_JOB_ID" in os.environ else "mpirun", help="default: slurm within an allocation")
+    add(
+        "--launcher",
+        choices=["mpirun", "slurm"],
+        default="slurm" if "SLURM_JOB_ID" in os.environ else "mpirun",
+        help="default: slurm within an allocation",
+    )
     add("--hosts", type=lambda text: text.split(","), default=[], metavar="A,B", help="the nodes, for mpirun")
     add("train", nargs="+", metavar="-- DATA [options]", help="passed to syncyte train")
     return parser.parse_args()
@@ -59,15 +78,21 @@ def project(model: cost_model.CostModel, measured: list[Point], blocks_per_rank:
 
 
 def study(options: argparse.Namespace) -> None:
-    wanted = sorted({layout for group in options.layouts for layout in group}, key=lambda layout: (layout.ranks, layout))
+    wanted = sorted(
+        {layout for group in options.layouts for layout in group}, key=lambda layout: (layout.ranks, layout)
+    )
     table, picture = options.out / "scaling.csv", options.out / "scaling.png"
     if options.hosts and len(options.hosts) < max(wanted).nodes:
-        raise StudyError(f"The layout {max(wanted)} needs more nodes than --hosts names. Give more, or a smaller layout.")
+        raise StudyError(
+            f"The layout {max(wanted)} needs more nodes than --hosts names. Give more, or a smaller layout."
+        )
     if table.exists() and not options.overwrite:
         raise StudyError(f"{table} exists. Give another --out, or --overwrite to replace it.")
     options.out.mkdir(parents=True, exist_ok=True)
 
-    launcher = Launcher(options.launcher, options.hosts, options.threads, options.steps, options.train, options.out.resolve())
+    launcher = Launcher(
+        options.launcher, options.hosts, options.threads, options.steps, options.train, options.out.resolve()
+    )
     measured: list[Point] = []
     for series in dict.fromkeys(options.series):
         for layout in wanted:
@@ -84,9 +109,13 @@ def study(options: argparse.Namespace) -> None:
     report.plot(picture, measured, projected)
 
     worst = max(abs(report.model_error(point, model)) for point in measured)
-    print(f"Cost model: {1e6 * model.cell_seconds:.1f} \u00b5s a cell; within {worst:.0%} of every measured run.")
+    print(
+        f"Cost model: {1e6 * model.cell_seconds:.1f} \u00b5s a cell; within {worst:.0%} of every measured run."
+    )
     if probes:
-        print(f"Network: {1e6 * model.latency_seconds:.0f} \u00b5s a message, {1e9 * model.byte_seconds:.2f} s a GB.")
+        print(
+            f"Network: {1e6 * model.latency_seconds:.0f} \u00b5s a message, {1e9 * model.byte_seconds:.2f} s a GB."
+        )
     else:
         print("No layout has two nodes, so the network is unknown and nothing is projected.")
     print(f"Wrote {table} and {picture}.")

@@ -54,7 +54,10 @@ def fit(points: list[Point], probes: list[Point]) -> CostModel:
         terms = [network_terms(point.layout.nodes, point.gradient_bytes) for point in networked]
         (latency, byte_seconds), _ = nnls(terms, [point.network for point in networked])
     cell_seconds = fmean(
-        point.compute * point.blocks_per_step / point.cells_per_step / busiest_blocks(point.layout, point.blocks_per_step)
+        point.compute
+        * point.blocks_per_step
+        / point.cells_per_step
+        / busiest_blocks(point.layout, point.blocks_per_step)
         for point in points
     )
     updates = [point.update for point in points if point.layout.ranks > 1]

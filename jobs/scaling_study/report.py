@@ -13,12 +13,17 @@ PHASES = ["compute", "update", "network", "waiting"]
 
 def efficiency(point: Point, points: list[Point]) -> float:
     """Speed a rank, over that of the series' smallest measured layout."""
-    base = min((other for other in points if other.series == point.series), key=lambda other: other.layout.ranks)
+    base = min(
+        (other for other in points if other.series == point.series), key=lambda other: other.layout.ranks
+    )
     return point.cells_per_second / point.layout.ranks / (base.cells_per_second / base.layout.ranks)
 
 
 def model_error(point: Point, model: CostModel) -> float:
-    return model.predict(point, point.layout, point.blocks_per_step).cells_per_second / point.cells_per_second - 1
+    return (
+        model.predict(point, point.layout, point.blocks_per_step).cells_per_second / point.cells_per_second
+        - 1
+    )
 
 
 def write_csv(path: Path, measured: list[Point], projected: list[Point], model: CostModel | None) -> None:
@@ -52,8 +57,12 @@ def plot(path: Path, measured: list[Point], projected: list[Point]) -> None:
             if own := [point for point in points if point.series == series]:
                 ranks = [point.layout.ranks for point in own]
                 label = f"{series}, {kind}"
-                speed.plot(ranks, [point.cells_per_second for point in own], style, color=f"C{i}", label=label)
-                efficient.plot(ranks, [efficiency(point, measured) for point in own], style, color=f"C{i}", label=label)
+                speed.plot(
+                    ranks, [point.cells_per_second for point in own], style, color=f"C{i}", label=label
+                )
+                efficient.plot(
+                    ranks, [efficiency(point, measured) for point in own], style, color=f"C{i}", label=label
+                )
     for axes, title in [(speed, "Cells a second"), (efficient, "Efficiency")]:
         axes.set(title=title, xlabel="Ranks")
         axes.set_xscale("log", base=2)

@@ -70,19 +70,33 @@ class Launcher:
                 f"--cpus-per-task={self.threads}",
             ]
         hosts = ",".join(f"{host}:{layout.ranks_per_node}" for host in self.hosts[: layout.nodes])
-        where = ["--host", hosts] if hosts else ["--map-by", f"ppr:{layout.ranks_per_node}:node:oversubscribe"]
+        where = (
+            ["--host", hosts] if hosts else ["--map-by", f"ppr:{layout.ranks_per_node}:node:oversubscribe"]
+        )
         return [str(BIN / "mpirun"), "-np", str(layout.ranks), *where]
 
-    def measure(self, series: str, layout: Layout, blocks_per_step: int, extra: tuple[str, ...] = ()) -> Point:
+    def measure(
+        self, series: str, layout: Layout, blocks_per_step: int, extra: tuple[str, ...] = ()
+    ) -> Point:
         """`extra` options replace the user's of the same name."""
         with tempfile.TemporaryDirectory(dir=self.folder) as out:
             options = [f"--out={out}", f"--threads={self.threads}", f"--max-steps={self.steps}", "--quiet"]
             options += [f"--blocks-per-step={blocks_per_step}", *extra]
-            words = [*self.prefix(layout), str(BIN / "syncyte"), "train", *without(self.train_arguments, extra), *options]
+            words = [
+                *self.prefix(layout),
+                str(BIN / "syncyte"),
+                "train",
+                *without(self.train_arguments, extra),
+                *options,
+            ]
             try:
-                result = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
+                result = subprocess.run(
+                    words, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
+                )
             except OSError as error:
-                raise StudyError(f"{words[0]} cannot be started: {error.strerror}. Give another --launcher.") from error
+                raise StudyError(
+                    f"{words[0]} cannot be started: {error.strerror}. Give another --launcher."
+                ) from error
             if result.returncode != 0:
                 raise StudyError(f"The run on {layout} failed:\n{result.stderr.strip()}")
             facts = json.loads((Path(out) / "run.json").read_text())

@@ -27,7 +27,9 @@ struct Command {
   void (*run)(const Invocation&);
 };
 
-bool asks_for_help(const std::string& word) { return word == "--help" || word == "-h"; }
+bool asks_for_help(const std::string& word) {
+  return word == "--help" || word == "-h";
+}
 
 // Adds the options that every command has, and parses. False if help was wanted, and given. `input` and `out`
 // are null for a command that has none.
@@ -38,9 +40,10 @@ bool parse_command(const Invocation& call, OptionSet& set, std::string* input, c
   set.add("quiet", quiet, "", "print only warnings and errors");
   set.add("config", config, "FILE", "read options from a file of lines such as: n-latent = 30");
   if (std::ranges::any_of(call.arguments, asks_for_help)) {
-    call.console.result(fmt::format("Usage: syncyte {} {}\n\n{}.\n\nExamples:\n{}\n{}\nNames take dashes or underscores. A flag may be "
-                                    "followed by true or false.\n",
-                                    command.name, command.usage, command.summary, command.examples, set.help()));
+    call.console.result(fmt::format(
+        "Usage: syncyte {} {}\n\n{}.\n\nExamples:\n{}\n{}\nNames take dashes or underscores. A flag may be "
+        "followed by true or false.\n",
+        command.name, command.usage, command.summary, command.examples, set.help()));
     return false;
   }
   agree(call.cluster.world, [&] {
@@ -49,8 +52,11 @@ bool parse_command(const Invocation& call, OptionSet& set, std::string* input, c
     if (input == nullptr && !inputs.empty()) refuse("{} is not an option. {}", in_quotes(inputs[0]), usage);
     if (input != nullptr && inputs.empty()) refuse("No input file is given. {}", usage);
     if (inputs.size() > 1) {
-      refuse("syncyte {} reads one file, and is given {}: {}. Join files with anndata.concat, and separate a list's items "
-             "with commas.", command.name, inputs.size(), list_names(inputs));
+      refuse(
+          "syncyte {} reads one file, and is given {}: {}. Join files with anndata.concat, and separate a "
+          "list's items "
+          "with commas.",
+          command.name, inputs.size(), list_names(inputs));
     }
     if (out != nullptr && out->empty()) refuse("--out is missing. {}", usage);
     if (input != nullptr) *input = inputs[0];
@@ -69,7 +75,8 @@ void add_run_options(OptionSet& set, TrainRequest& request) {
   add_memory_options(set, request.running);
 }
 
-void add_output_options(OptionSet& set, std::string& out, RunOptions& running, const char* kind, const char* help) {
+void add_output_options(OptionSet& set, std::string& out, RunOptions& running, const char* kind,
+                        const char* help) {
   set.heading("Output");
   set.add("out", out, kind, help);
   set.add("overwrite", running.overwrite, "", "replace what is already there");
@@ -117,9 +124,11 @@ void run_simulate(const Invocation& call) {
   set.heading("Atlas");
   set.add("cells", atlas.cells, "N", "cells");
   set.add("genes", atlas.genes, "N", "genes");
-  set.add("nonzeros-per-cell", atlas.nonzeros_per_cell, "X", "genes seen in a cell, on average (default 14.5% of them)");
+  set.add("nonzeros-per-cell", atlas.nonzeros_per_cell, "X",
+          "genes seen in a cell, on average (default 14.5% of them)");
   set.add("batches", atlas.batches, "N", "batches");
-  set.add("libraries", atlas.libraries, "N", "libraries, each in one batch (default 40, or the batches if more)");
+  set.add("libraries", atlas.libraries, "N",
+          "libraries, each in one batch (default 40, or the batches if more)");
   set.add("cell-types", atlas.cell_types, "N", "cell types");
   set.add("seed", atlas.seed, "N", "for everything");
   set.heading("Running");
@@ -134,25 +143,32 @@ constexpr std::array commands{
             "      --n-layers 2 --n-latent 30 --gene-likelihood nb --early-stopping --out run\n"
             "  mpirun -np 8 syncyte train atlas.h5ad --config model.cfg --out run",
             run_train},
-    Command{"inspect", "DATA [options]", "Show a file's shape, matrices and columns, and the memory that training needs",
+    Command{"inspect", "DATA [options]",
+            "Show a file's shape, matrices and columns, and the memory that training needs",
             "  syncyte inspect atlas.h5ad\n"
             "  syncyte inspect atlas.h5ad --gene-mask highly_variable --nodes 1,4 --ranks-per-node 8",
             run_inspect},
-    Command{"pack", "DATA --out FILE [options]", "Write the counts in compact form, for instant starts and for streaming",
+    Command{"pack", "DATA --out FILE [options]",
+            "Write the counts in compact form, for instant starts and for streaming",
             "  syncyte pack atlas.h5ad --layer counts --gene-mask highly_variable --out atlas.pack\n"
             "  syncyte train atlas.pack --batch-key donor --max-memory 4G --out run",
             run_pack},
-    Command{"simulate", "--cells N --genes G --out FILE [options]", "Write a simulated atlas, with obs columns batch, library and cell_type",
+    Command{"simulate", "--cells N --genes G --out FILE [options]",
+            "Write a simulated atlas, with obs columns batch, library and cell_type",
             "  syncyte simulate --cells 20000 --genes 2000 --out demo.h5ad\n"
             "  syncyte simulate --cells 1e6 --genes 36601 --nonzeros-per-cell 5000 --gzip --out whole.h5ad",
             run_simulate},
 };
 
 std::string overview() {
-  std::string text = "syncyte trains scVI on single-cell atlases, alone or under mpirun.\n\nUsage: syncyte COMMAND [options]\n\nCommands:\n";
+  std::string text =
+      "syncyte trains scVI on single-cell atlases, alone or under mpirun.\n\nUsage: syncyte COMMAND "
+      "[options]\n\nCommands:\n";
   for (const Command& command : commands) text += fmt::format("  {:<10}{}\n", command.name, command.summary);
-  return text + fmt::format("\nExamples:\n{}\n\nsyncyte COMMAND --help lists a command's options, and syncyte --version gives the version.\n",
-                            commands[0].examples);
+  return text + fmt::format(
+                    "\nExamples:\n{}\n\nsyncyte COMMAND --help lists a command's options, and syncyte "
+                    "--version gives the version.\n",
+                    commands[0].examples);
 }
 
 }  // namespace
@@ -160,7 +176,8 @@ std::string overview() {
 void run_command(std::span<const std::string> arguments, const Cluster& cluster, Console& console) {
   const std::string first = arguments.empty() ? "" : arguments[0];
   if (first == "--version") return console.result(fmt::format("syncyte {}\n", version));
-  if (first == "help" && arguments.size() > 1) return run_command(std::array{arguments[1], std::string("--help")}, cluster, console);
+  if (first == "help" && arguments.size() > 1)
+    return run_command(std::array{arguments[1], std::string("--help")}, cluster, console);
   if (first == "help" || asks_for_help(first)) return console.result(overview());
 
   std::vector<std::string> names;
@@ -168,8 +185,11 @@ void run_command(std::span<const std::string> arguments, const Cluster& cluster,
     if (command.name == first) return command.run({command, arguments.subspan(1), cluster, console});
     names.emplace_back(command.name);
   }
-  const std::string fault = arguments.empty() ? "No command is given." : fmt::format("There is no command {}.{}", in_quotes(first), suggestion(first, names));
-  throw AgreedError(fmt::format("{} The commands are {}. See syncyte --help.", fault, list_names(names)), true);
+  const std::string fault = arguments.empty() ? "No command is given."
+                                              : fmt::format("There is no command {}.{}", in_quotes(first),
+                                                            suggestion(first, names));
+  throw AgreedError(fmt::format("{} The commands are {}. See syncyte --help.", fault, list_names(names)),
+                    true);
 }
 
 }  // namespace syncyte::cli

@@ -11,7 +11,8 @@ namespace {
 std::string_view without_comment(std::string_view line) {
   char quote = 0;
   for (std::size_t i = 0; i < line.size(); ++i) {
-    const bool starts_word = i == 0 || std::string_view(" \t=:[,").find(line[i - 1]) != std::string_view::npos;
+    const bool starts_word =
+        i == 0 || std::string_view(" \t=:[,").find(line[i - 1]) != std::string_view::npos;
     if (quote != 0) {
       if (line[i] == quote) quote = 0;
     } else if ((line[i] == '"' || line[i] == '\'') && starts_word) {
@@ -32,7 +33,9 @@ void append_utf8(std::string& out, char32_t point) {
 }
 
 std::string from_utf16(ByteView bytes, bool big_endian) {
-  const auto unit = [&](std::size_t i) -> char32_t { return big_endian ? bytes[i] * 256U + bytes[i + 1] : bytes[i + 1] * 256U + bytes[i]; };
+  const auto unit = [&](std::size_t i) -> char32_t {
+    return big_endian ? bytes[i] * 256U + bytes[i + 1] : bytes[i + 1] * 256U + bytes[i];
+  };
   std::string text;
   for (std::size_t i = 0; i + 1 < bytes.size(); i += 2) {
     char32_t point = unit(i);
@@ -58,7 +61,8 @@ std::vector<Setting> parse_config(std::string_view text) {
     if (line.empty() || line.starts_with(';') || (line.starts_with('[') && line.ends_with(']'))) continue;
 
     const std::size_t name_end = std::min(line.find_first_of(" \t=:"), line.size());
-    Setting& setting = settings.emplace_back(Setting{.name = std::string(trim(line.substr(0, name_end))), .line = number});
+    Setting& setting =
+        settings.emplace_back(Setting{.name = std::string(trim(line.substr(0, name_end))), .line = number});
     std::string_view value = trim(line.substr(name_end));
     if (value.empty()) continue;
     if (value.starts_with('=') || value.starts_with(':')) value = trim(value.substr(1));
@@ -75,7 +79,8 @@ std::string read_text_file(const std::filesystem::path& path) {
   Bytes bytes(std::min(file.size(), max_bytes));
   file.read(0, bytes);
   std::string text(bytes.begin(), bytes.end());
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) text = from_utf16(bytes, bytes[0] == 0xFE);
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
+    text = from_utf16(bytes, bytes[0] == 0xFE);
   if (file.size() > max_bytes || text.find('\0') != std::string::npos) {
     refuse("{} is not a short text file. Give --config a file of lines such as: n-latent = 30", file.name());
   }

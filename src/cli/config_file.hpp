@@ -14,8 +14,8 @@ struct Setting {
   int line = 0;
 };
 
-// A line is `name = value`, `name: value`, `--name value` or a bare flag. A value may be in quotes. `#` starts a
-// comment at the start of a line or after a space, and `[section]` lines are passed over.
+// A line is `name = value`, `name: value`, `--name value` or a bare flag. A value may be in quotes. `#`
+// starts a comment at the start of a line or after a space, and `[section]` lines are passed over.
 std::vector<Setting> parse_config(std::string_view text);
 
 // The file's text as UTF-8, whether it was saved as that or as UTF-16.

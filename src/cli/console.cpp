@@ -26,12 +26,15 @@ int columns_of(int descriptor) {
 int find_terminal_columns() {
   const char* const kind = std::getenv("TERM");
   if (kind != nullptr && std::string_view(kind) == "dumb") return 0;
-  if (std::getenv("OMPI_COMM_WORLD_RANK") == nullptr || isatty(STDOUT_FILENO) == 0) return columns_of(STDOUT_FILENO);
+  if (std::getenv("OMPI_COMM_WORLD_RANK") == nullptr || isatty(STDOUT_FILENO) == 0)
+    return columns_of(STDOUT_FILENO);
   const std::filesystem::path output = fmt::format("/proc/{}/fd/1", getppid());
   std::error_code error;
   const std::filesystem::path device = std::filesystem::read_symlink(output, error);
   // A wrapper script between the two has the rank's own pseudo-terminal, which says nothing.
-  if (!device.string().starts_with("/dev/") || device == std::filesystem::read_symlink("/proc/self/fd/1", error)) return 0;
+  if (!device.string().starts_with("/dev/") ||
+      device == std::filesystem::read_symlink("/proc/self/fd/1", error))
+    return 0;
   const int descriptor = open(output.c_str(), O_WRONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
   if (descriptor < 0) return 0;
   const int columns = columns_of(descriptor);
@@ -48,7 +51,9 @@ void write_to(std::FILE* stream, std::string_view text) {
 
 Console::Console(bool speaks) : speaks_(speaks), terminal_columns_(find_terminal_columns()) {}
 
-Console::~Console() { clear_bar(); }
+Console::~Console() {
+  clear_bar();
+}
 
 void Console::clear_bar() {
   if (bar_shown_) write_to(stdout, "\r\x1B[K");
@@ -90,15 +95,18 @@ void Console::progress(const Progress& progress) {
   since_shown_.lap();
 
   const double share = progress.done / progress.total;
-  const double left = since_start_.seconds() * (progress.total - progress.done) / (progress.done - done_at_start_);
-  const std::string figures = fmt::format("{:3.0f}%, {}{}{} cells/s, {} left", std::floor(100 * share), progress.detail,
-                                          progress.detail.empty() ? "" : ", ", with_commas(std::llround(progress.cells_per_second)),
-                                          format_duration(left));
+  const double left =
+      since_start_.seconds() * (progress.total - progress.done) / (progress.done - done_at_start_);
+  const std::string figures =
+      fmt::format("{:3.0f}%, {}{}{} cells/s, {} left", std::floor(100 * share), progress.detail,
+                  progress.detail.empty() ? "" : ", ", with_commas(std::llround(progress.cells_per_second)),
+                  format_duration(left));
   if (terminal_columns_ == 0) return say(fmt::format("{}: {}", activity_, trim(figures)));
 
   const Index room = std::min<Index>(30, terminal_columns_ - std::ssize(activity_) - std::ssize(figures) - 5);
   std::string line = activity_ + ' ';
-  if (room >= 5) line += fmt::format("[{:<{}}] ", std::string(std::llround(share * static_cast<double>(room)), '#'), room);
+  if (room >= 5)
+    line += fmt::format("[{:<{}}] ", std::string(std::llround(share * static_cast<double>(room)), '#'), room);
   write_to(stdout, fmt::format("\r{}\x1B[K", (line + figures).substr(0, terminal_columns_ - 1)));
   bar_shown_ = true;
 }

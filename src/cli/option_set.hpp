@@ -33,12 +33,14 @@ class OptionSet {
     } else if constexpr (requires { target.emplace_back(); }) {
       kind = Kind::list;
     }
-    options_.push_back({std::move(name), kind, std::move(value_name), std::move(help), heading_,
-                        [&target](std::string_view option, std::string_view text) { cli::parse(option, text, target); }});
+    options_.push_back(
+        {std::move(name), kind, std::move(value_name), std::move(help), heading_,
+         [&target](std::string_view option, std::string_view text) { cli::parse(option, text, target); }});
   }
 
   void add_custom(std::string name, std::string value_name, std::string help, Setter set) {
-    options_.push_back({std::move(name), Kind::custom, std::move(value_name), std::move(help), heading_, std::move(set)});
+    options_.push_back(
+        {std::move(name), Kind::custom, std::move(value_name), std::move(help), heading_, std::move(set)});
   }
 
   // Sets the variables, in the order in which they were added, from the arguments and from any --config file,

@@ -4,7 +4,9 @@ namespace syncyte::cli {
 namespace {
 
 enum class Preset : std::uint8_t { reference };
-constexpr auto names_of(Preset /*tag*/) { return std::array{"reference"}; }
+constexpr auto names_of(Preset /*tag*/) {
+  return std::array{"reference"};
+}
 
 }  // namespace
 
@@ -15,16 +17,20 @@ void add_data_options(OptionSet& set, DataOptions& data) {
   set.add("batch-key", data.batch_key, "COLUMN", "the column of obs with each cell's batch");
   set.add("labels-key", data.labels_key, "COLUMN", "the column with labels, for gene-label dispersion");
   set.add("size-factor-key", data.size_factor_key, "COLUMN", "a column to use in place of the library size");
-  set.add("categorical-covariate-keys", data.categorical_covariate_keys, "A,B", "more groupings to correct for");
-  set.add("continuous-covariate-keys", data.continuous_covariate_keys, "A,B", "numbers to correct for; they are not scaled");
-  set.add("gene-mask", data.gene_mask, "COLUMN", "keep the genes marked True in this column of var, such as highly_variable");
+  set.add("categorical-covariate-keys", data.categorical_covariate_keys, "A,B",
+          "more groupings to correct for");
+  set.add("continuous-covariate-keys", data.continuous_covariate_keys, "A,B",
+          "numbers to correct for; they are not scaled");
+  set.add("gene-mask", data.gene_mask, "COLUMN",
+          "keep the genes marked True in this column of var, such as highly_variable");
   set.add("allow-non-counts", data.allow_non_counts, "", "go on even if the values look normalised");
 }
 
 void add_model_options(OptionSet& set, ModelOptions& model) {
   set.heading("Model");
   // First, so that other options override it.
-  set.add_custom("preset", "reference", "what scArches needs: layer norm, no batch norm, encoded covariates, no deep injection",
+  set.add_custom("preset", "reference",
+                 "what scArches needs: layer norm, no batch norm, encoded covariates, no deep injection",
                  [&model](std::string_view option, std::string_view text) {
                    Preset preset{};
                    parse(option, text, preset);
@@ -40,36 +46,46 @@ void add_model_options(OptionSet& set, ModelOptions& model) {
   set.add("dispersion", model.dispersion, "KIND", "what the dispersion varies by");
   set.add("gene-likelihood", model.gene_likelihood, "KIND", "the distribution of a count");
   set.add("latent-distribution", model.latent_distribution, "KIND", "the distribution of z");
-  set.add("use-observed-lib-size", model.use_observed_lib_size, "", "false makes the library size a latent variable");
+  set.add("use-observed-lib-size", model.use_observed_lib_size, "",
+          "false makes the library size a latent variable");
   set.add("use-batch-norm", model.use_batch_norm, "WHERE", "batch normalisation");
   set.add("use-layer-norm", model.use_layer_norm, "WHERE", "layer normalisation");
   set.add("encode-covariates", model.encode_covariates, "", "give the covariates to the encoder too");
-  set.add("deeply-inject-covariates", model.deeply_inject_covariates, "", "false gives them only to a stack's first layer");
+  set.add("deeply-inject-covariates", model.deeply_inject_covariates, "",
+          "false gives them only to a stack's first layer");
   set.add("batch-representation", model.batch_representation, "KIND", "how the batch enters");
 }
 
 void add_training_options(OptionSet& set, TrainingOptions& training) {
   set.heading("Training");
-  set.add("max-epochs", training.max_epochs, "N", "passes over the cells (default 8,000,000 / cells, from 10 to 400)");
+  set.add("max-epochs", training.max_epochs, "N",
+          "passes over the cells (default 8,000,000 / cells, from 10 to 400)");
   set.add("max-steps", training.max_steps, "N", "stop after this many steps");
   set.add("batch-size", training.batch_size, "N", "cells in a block");
   set.add("blocks-per-step", training.blocks_per_step, "K",
-          "blocks in each step (default: the number of ranks); with K given, any number of ranks trains the same model");
-  set.add("train-size", training.train_size, "X", "the share of cells that train; the rest validate (default 0.9)");
+          "blocks in each step (default: the number of ranks); with K given, any number of ranks trains the "
+          "same model");
+  set.add("train-size", training.train_size, "X",
+          "the share of cells that train; the rest validate (default 0.9)");
   set.add("lr", training.lr, "X", "Adam's learning rate (default 0.001, rising with K)");
   set.add("weight-decay", training.weight_decay, "X", "added to the gradient, times each weight");
   set.add("eps", training.eps, "X", "Adam's epsilon");
-  set.add_custom("n-epochs-kl-warmup", "N", "epochs over which the KL weight rises; 0 or none for no warm-up (default 400)",
+  set.add_custom("n-epochs-kl-warmup", "N",
+                 "epochs over which the KL weight rises; 0 or none for no warm-up (default 400)",
                  [&training](std::string_view option, std::string_view text) {
                    parse(option, is_none(text) ? "0" : text, training.n_epochs_kl_warmup);
                  });
   set.add("n-steps-kl-warmup", training.n_steps_kl_warmup, "N", "the same in steps; it wins over the epochs");
   set.add("min-kl-weight", training.min_kl_weight, "X", "the KL weight at the start of the warm-up");
   set.add("max-kl-weight", training.max_kl_weight, "X", "the KL weight at its end");
-  set.add("early-stopping", training.early_stopping, "", "stop when the validation ELBO levels off, and keep the best weights");
-  set.add("early-stopping-patience", training.early_stopping_patience, "N", "epochs without improvement before stopping");
-  set.add("early-stopping-min-delta", training.early_stopping_min_delta, "X", "the least fall that counts as improvement");
-  set.add("reduce-lr-on-plateau", training.reduce_lr_on_plateau, "", "lower the learning rate when the validation ELBO levels off");
+  set.add("early-stopping", training.early_stopping, "",
+          "stop when the validation ELBO levels off, and keep the best weights");
+  set.add("early-stopping-patience", training.early_stopping_patience, "N",
+          "epochs without improvement before stopping");
+  set.add("early-stopping-min-delta", training.early_stopping_min_delta, "X",
+          "the least fall that counts as improvement");
+  set.add("reduce-lr-on-plateau", training.reduce_lr_on_plateau, "",
+          "lower the learning rate when the validation ELBO levels off");
   set.add("lr-factor", training.lr_factor, "X", "what it is then multiplied by");
   set.add("lr-patience", training.lr_patience, "N", "epochs without improvement to let pass first");
   set.add("seed", training.seed, "N", "for the split, the initial weights and all noise");
@@ -83,7 +99,8 @@ void add_engine_options(OptionSet& set, RunOptions& running) {
 }
 
 void add_memory_options(OptionSet& set, RunOptions& running) {
-  set.add_custom("max-memory", "SIZE", "the most to allocate on each node, such as 4G (default: what is available)",
+  set.add_custom("max-memory", "SIZE",
+                 "the most to allocate on each node, such as 4G (default: what is available)",
                  [&running](std::string_view option, std::string_view text) {
                    if (!is_none(text)) running.max_memory = parse_bytes(option, text);
                  });

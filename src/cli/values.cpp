@@ -13,7 +13,9 @@ std::optional<bool> as_boolean(std::string_view text) {
   return std::nullopt;
 }
 
-bool is_none(std::string_view text) { return lower_case(trim(text)) == "none"; }
+bool is_none(std::string_view text) {
+  return lower_case(trim(text)) == "none";
+}
 
 std::vector<std::string> split_list(std::string_view text) {
   text = trim(text);
@@ -35,7 +37,8 @@ Index parse_bytes(std::string_view option, std::string_view text) {
   const bool has_unit = unit != std::string_view::npos;
   if (has_unit) size.pop_back();
   const double bytes = parse_number(size).value_or(0) * (has_unit ? std::pow(1024, unit + 1) : 1);
-  if (!(bytes >= 1 && bytes < 1e18)) refuse("{} is {}. Give a size, such as 500M or 4G.", option, in_quotes(text));
+  if (!(bytes >= 1 && bytes < 1e18))
+    refuse("{} is {}. Give a size, such as 500M or 4G.", option, in_quotes(text));
   return std::llround(bytes);
 }
 
@@ -48,11 +51,13 @@ void parse(std::string_view option, std::string_view text, bool& out) {
 void parse(std::string_view option, std::string_view text, Index& out) {
   // Read as an integer first, because a double cannot hold every seed. Then 1e6 and 128.0 are whole too.
   const std::string_view digits = trim(text);
-  const auto [stop, error] = std::from_chars(std::to_address(digits.begin()), std::to_address(digits.end()), out);
+  const auto [stop, error] =
+      std::from_chars(std::to_address(digits.begin()), std::to_address(digits.end()), out);
   if (error == std::errc{} && stop == std::to_address(digits.end())) return;
   const double value = parse_number(text).value_or(NAN);
   // "1.000" is a thousand in half the world.
-  const bool may_be_grouped = digits.size() > 4 && digits[digits.size() - 4] == '.' && digits.find_first_of("eE") == std::string_view::npos;
+  const bool may_be_grouped = digits.size() > 4 && digits[digits.size() - 4] == '.' &&
+                              digits.find_first_of("eE") == std::string_view::npos;
   if (!(std::abs(value) < 0x1p53) || value != std::round(value) || may_be_grouped) {
     refuse("{} is {}. Give a whole number, in digits only.", option, in_quotes(text));
   }

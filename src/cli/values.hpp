@@ -35,7 +35,9 @@ void parse(std::string_view option, std::string_view text, E& out) {
   std::string name = lower_case(trim(text));
   std::ranges::replace(name, '_', '-');
   const auto value = from_name<E>(name);
-  if (!value) refuse("{} is {}.{} Give one of {}.", option, in_quotes(text), suggestion(name, choices_of<E>()), list_names(choices_of<E>()));
+  if (!value)
+    refuse("{} is {}.{} Give one of {}.", option, in_quotes(text), suggestion(name, choices_of<E>()),
+           list_names(choices_of<E>()));
   out = *value;
 }
 

@@ -52,7 +52,8 @@ void read_group(const fs::path& group, GroupLimits& limits) {
   const auto statistic = [&](const std::string& name) {
     return number_after(group / "memory.stat", (version_1 ? "total_" : "") + name + ' ').value_or(0);
   };
-  const double used = number_after(group / (version_1 ? "memory.usage_in_bytes" : "memory.current")).value_or(0);
+  const double used =
+      number_after(group / (version_1 ? "memory.usage_in_bytes" : "memory.current")).value_or(0);
   const double reclaimable = statistic("inactive_file") + statistic("active_file");
   tighten(limits.free_bytes, static_cast<Index>(std::max(0.0, *limit - std::max(0.0, used - reclaimable))));
 }
@@ -79,7 +80,8 @@ GroupLimits group_limits(const fs::path& root) {
     if (second == std::string::npos) continue;
     fs::path group = root / "sys/fs/cgroup" / line.substr(first + 1, second - first - 1);
     read_group(group, limits);
-    for (const auto& part : fs::path(line.substr(second + 1)).relative_path()) read_group(group /= part, limits);
+    for (const auto& part : fs::path(line.substr(second + 1)).relative_path())
+      read_group(group /= part, limits);
   }
   return limits;
 }
@@ -92,7 +94,8 @@ Index available_memory_bytes() {
 
 MemoryUse memory_use() {
   const fs::path status = "/proc/self/status";
-  return {kibibytes_after(status, "VmRSS:"), kibibytes_after(status, "VmHWM:"), kibibytes_after(status, "RssAnon:")};
+  return {kibibytes_after(status, "VmRSS:"), kibibytes_after(status, "VmHWM:"),
+          kibibytes_after(status, "RssAnon:")};
 }
 
 std::string host_name() {

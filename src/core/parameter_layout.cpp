@@ -46,8 +46,8 @@ class Planner {
 
   Encoder encoder(Index n_layers, Index n_outputs, Index n_one_hot) {
     const bool covariates = layout_.options.encode_covariates;
-    auto layers = stack(Stacks::encoder, n_layers, layout_.data.n_genes, covariates ? layout_.n_cell_features() : 0,
-                        covariates ? n_one_hot : 0);
+    auto layers = stack(Stacks::encoder, n_layers, layout_.data.n_genes,
+                        covariates ? layout_.n_cell_features() : 0, covariates ? n_one_hot : 0);
     return {std::move(layers), head(2 * n_outputs)};
   }
 
@@ -79,7 +79,8 @@ ParameterLayout::ParameterLayout(const ModelOptions& model_options, DataShape da
   if (with_unused || (!options.use_observed_lib_size && !data.has_size_factor)) {
     l_encoder = planner.encoder(1, 1, n_one_hot);
   }
-  decoder = planner.stack(Stacks::decoder, options.n_layers, 0, options.n_latent + n_cell_features(), n_one_hot);
+  decoder =
+      planner.stack(Stacks::decoder, options.n_layers, 0, options.n_latent + n_cell_features(), n_one_hot);
 
   const bool has_theta = options.gene_likelihood != Likelihood::poisson;
   const bool theta_by_cell = options.dispersion == Dispersion::gene_cell;

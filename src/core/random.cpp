@@ -6,10 +6,10 @@
 namespace syncyte {
 
 std::uint64_t derive_key(std::uint64_t seed, Purpose purpose, Index a, Index b) {
-  const RandomWords words = philox({static_cast<std::uint32_t>(purpose), static_cast<std::uint32_t>(b),
-                                    static_cast<std::uint32_t>(a),
-                                    static_cast<std::uint32_t>(static_cast<std::uint64_t>(a) >> 32U)},
-                                   seed);
+  const RandomWords words = philox(
+      {static_cast<std::uint32_t>(purpose), static_cast<std::uint32_t>(b), static_cast<std::uint32_t>(a),
+       static_cast<std::uint32_t>(static_cast<std::uint64_t>(a) >> 32U)},
+      seed);
   return (std::uint64_t{words[0]} << 32U) | words[1];
 }
 

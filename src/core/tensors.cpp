@@ -62,8 +62,12 @@ void add_stack(Places& places, const std::string& name, const std::vector<Layer>
     add_linear(places, prefix + ".0", layer.linear, {0, width});
     if (!layer.batch_norm) continue;
     const BatchNorm norm = *layer.batch_norm;
-    const auto affine = [norm](Index row) { return [=](Index unit, Index) { return norm.affine.at(row, unit); }; };
-    const auto running = [norm](Index first) { return [=](Index unit, Index) { return norm.statistics + first + unit; }; };
+    const auto affine = [norm](Index row) {
+      return [=](Index unit, Index) { return norm.affine.at(row, unit); };
+    };
+    const auto running = [norm](Index first) {
+      return [=](Index unit, Index) { return norm.statistics + first + unit; };
+    };
     places.push_back({prefix + ".1.weight", {width}, affine(0), {.constant = 1}});
     places.push_back({prefix + ".1.bias", {width}, affine(1), {}});
     places.push_back({prefix + ".1.running_mean", {width}, running(0), {}, true});
@@ -85,7 +89,8 @@ Places tensor_places(const ParameterLayout& layout) {
     const Matrix matrix = *layout.dispersion;
     std::vector<Index> shape{genes.size()};
     if (layout.dispersion_column()) shape.push_back(matrix.rows);
-    places.push_back({"px_r", shape, [matrix](Index gene, Index row) { return matrix.at(row, gene); }, {.normal = true}});
+    places.push_back(
+        {"px_r", shape, [matrix](Index gene, Index row) { return matrix.at(row, gene); }, {.normal = true}});
   }
   if (layout.embedding) {
     const Matrix matrix = *layout.embedding;
@@ -107,11 +112,13 @@ Places tensor_places(const ParameterLayout& layout) {
 template <class Set>
 void draw(const TensorPlace& place, std::uint64_t seed, const Set& set) {
   std::uint64_t name_hash = 0xCBF29CE484222325U;  // FNV-1a
-  for (const char letter : place.name) name_hash = (name_hash ^ static_cast<unsigned char>(letter)) * 0x100000001B3U;
+  for (const char letter : place.name)
+    name_hash = (name_hash ^ static_cast<unsigned char>(letter)) * 0x100000001B3U;
   RandomStream stream(derive_key(seed, Purpose::initial_weights), static_cast<Index>(name_hash));
   const Start start = place.start;
   place.for_each([&](Index element, Index position) {
-    set(element, position, start.normal ? stream.normal() : start.constant + start.uniform_bound * (2 * stream.uniform() - 1));
+    set(element, position,
+        start.normal ? stream.normal() : start.constant + start.uniform_bound * (2 * stream.uniform() - 1));
   });
 }
 
@@ -120,13 +127,15 @@ void draw(const TensorPlace& place, std::uint64_t seed, const Set& set) {
 void initialize_weights(const ParameterLayout& layout, std::uint64_t seed, std::span<float> weights) {
   std::ranges::fill(weights, 0);
   for (const auto& place : tensor_places(layout)) {
-    if (!place.is_statistic) draw(place, seed, [&](Index, Index position, float value) { weights[position] = value; });
+    if (!place.is_statistic)
+      draw(place, seed, [&](Index, Index position, float value) { weights[position] = value; });
   }
 }
 
 void initialize_statistics(const ParameterLayout& layout, std::span<float> statistics) {
   for (const auto& place : tensor_places(layout)) {
-    if (place.is_statistic) place.for_each([&](Index, Index position) { statistics[position] = place.start.constant; });
+    if (place.is_statistic)
+      place.for_each([&](Index, Index position) { statistics[position] = place.start.constant; });
   }
 }
 
@@ -149,7 +158,8 @@ void from_tensors(const ParameterLayout& layout, std::span<const Tensor> tensors
     const auto tensor = std::ranges::find(tensors, place.name, &Tensor::name);
     if (tensor == tensors.end()) refuse("The model has no tensor \"{}\".", place.name);
     if (tensor->shape != place.shape || std::ssize(tensor->values) != place.size()) {
-      refuse("The model's tensor \"{}\" has shape {}, where its options imply {}.", place.name, tensor->shape, place.shape);
+      refuse("The model's tensor \"{}\" has shape {}, where its options imply {}.", place.name, tensor->shape,
+             place.shape);
     }
     const auto buffer = place.is_statistic ? statistics : weights;
     place.for_each([&](Index element, Index position) { buffer[position] = tensor->values[element]; });

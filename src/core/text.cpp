@@ -27,11 +27,14 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 
 }  // namespace
 
-std::string with_commas(Index n) { return fmt::format("{}", fmt::group_digits(n)); }
+std::string with_commas(Index n) {
+  return fmt::format("{}", fmt::group_digits(n));
+}
 
 std::string counted(Index n, std::string_view noun, std::string_view plural) {
   if (n == 1) return fmt::format("1 {}", noun);
-  return plural.empty() ? fmt::format("{} {}s", with_commas(n), noun) : fmt::format("{} {}", with_commas(n), plural);
+  return plural.empty() ? fmt::format("{} {}s", with_commas(n), noun)
+                        : fmt::format("{} {}", with_commas(n), plural);
 }
 
 std::string format_bytes(Index bytes) {
@@ -63,7 +66,9 @@ std::string printable(std::string_view text) {
   return result;
 }
 
-std::string in_quotes(std::string_view text) { return '"' + printable(text) + '"'; }
+std::string in_quotes(std::string_view text) {
+  return '"' + printable(text) + '"';
+}
 
 std::string shell_word(std::string_view text) {
   constexpr std::string_view plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./,:+";
@@ -76,8 +81,10 @@ std::string shell_word(std::string_view text) {
 std::string list_names(std::span<const std::string> names) {
   constexpr std::size_t most = 80;
   std::string result;
-  for (std::size_t i = 0; i < std::min(names.size(), most); ++i) result += (i > 0 ? ", " : "") + printable(names[i]);
-  if (names.size() > most) result += fmt::format(" and {} more", with_commas(static_cast<Index>(names.size() - most)));
+  for (std::size_t i = 0; i < std::min(names.size(), most); ++i)
+    result += (i > 0 ? ", " : "") + printable(names[i]);
+  if (names.size() > most)
+    result += fmt::format(" and {} more", with_commas(static_cast<Index>(names.size() - most)));
   return result;
 }
 
@@ -121,8 +128,10 @@ std::string_view trim(std::string_view text) {
 
 std::string_view unquote(std::string_view text) {
   using Quotes = std::pair<std::string_view, std::string_view>;
-  for (const auto& [open, close] : {Quotes{"\"", "\""}, {"'", "'"}, {"\u201C", "\u201D"}, {"\u2018", "\u2019"}}) {
-    if (text.size() < open.size() + close.size() || !text.starts_with(open) || !text.ends_with(close)) continue;
+  for (const auto& [open, close] :
+       {Quotes{"\"", "\""}, {"'", "'"}, {"\u201C", "\u201D"}, {"\u2018", "\u2019"}}) {
+    if (text.size() < open.size() + close.size() || !text.starts_with(open) || !text.ends_with(close))
+      continue;
     const std::string_view inner = text.substr(open.size(), text.size() - open.size() - close.size());
     if (inner.find(close) == std::string_view::npos) return inner;
   }

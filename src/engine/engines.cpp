@@ -13,10 +13,11 @@ namespace {
 // LibTorch costs a rank 140 MB and half a second, so its engine is a module that is loaded only when used.
 TorchEngineFactory* torch_engine_factory() {
   static TorchEngineFactory* const factory = [] {
-    const auto module =
-        std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib" / "libsyncyte_torch.so";
+    const auto module = std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib" /
+                        "libsyncyte_torch.so";
     if (!std::filesystem::exists(module)) {
-      refuse("This run needs the torch engine, and {} is missing. Build syncyte with LibTorch.", module.string());
+      refuse("This run needs the torch engine, and {} is missing. Build syncyte with LibTorch.",
+             module.string());
     }
     void* const handle = dlopen(module.c_str(), RTLD_NOW | RTLD_LOCAL);
     void* const symbol = handle == nullptr ? nullptr : dlsym(handle, "syncyte_make_torch_engine");

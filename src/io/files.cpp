@@ -17,7 +17,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string describe(int error) { return std::generic_category().message(error); }
+std::string describe(int error) {
+  return std::generic_category().message(error);
+}
 
 // -1, with errno set, on failure.
 int open_unnamed(const fs::path& directory) {
@@ -29,7 +31,8 @@ int open_unnamed(const fs::path& directory) {
 
 }  // namespace
 
-PendingFile::PendingFile(fs::path destination) : destination_(std::move(destination)), temporary_(temporary_name(destination_)) {
+PendingFile::PendingFile(fs::path destination)
+    : destination_(std::move(destination)), temporary_(temporary_name(destination_)) {
   std::error_code ignored;
   fs::remove(temporary_, ignored);  // left by a run that was killed
 }
@@ -55,7 +58,9 @@ BinaryFile::BinaryFile(int descriptor, std::string name, bool is_input)
 }
 
 BinaryFile::BinaryFile(BinaryFile&& other) noexcept
-    : descriptor_(std::exchange(other.descriptor_, -1)), name_(std::move(other.name_)), is_input_(other.is_input_) {}
+    : descriptor_(std::exchange(other.descriptor_, -1)),
+      name_(std::move(other.name_)),
+      is_input_(other.is_input_) {}
 
 BinaryFile::~BinaryFile() {
   if (descriptor_ >= 0) close(descriptor_);
@@ -77,7 +82,8 @@ BinaryFile BinaryFile::temporary(const fs::path& directory) {
 }
 
 void BinaryFile::report(std::string_view action, int error) const {
-  if (is_input_) refuse("{} could not be {}: {}. Check the file and its permissions.", name_, action, describe(error));
+  if (is_input_)
+    refuse("{} could not be {}: {}. Check the file and its permissions.", name_, action, describe(error));
   fail("{} could not be {}: {}. Check the room and the permissions there.", name_, action, describe(error));
 }
 
@@ -107,9 +113,13 @@ void BinaryFile::write(Index offset, ByteView bytes) const {
   }
 }
 
-void BinaryFile::will_read(Range bytes) const { posix_fadvise(descriptor_, bytes.begin, bytes.size(), POSIX_FADV_WILLNEED); }
+void BinaryFile::will_read(Range bytes) const {
+  posix_fadvise(descriptor_, bytes.begin, bytes.size(), POSIX_FADV_WILLNEED);
+}
 
-std::string unique_name(std::string_view stem) { return fmt::format("{}-{}-{}", stem, host_name(), getpid()); }
+std::string unique_name(std::string_view stem) {
+  return fmt::format("{}-{}-{}", stem, host_name(), getpid());
+}
 
 void write_text_file(const fs::path& path, std::string_view text) {
   fs::remove(path);
@@ -122,14 +132,17 @@ void require_readable_file(const fs::path& path) {
   const fs::file_status status = fs::status(path, error);
   if (status.type() == fs::file_type::not_found) {
     std::vector<std::string> neighbours;
-    for (const auto& entry : fs::directory_iterator(path.has_parent_path() ? path.parent_path() : ".", error)) {
-      if (entry.path().extension() == path.extension()) neighbours.push_back(entry.path().filename().string());
+    for (const auto& entry :
+         fs::directory_iterator(path.has_parent_path() ? path.parent_path() : ".", error)) {
+      if (entry.path().extension() == path.extension())
+        neighbours.push_back(entry.path().filename().string());
     }
     std::ranges::sort(neighbours);
     refuse("{}: no such file.{} Check the path.", name, suggestion(path.filename().string(), neighbours));
   }
   if (!error && status.type() != fs::file_type::regular) {
-    refuse("{} is {}, not a file. Give the path of a file.", name, fs::is_directory(status) ? "a folder" : "a pipe or a device");
+    refuse("{} is {}, not a file. Give the path of a file.", name,
+           fs::is_directory(status) ? "a folder" : "a pipe or a device");
   }
   BinaryFile::open(path);
 }
@@ -138,7 +151,8 @@ void require_writable_directory(const fs::path& directory, std::string_view opti
   const int descriptor = open_unnamed(directory);
   if (descriptor < 0) {
     const int error = errno;
-    refuse("No file can be written in {}: {}. Give another {}.", printable(directory.string()), describe(error), option);
+    refuse("No file can be written in {}: {}. Give another {}.", printable(directory.string()),
+           describe(error), option);
   }
   close(descriptor);
 }
@@ -149,7 +163,8 @@ void require_writable_file(const fs::path& path, bool overwrite) {
   if (!path.has_filename() || (fs::exists(path, error) && !fs::is_regular_file(path, error))) {
     refuse("{} is a folder or a device. Give --out the name of a file.", name);
   }
-  if (!overwrite && fs::exists(path, error)) refuse("{} exists. Give another --out, or --overwrite to replace it.", name);
+  if (!overwrite && fs::exists(path, error))
+    refuse("{} exists. Give another --out, or --overwrite to replace it.", name);
   require_writable_directory(path.has_parent_path() ? path.parent_path() : ".", "--out");
 }
 

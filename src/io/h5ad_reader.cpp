@@ -27,8 +27,10 @@ Hdf5Node open_h5ad(const std::filesystem::path& path) {
     if (!matrix.layer.empty()) layers.push_back(matrix.layer);
     choices.push_back(fmt::format("{} ({})", matrix.label(), matrix.option()));
   }
-  if (choices.empty()) refuse("{} has no {}, nor any other matrix. Give a file that holds counts.", file.name(), wanted.label());
-  refuse("{} has no {}.{} It has {}.", file.name(), wanted.label(), suggestion(wanted.layer, layers), list_names(choices));
+  if (choices.empty())
+    refuse("{} has no {}, nor any other matrix. Give a file that holds counts.", file.name(), wanted.label());
+  refuse("{} has no {}.{} It has {}.", file.name(), wanted.label(), suggestion(wanted.layer, layers),
+         list_names(choices));
 }
 
 }  // namespace
@@ -82,20 +84,24 @@ CsrArrays H5adReader::csr(const MatrixName& matrix) const {
   const auto all = matrices();
   if (std::ranges::find(all, matrix) == all.end()) refuse_missing(*this, matrix);
   if (layout(matrix) != "csr") {
-    refuse("{}: {} is stored as {}, and syncyte reads CSR. Convert it with scipy.sparse.csr_matrix and save it again.", name(),
-           matrix.label(), layout(matrix) == "csc" ? "CSC" : "a dense or unknown array");
+    refuse(
+        "{}: {} is stored as {}, and syncyte reads CSR. Convert it with scipy.sparse.csr_matrix and save it "
+        "again.",
+        name(), matrix.label(), layout(matrix) == "csc" ? "CSC" : "a dense or unknown array");
   }
   const Hdf5Node group = root_[matrix.path()];
   const auto require = [&](bool holds, std::string_view fault) {
     if (!holds) refuse("{} is damaged: {} {}. Write it again.", name(), matrix.label(), fault);
   };
   for (const char* part : {"indptr", "indices", "data"}) {
-    require(group.has(part) && !group[part].is_group() && group[part].shape().size() == 1, fmt::format("has no array {}", part));
+    require(group.has(part) && !group[part].is_group() && group[part].shape().size() == 1,
+            fmt::format("has no array {}", part));
     group[part].filters();
   }
   CsrArrays arrays{obs().rows(), var(matrix.raw).rows(), group["indptr"], group["indices"], group["data"]};
   if (arrays.n_genes > max_genes) {
-    refuse("{} has {} genes, and the limit is {}. Keep fewer.", name(), with_commas(arrays.n_genes), with_commas(max_genes));
+    refuse("{} has {} genes, and the limit is {}. Keep fewer.", name(), with_commas(arrays.n_genes),
+           with_commas(max_genes));
   }
   require(group.numbers_attribute<Index>("shape") == std::vector{arrays.n_cells, arrays.n_genes},
           fmt::format("does not have the shape of obs and var, {} by {}", arrays.n_cells, arrays.n_genes));
@@ -105,7 +111,8 @@ CsrArrays H5adReader::csr(const MatrixName& matrix) const {
           fmt::format("has {} gene indices for {} values", arrays.genes.rows(), arrays.values.rows()));
   require(arrays.offsets.kind() == ValueKind::integer && arrays.genes.kind() == ValueKind::integer,
           "has offsets or gene indices that are not integers");
-  require(arrays.values.kind() != ValueKind::text && arrays.values.kind() != ValueKind::other, "does not hold real numbers");
+  require(arrays.values.kind() != ValueKind::text && arrays.values.kind() != ValueKind::other,
+          "does not hold real numbers");
   return arrays;
 }
 

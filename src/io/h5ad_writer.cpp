@@ -37,10 +37,13 @@ Hdf5Node add_table(const Hdf5Node& parent, const std::string& name, Index rows) 
   return table;
 }
 
-Hdf5Node table_index(const Hdf5Node& table) { return table["_index"]; }
+Hdf5Node table_index(const Hdf5Node& table) {
+  return table["_index"];
+}
 
 template <class Code>
-Hdf5Node add_categorical(const Hdf5Node& table, const std::string& name, std::span<const std::string> categories, Index rows) {
+Hdf5Node add_categorical(const Hdf5Node& table, const std::string& name,
+                         std::span<const std::string> categories, Index rows) {
   list_column(table, name);
   const Hdf5Node column = table.add_group(name);
   set_encoding(column, "categorical", "0.2.0");
@@ -50,8 +53,10 @@ Hdf5Node add_categorical(const Hdf5Node& table, const std::string& name, std::sp
   set_encoding(codes, "array", "0.2.0");
   return codes;
 }
-template Hdf5Node add_categorical<std::int8_t>(const Hdf5Node&, const std::string&, std::span<const std::string>, Index);
-template Hdf5Node add_categorical<std::int32_t>(const Hdf5Node&, const std::string&, std::span<const std::string>, Index);
+template Hdf5Node add_categorical<std::int8_t>(const Hdf5Node&, const std::string&,
+                                               std::span<const std::string>, Index);
+template Hdf5Node add_categorical<std::int32_t>(const Hdf5Node&, const std::string&,
+                                                std::span<const std::string>, Index);
 
 template <class T>
 Hdf5Node add_numbers(const Hdf5Node& table, const std::string& name, Index rows) {

@@ -46,12 +46,14 @@ ScopedId access_list() {
   return list;
 }
 
-[[noreturn]] void report(const std::string& file, bool is_input, const std::string& cause, const std::string& node) {
+[[noreturn]] void report(const std::string& file, bool is_input, const std::string& cause,
+                         const std::string& node) {
   if (!is_input) fail("{} could not be written: {}. Check the room and the permissions there.", file, cause);
   if (cause.starts_with("truncated file")) {
     refuse("{} is truncated: it is shorter than its header says. Copy or download it again.", file);
   }
-  refuse("{} is damaged{}: {}. Copy or write it again.", file, node.empty() ? "" : " at " + printable(node), cause);
+  refuse("{} is damaged{}: {}. Copy or write it again.", file, node.empty() ? "" : " at " + printable(node),
+         cause);
 }
 
 }  // namespace
@@ -75,7 +77,8 @@ struct Hdf5Node::File {
 Hdf5Node::Hdf5Node(std::shared_ptr<File> file, std::shared_ptr<const ScopedId> id)
     : file_(std::move(file)), id_(std::move(id)) {}
 
-Hdf5Node Hdf5Node::from_file_id(const std::filesystem::path& path, std::int64_t id, bool is_input, bool is_collective) {
+Hdf5Node Hdf5Node::from_file_id(const std::filesystem::path& path, std::int64_t id, bool is_input,
+                                bool is_collective) {
   if (id < 0) report(printable(path.string()), is_input, last_error(), "");
   const Hdf5Node file(std::make_shared<File>(printable(path.string()), id, is_input, is_collective), nullptr);
   return file.adopt(H5Gopen2(id, "/", H5P_DEFAULT));
@@ -100,7 +103,8 @@ Hdf5Node Hdf5Node::create(const std::filesystem::path& path, Index user_block_by
   return from_file_id(path, H5Fcreate(path.c_str(), H5F_ACC_TRUNC, creation, access), false, false);
 }
 
-std::optional<Hdf5Node> Hdf5Node::open_together(const std::filesystem::path& path, const Communicator& ranks, bool writable) {
+std::optional<Hdf5Node> Hdf5Node::open_together(const std::filesystem::path& path, const Communicator& ranks,
+                                                bool writable) {
   const ScopedId access = access_list();
   H5Pset_fapl_mpio(access, MPI_Comm_f2c(ranks.handle()), MPI_INFO_NULL);
   const hid_t id = H5Fopen(path.c_str(), writable ? H5F_ACC_RDWR : H5F_ACC_RDONLY, access);
@@ -118,7 +122,8 @@ bool Hdf5Node::is_hdf5(const std::filesystem::path& path) {
   // The signature is at 0, or after a user block of 512 bytes times a power of two.
   const BinaryFile file = BinaryFile::open(path);
   constexpr std::array<std::uint8_t, 8> signature{0x89, 'H', 'D', 'F', '\r', '\n', 0x1A, '\n'};
-  for (Index offset = 0; offset + std::ssize(signature) <= file.size(); offset = std::max<Index>(512, 2 * offset)) {
+  for (Index offset = 0; offset + std::ssize(signature) <= file.size();
+       offset = std::max<Index>(512, 2 * offset)) {
     std::array<std::uint8_t, signature.size()> found{};
     file.read(offset, found);
     if (found == signature) return true;
@@ -142,21 +147,29 @@ Hdf5Node Hdf5Node::adopt(std::int64_t id) const {
   return {file_, std::make_shared<const ScopedId>(checked(id))};
 }
 
-std::int64_t Hdf5Node::id() const { return *id_; }
-const std::string& Hdf5Node::file_name() const { return file_->name; }
+std::int64_t Hdf5Node::id() const {
+  return *id_;
+}
+const std::string& Hdf5Node::file_name() const {
+  return file_->name;
+}
 
 std::string Hdf5Node::name() const {
   std::array<char, 1024> text{};
   return H5Iget_name(id(), text.data(), text.size()) > 0 ? text.data() + 1 : "";
 }
 
-bool Hdf5Node::is_group() const { return H5Iget_type(id()) == H5I_GROUP; }
+bool Hdf5Node::is_group() const {
+  return H5Iget_type(id()) == H5I_GROUP;
+}
 
 bool Hdf5Node::has(const std::string& path) const {
   return !path.empty() && is_group() && H5Lexists(id(), path.c_str(), H5P_DEFAULT) > 0;
 }
 
-Hdf5Node Hdf5Node::operator[](const std::string& path) const { return adopt(H5Oopen(id(), path.c_str(), H5P_DEFAULT)); }
+Hdf5Node Hdf5Node::operator[](const std::string& path) const {
+  return adopt(H5Oopen(id(), path.c_str(), H5P_DEFAULT));
+}
 
 std::vector<std::string> Hdf5Node::children() const {
   H5G_info_t info{};

@@ -24,7 +24,8 @@ std::vector<std::string> read_strings(hid_t stored, Index n, const Read& read) {
     const std::size_t width = H5Tget_size(stored);
     std::vector<char> letters(n * width);
     read(stored, letters.data());
-    for (Index i = 0; i < n; ++i) texts.emplace_back(&letters[i * width], strnlen(&letters[i * width], width));
+    for (Index i = 0; i < n; ++i)
+      texts.emplace_back(&letters[i * width], strnlen(&letters[i * width], width));
   }
   return texts;
 }
@@ -32,7 +33,8 @@ std::vector<std::string> read_strings(hid_t stored, Index n, const Read& read) {
 }  // namespace
 
 RowSelection::RowSelection(const Hdf5Node& array, Range rows, std::size_t buffer_elements)
-    : in_file(array.checked(H5Dget_space(array.id()))), in_memory(make_space({static_cast<Index>(buffer_elements)})) {
+    : in_file(array.checked(H5Dget_space(array.id()))),
+      in_memory(make_space({static_cast<Index>(buffer_elements)})) {
   const std::vector<Index> shape = array.shape();
   if (shape.empty()) return;
   std::vector<hsize_t> start(shape.size());
@@ -42,7 +44,9 @@ RowSelection::RowSelection(const Hdf5Node& array, Range rows, std::size_t buffer
   array.checked(H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start.data(), nullptr, count.data(), nullptr));
 }
 
-bool Hdf5Node::has_attribute(const std::string& name) const { return checked(H5Aexists(id(), name.c_str())) > 0; }
+bool Hdf5Node::has_attribute(const std::string& name) const {
+  return checked(H5Aexists(id(), name.c_str())) > 0;
+}
 
 std::vector<std::string> Hdf5Node::texts_attribute(const std::string& name) const {
   if (!has_attribute(name)) return {};
@@ -50,7 +54,8 @@ std::vector<std::string> Hdf5Node::texts_attribute(const std::string& name) cons
   const ScopedId type(checked(H5Aget_type(attribute)));
   const Index n = checked(H5Sget_simple_extent_npoints(ScopedId(H5Aget_space(attribute))));
   if (n == 0 || H5Tget_class(type) != H5T_STRING) return {};
-  return read_strings(type, n, [&](hid_t memory_type, void* out) { checked(H5Aread(attribute, memory_type, out)); });
+  return read_strings(type, n,
+                      [&](hid_t memory_type, void* out) { checked(H5Aread(attribute, memory_type, out)); });
 }
 
 std::string Hdf5Node::text_attribute(const std::string& name) const {
@@ -102,10 +107,13 @@ std::vector<int> Hdf5Node::filters() const {
   std::vector<int> numbers;
   for (int i = 0; i < H5Pget_nfilters(creation); ++i) {
     std::array<char, 32> label{};
-    numbers.push_back(H5Pget_filter2(creation, i, nullptr, nullptr, nullptr, label.size(), label.data(), nullptr));
+    numbers.push_back(
+        H5Pget_filter2(creation, i, nullptr, nullptr, nullptr, label.size(), label.data(), nullptr));
     if (H5Zfilter_avail(numbers.back()) > 0) continue;
-    refuse("{}: {} is compressed with {}, which syncyte cannot read. Save it with compression=\"gzip\", or with none.",
-           file_name(), printable(name()), in_quotes(label.data()));
+    refuse(
+        "{}: {} is compressed with {}, which syncyte cannot read. Save it with compression=\"gzip\", or with "
+        "none.",
+        file_name(), printable(name()), in_quotes(label.data()));
   }
   return numbers;
 }
@@ -134,7 +142,8 @@ template std::vector<Index> Hdf5Node::read_all() const;
 
 std::vector<std::string> Hdf5Node::read_texts(Range rows) const {
   if (rows.empty()) return {};
-  if (kind() != ValueKind::text) refuse("{} is damaged: {} is not text. Write it again.", file_name(), printable(name()));
+  if (kind() != ValueKind::text)
+    refuse("{} is damaged: {} is not text. Write it again.", file_name(), printable(name()));
   const RowSelection selection(*this, rows, rows.size());
   return read_strings(ScopedId(H5Dget_type(id())), rows.size(), [&](hid_t memory_type, void* out) {
     checked(H5Dread(id(), memory_type, selection.in_memory, selection.in_file, H5P_DEFAULT, out));

@@ -11,10 +11,12 @@ std::vector<const char*> pointers_to(std::span<const std::string> texts) {
 }
 
 // An empty shape is a scalar.
-void set_attribute(const Hdf5Node& node, const std::string& name, hid_t type, const std::vector<Index>& shape, const void* data) {
+void set_attribute(const Hdf5Node& node, const std::string& name, hid_t type, const std::vector<Index>& shape,
+                   const void* data) {
   if (node.has_attribute(name)) node.checked(H5Adelete(node.id(), name.c_str()));
   const ScopedId space = make_space(shape);
-  const ScopedId attribute(node.checked(H5Acreate2(node.id(), name.c_str(), type, space, H5P_DEFAULT, H5P_DEFAULT)));
+  const ScopedId attribute(
+      node.checked(H5Acreate2(node.id(), name.c_str(), type, space, H5P_DEFAULT, H5P_DEFAULT)));
   if (shape.empty() || shape[0] > 0) node.checked(H5Awrite(attribute, type, data));
 }
 
@@ -38,7 +40,8 @@ template <class T>
 void Hdf5Node::write(Range rows, std::span<const T> values) const {
   if (values.empty()) return;
   const RowSelection selection(*this, rows, values.size());
-  checked(H5Dwrite(id(), native_type<T>(), selection.in_memory, selection.in_file, H5P_DEFAULT, values.data()));
+  checked(
+      H5Dwrite(id(), native_type<T>(), selection.in_memory, selection.in_file, H5P_DEFAULT, values.data()));
 }
 
 template Hdf5Node Hdf5Node::add_array<float>(const std::string&, const std::vector<Index>&) const;
@@ -87,7 +90,8 @@ void Hdf5Node::set_text(const std::string& name, const std::string& text) const 
 }
 
 void Hdf5Node::set_texts(const std::string& name, std::span<const std::string> texts) const {
-  set_attribute(*this, name, text_type(), {std::ssize(texts)}, static_cast<const void*>(pointers_to(texts).data()));
+  set_attribute(*this, name, text_type(), {std::ssize(texts)},
+                static_cast<const void*>(pointers_to(texts).data()));
 }
 
 // As h5py stores a boolean.

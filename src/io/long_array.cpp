@@ -45,8 +45,8 @@ void convert(const std::uint8_t* in, Index element_bytes, bool is_real, bool is_
 
 bool is_native(hid_t type) {
   return std::ranges::any_of(
-      std::array{H5T_NATIVE_FLOAT, H5T_NATIVE_DOUBLE, H5T_NATIVE_INT8, H5T_NATIVE_UINT8, H5T_NATIVE_INT16, H5T_NATIVE_UINT16,
-                 H5T_NATIVE_INT32, H5T_NATIVE_UINT32, H5T_NATIVE_INT64, H5T_NATIVE_UINT64},
+      std::array{H5T_NATIVE_FLOAT, H5T_NATIVE_DOUBLE, H5T_NATIVE_INT8, H5T_NATIVE_UINT8, H5T_NATIVE_INT16,
+                 H5T_NATIVE_UINT16, H5T_NATIVE_INT32, H5T_NATIVE_UINT32, H5T_NATIVE_INT64, H5T_NATIVE_UINT64},
       [type](hid_t native) { return H5Tequal(type, native) > 0; });
 }
 
@@ -58,7 +58,8 @@ Hdf5Node add_growing_array(const Hdf5Node& parent, const std::string& name, bool
   const hsize_t size = 0;
   const hsize_t limit = H5S_UNLIMITED;
   const ScopedId space(H5Screate_simple(1, &size, &limit));
-  return parent.adopt(H5Dcreate2(parent.id(), name.c_str(), H5T_NATIVE_INT32, space, H5P_DEFAULT, creation, H5P_DEFAULT));
+  return parent.adopt(
+      H5Dcreate2(parent.id(), name.c_str(), H5T_NATIVE_INT32, space, H5P_DEFAULT, creation, H5P_DEFAULT));
 }
 
 }  // namespace
@@ -74,7 +75,8 @@ LongArrayReader::LongArrayReader(Hdf5Node array) : array_(std::move(array)) {
   if (!is_native(type) || !(is_shuffled_ || filters == std::vector{H5Z_FILTER_DEFLATE})) return;
   hsize_t chunk = 0;
   H5Pget_chunk(ScopedId(H5Dget_create_plist(array_.id())), 1, &chunk);
-  if (std::cmp_less_equal(chunk, max_chunk_bytes / element_bytes_)) chunk_elements_ = static_cast<Index>(chunk);
+  if (std::cmp_less_equal(chunk, max_chunk_bytes / element_bytes_))
+    chunk_elements_ = static_cast<Index>(chunk);
 }
 
 // False if one of them was never written or skipped a filter, which is then left to HDF5.
@@ -84,10 +86,12 @@ bool LongArrayReader::fetch_chunks(Range chunks) {
   for (Index chunk = chunks.begin; chunk < chunks.end; ++chunk) {
     const hsize_t offset = chunk * chunk_elements_;
     hsize_t size = 0;
-    if (H5Dget_chunk_storage_size(array_.id(), &offset, &size) < 0 || size == 0 || size > 2 * max_chunk_bytes) return false;
+    if (H5Dget_chunk_storage_size(array_.id(), &offset, &size) < 0 || size == 0 || size > 2 * max_chunk_bytes)
+      return false;
     compressed_.resize(compressed_.size() + size);
     std::uint32_t skipped_filters = 0;
-    array_.checked(H5Dread_chunk(array_.id(), H5P_DEFAULT, &offset, &skipped_filters, &compressed_[chunk_ends_.back()]));
+    array_.checked(
+        H5Dread_chunk(array_.id(), H5P_DEFAULT, &offset, &skipped_filters, &compressed_[chunk_ends_.back()]));
     if (skipped_filters != 0) return false;
     chunk_ends_.push_back(std::ssize(compressed_));
   }
@@ -97,12 +101,13 @@ bool LongArrayReader::fetch_chunks(Range chunks) {
 
 // Empty if the chunk is damaged.
 ByteView LongArrayReader::inflate(Index fetched, int thread) {
-  thread_local const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> inflater(
-      libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
+  thread_local const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)>
+      inflater(libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
   auto& [plain, reordered] = inflated_[thread];
   plain.resize(chunk_elements_ * element_bytes_);
   const ByteView in = slice(compressed_, {chunk_ends_[fetched], chunk_ends_[fetched + 1]});
-  if (libdeflate_zlib_decompress(inflater.get(), in.data(), in.size(), plain.data(), plain.size(), nullptr) != LIBDEFLATE_SUCCESS) {
+  if (libdeflate_zlib_decompress(inflater.get(), in.data(), in.size(), plain.data(), plain.size(), nullptr) !=
+      LIBDEFLATE_SUCCESS) {
     return {};
   }
   if (!is_shuffled_) return plain;
@@ -120,7 +125,9 @@ ByteView LongArrayReader::inflate(Index fetched, int thread) {
 template <class T>
 void LongArrayReader::read(Range elements, std::span<T> out, ThreadTeam& team) {
   if (elements.empty()) return;
-  const Range chunks = chunk_elements_ == 0 ? Range{} : Range{elements.begin / chunk_elements_, divide_up(elements.end, chunk_elements_)};
+  const Range chunks = chunk_elements_ == 0 ? Range{}
+                                            : Range{elements.begin / chunk_elements_,
+                                                    divide_up(elements.end, chunk_elements_)};
   if (chunks.empty() || !fetch_chunks(chunks)) {
     array_.read(elements, out);
     bytes_read_ += elements.size() * element_bytes_;
@@ -140,7 +147,8 @@ void LongArrayReader::read(Range elements, std::span<T> out, ThreadTeam& team) {
     }
   });
   if (damaged) {
-    refuse("{} is damaged: part of {} does not decompress. Copy or write it again.", array_.file_name(), printable(array_.name()));
+    refuse("{} is damaged: part of {} does not decompress. Copy or write it again.", array_.file_name(),
+           printable(array_.name()));
   }
 }
 template void LongArrayReader::read(Range, std::span<float>, ThreadTeam&);
@@ -162,7 +170,9 @@ void LongArrayWriter::finish(ThreadTeam& team) {
 
 void LongArrayWriter::write_chunks(Index n_elements, ThreadTeam& team) {
   const Range padded{0, round_up(n_elements, written_chunk_elements)};
-  const auto plain = [&](Index chunk) { return bytes_of(slice(pending_, padded.piece(chunk, written_chunk_elements))); };
+  const auto plain = [&](Index chunk) {
+    return bytes_of(slice(pending_, padded.piece(chunk, written_chunk_elements)));
+  };
   std::vector<Bytes> compressed(padded.pieces(written_chunk_elements));
   team.run([&](int thread) {
     if (!compress_) return;

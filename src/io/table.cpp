@@ -12,9 +12,10 @@ Hdf5Node array_of(const Hdf5Node& column) {
   Hdf5Node array = column;
   if (column.has("codes") && column.has("categories")) array = column["codes"];
   if (column.has("values") && column.has("mask")) array = column["values"];
-  if (array.is_group() || array.shape().size() != 1 || (array.rows() > 0 && array.kind() == ValueKind::other)) {
-    refuse("{}: {} is not a column of numbers, booleans, text or categories. Convert it to one of those.", column.file_name(),
-           printable(column.name()));
+  if (array.is_group() || array.shape().size() != 1 ||
+      (array.rows() > 0 && array.kind() == ValueKind::other)) {
+    refuse("{}: {} is not a column of numbers, booleans, text or categories. Convert it to one of those.",
+           column.file_name(), printable(column.name()));
   }
   array.filters();
   return array;
@@ -32,9 +33,11 @@ void read_numbers(const Hdf5Node& array, Range rows, std::vector<std::optional<C
 std::string index_name(const Hdf5Node& table) {
   std::string name = table.text_attribute("_index");
   if (!table.is_group() || table.text_attribute("encoding-version") != "0.2.0" || !table.has(name)) {
-    refuse("{}: {} is not a table as anndata has written them since version 0.8. Open the file with anndata.read_h5ad and "
-           "write it again.",
-           table.file_name(), table.name());
+    refuse(
+        "{}: {} is not a table as anndata has written them since version 0.8. Open the file with "
+        "anndata.read_h5ad and "
+        "write it again.",
+        table.file_name(), table.name());
   }
   return name;
 }
@@ -43,8 +46,8 @@ std::string index_name(const Hdf5Node& table) {
 
 Column::Column(const Hdf5Node& node, Index rows) : values_(array_of(node)), kind_(values_.kind()) {
   if (values_.rows() != rows) {
-    refuse("{} is damaged: {} has {} where its table has {}. Write it again.", node.file_name(), printable(node.name()),
-           counted(values_.rows(), "value"), counted(rows, "row"));
+    refuse("{} is damaged: {} has {} where its table has {}. Write it again.", node.file_name(),
+           printable(node.name()), counted(values_.rows(), "value"), counted(rows, "row"));
   }
   if (node.has("mask")) mask_ = node["mask"];
   if (!node.has("categories")) return;
@@ -52,13 +55,15 @@ Column::Column(const Hdf5Node& node, Index rows) : values_(array_of(node)), kind
   is_categorical_ = true;
   const Index n_categories = array_of(node["categories"]).rows();
   if (n_categories > max_categories) {
-    refuse("{}: {} has {} categories, and the limit is {}. Choose a column that groups cells.", node.file_name(),
-           printable(node.name()), with_commas(n_categories), with_commas(max_categories));
+    refuse("{}: {} has {} categories, and the limit is {}. Choose a column that groups cells.",
+           node.file_name(), printable(node.name()), with_commas(n_categories), with_commas(max_categories));
   }
   const Column labels(node["categories"], n_categories);
   kind_ = labels.kind();
   for (auto& label : labels.read({0, n_categories})) {
-    if (!label) refuse("{} is damaged: a category of {} is missing. Write it again.", node.file_name(), printable(node.name()));
+    if (!label)
+      refuse("{} is damaged: a category of {} is missing. Write it again.", node.file_name(),
+             printable(node.name()));
     categories_.push_back(std::move(*label));
   }
 }
@@ -67,8 +72,8 @@ void Column::read_codes(Range rows, std::span<std::int32_t> codes) const {
   values_.read(rows, codes);
   for (const std::int32_t code : codes) {
     if (code >= -1 && code < std::ssize(categories_)) continue;
-    refuse("{} is damaged: {} holds {}, and there are {}. Write it again.", values_.file_name(), printable(values_.name()), code,
-           counted(std::ssize(categories_), "category", "categories"));
+    refuse("{} is damaged: {} holds {}, and there are {}. Write it again.", values_.file_name(),
+           printable(values_.name()), code, counted(std::ssize(categories_), "category", "categories"));
   }
 }
 
@@ -103,13 +108,17 @@ Table::Table(Hdf5Node group)
       columns_(group_.texts_attribute("column-order")),
       rows_(array_of(group_[index_name(group_)]).rows()) {}
 
-bool Table::has(const std::string& column) const { return std::ranges::find(columns_, column) != columns_.end(); }
+bool Table::has(const std::string& column) const {
+  return std::ranges::find(columns_, column) != columns_.end();
+}
 
 Column Table::column(const std::string& name, std::string_view option) const {
   if (has(name)) return {group_[name], rows_};
-  const std::string missing = fmt::format("{}: {} has no column {}", group_.file_name(), group_.name(), in_quotes(name));
+  const std::string missing =
+      fmt::format("{}: {} has no column {}", group_.file_name(), group_.name(), in_quotes(name));
   if (columns_.empty()) refuse("{}, nor any other. Add it to the file, or leave out {}.", missing, option);
-  refuse("{}.{} Its columns are {}. Give one to {}.", missing, suggestion(name, columns_), list_names(columns_), option);
+  refuse("{}.{} Its columns are {}. Give one to {}.", missing, suggestion(name, columns_),
+         list_names(columns_), option);
 }
 
 std::vector<std::string> Table::read_index() const {

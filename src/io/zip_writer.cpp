@@ -9,7 +9,8 @@
 namespace syncyte {
 
 void write_zip(const std::filesystem::path& path, std::span<const ZipEntry> entries) {
-  std::unique_ptr<zip_t, decltype(&zip_discard)> archive(zip_open(path.c_str(), ZIP_CREATE | ZIP_TRUNCATE, nullptr), zip_discard);
+  std::unique_ptr<zip_t, decltype(&zip_discard)> archive(
+      zip_open(path.c_str(), ZIP_CREATE | ZIP_TRUNCATE, nullptr), zip_discard);
   const auto require = [&](bool done) {
     if (done) return;
     fail("{} could not be written: {}. Check the room and the permissions there.", printable(path.string()),
@@ -19,7 +20,8 @@ void write_zip(const std::filesystem::path& path, std::span<const ZipEntry> entr
 
   constexpr zip_uint16_t first_of_january_1980 = 0x21;
   for (const ZipEntry& entry : entries) {
-    zip_source_t* const source = zip_source_buffer(archive.get(), entry.contents.data(), entry.contents.size(), 0);
+    zip_source_t* const source =
+        zip_source_buffer(archive.get(), entry.contents.data(), entry.contents.size(), 0);
     require(source != nullptr);
     const zip_int64_t index = zip_file_add(archive.get(), entry.name.c_str(), source, ZIP_FL_ENC_UTF_8);
     if (index < 0) zip_source_free(source);

@@ -25,7 +25,8 @@ T read_option(const Hdf5Node& group, const std::string& name) {
   if constexpr (NamedEnum<T>) {
     if (const auto value = from_name<T>(group.text_attribute(name))) return *value;
   } else {
-    const auto values = group.numbers_attribute<std::conditional_t<std::is_same_v<T, double>, double, Index>>(name);
+    const auto values =
+        group.numbers_attribute<std::conditional_t<std::is_same_v<T, double>, double, Index>>(name);
     if (values.size() == 1) return static_cast<T>(values[0]);
   }
   refuse("{} is damaged: it has no valid {}. Copy it again.", group.file_name(), name);
@@ -34,7 +35,8 @@ T read_option(const Hdf5Node& group, const std::string& name) {
 template <class Stored, class Held>
 std::vector<Stored> unwrap(const std::vector<Category>& categories) {
   std::vector<Stored> values(categories.size());
-  std::ranges::transform(categories, values.begin(), [](const Category& category) { return Stored(std::get<Held>(category)); });
+  std::ranges::transform(categories, values.begin(),
+                         [](const Category& category) { return Stored(std::get<Held>(category)); });
   return values;
 }
 
@@ -44,8 +46,10 @@ void write_column(const Hdf5Node& parent, const std::string& name, const Categor
   const bool is_boolean = std::holds_alternative<bool>(categories[0]);
   const Hdf5Node array = [&] {
     if (is_boolean) return parent.add_array<Index>(name, shape, unwrap<Index, bool>(categories));
-    if (std::holds_alternative<Index>(categories[0])) return parent.add_array<Index>(name, shape, unwrap<Index, Index>(categories));
-    if (std::holds_alternative<double>(categories[0])) return parent.add_array<double>(name, shape, unwrap<double, double>(categories));
+    if (std::holds_alternative<Index>(categories[0]))
+      return parent.add_array<Index>(name, shape, unwrap<Index, Index>(categories));
+    if (std::holds_alternative<double>(categories[0]))
+      return parent.add_array<double>(name, shape, unwrap<double, double>(categories));
     return parent.add_texts(name, unwrap<std::string, std::string>(categories));
   }();
   array.set_text("key", column.key);
@@ -68,7 +72,8 @@ void write_contents(const Hdf5Node& root, const Model& model) {
   root.set_number("seed", model.seed);
 
   const Hdf5Node options = root.add_group("options");
-  ModelOptions::fields(model.options, [&](const char* name, const auto& value) { write_option(options, name, value); });
+  ModelOptions::fields(model.options,
+                       [&](const char* name, const auto& value) { write_option(options, name, value); });
 
   const Registry& registry = model.registry;
   const Hdf5Node data = root.add_group("data");
@@ -78,13 +83,15 @@ void write_contents(const Hdf5Node& root, const Model& model) {
   data.set_texts("continuous_keys", registry.continuous_keys);
   data.add_texts("genes", registry.genes);
   const Hdf5Node categories = data.add_group("categories");
-  for (std::size_t i = 0; i < registry.categorical.size(); ++i) write_column(categories, std::to_string(i), registry.categorical[i]);
+  for (std::size_t i = 0; i < registry.categorical.size(); ++i)
+    write_column(categories, std::to_string(i), registry.categorical[i]);
   const LibraryPrior& prior = model.library_prior;
   data.add_array<float>("library_log_means", {std::ssize(prior.log_means)}, prior.log_means);
   data.add_array<float>("library_log_vars", {std::ssize(prior.log_variances)}, prior.log_variances);
 
   const Hdf5Node weights = root.add_group("weights");
-  for (const Tensor& tensor : model.tensors) weights.add_array<float>(tensor.name, tensor.shape, tensor.values);
+  for (const Tensor& tensor : model.tensors)
+    weights.add_array<float>(tensor.name, tensor.shape, tensor.values);
 }
 
 }  // namespace
@@ -103,13 +110,15 @@ Model load_model(const std::filesystem::path& path) {
   }
   const Hdf5Node root = Hdf5Node::open(path);
   if (const auto found = read_option<Index>(root, "format_version"); found > model_format_version) {
-    refuse("{} is a model of format version {}, and this syncyte reads up to version {}. Use a newer syncyte.", name, found,
-           model_format_version);
+    refuse(
+        "{} is a model of format version {}, and this syncyte reads up to version {}. Use a newer syncyte.",
+        name, found, model_format_version);
   }
 
   Model model{.seed = read_option<Index>(root, "seed")};
   const Hdf5Node options = root["options"];
-  ModelOptions::fields(model.options, [&]<class T>(const char* option, T& value) { value = read_option<T>(options, option); });
+  ModelOptions::fields(
+      model.options, [&]<class T>(const char* option, T& value) { value = read_option<T>(options, option); });
 
   const Hdf5Node data = root["data"];
   model.registry = {.layer = data.text_attribute("layer"),
@@ -120,8 +129,10 @@ Model load_model(const std::filesystem::path& path) {
                     .size_factor_key = data.text_attribute("size_factor_key")};
   const Hdf5Node categories = data["categories"];
   const Index n_columns = std::max(first_covariate_column, std::ssize(categories.children()));
-  for (Index i = 0; i < n_columns; ++i) model.registry.categorical.push_back(read_column(categories[std::to_string(i)]));
-  model.library_prior = {data["library_log_means"].read_all<float>(), data["library_log_vars"].read_all<float>()};
+  for (Index i = 0; i < n_columns; ++i)
+    model.registry.categorical.push_back(read_column(categories[std::to_string(i)]));
+  model.library_prior = {data["library_log_means"].read_all<float>(),
+                         data["library_log_vars"].read_all<float>()};
 
   const Hdf5Node weights = root["weights"];
   for (const std::string& tensor : weights.children()) {

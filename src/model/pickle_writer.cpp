@@ -32,8 +32,12 @@ Value enclose(Bytes opening, const std::vector<Value>& items, Opcode closing) {
 
 }  // namespace
 
-Value none() { return {{none_opcode}}; }
-Value boolean(bool value) { return {{value ? newtrue : newfalse}}; }
+Value none() {
+  return {{none_opcode}};
+}
+Value boolean(bool value) {
+  return {{value ? newtrue : newfalse}};
+}
 
 Value integer(Index value) {
   Value result{{long1, sizeof(value)}};
@@ -54,8 +58,12 @@ Value text(std::string_view value) {
   return result;
 }
 
-Value list(const std::vector<Value>& items) { return enclose({empty_list, mark}, items, appends); }
-Value tuple(const std::vector<Value>& items) { return enclose({mark}, items, tuple_opcode); }
+Value list(const std::vector<Value>& items) {
+  return enclose({empty_list, mark}, items, appends);
+}
+Value tuple(const std::vector<Value>& items) {
+  return enclose({mark}, items, tuple_opcode);
+}
 
 Value dictionary(const Items& items) {
   std::vector<Value> flat;
@@ -68,8 +76,14 @@ Value global(std::string_view module, std::string_view name) {
   return {{line.begin(), line.end()}};
 }
 
-Value call(const Value& function, const std::vector<Value>& arguments) { return enclose({}, {function, tuple(arguments)}, reduce); }
-Value persistent(const Value& id) { return enclose({}, {id}, binpersid); }
-Bytes dump(const Value& value) { return enclose({proto, 2}, {value}, stop).opcodes; }
+Value call(const Value& function, const std::vector<Value>& arguments) {
+  return enclose({}, {function, tuple(arguments)}, reduce);
+}
+Value persistent(const Value& id) {
+  return enclose({}, {id}, binpersid);
+}
+Bytes dump(const Value& value) {
+  return enclose({proto, 2}, {value}, stop).opcodes;
+}
 
 }  // namespace syncyte::pickle

@@ -34,8 +34,12 @@ std::vector<Value> each_to_python(const std::vector<T>& values) {
   return items;
 }
 
-Value key_or_none(const std::string& key) { return key.empty() ? none() : text(key); }
-Value keys_or_none(const std::vector<std::string>& keys) { return keys.empty() ? none() : list(each_to_python(keys)); }
+Value key_or_none(const std::string& key) {
+  return key.empty() ? none() : text(key);
+}
+Value keys_or_none(const std::vector<std::string>& keys) {
+  return keys.empty() ? none() : list(each_to_python(keys));
+}
 
 // The state dictionary, and the storages that it refers to.
 class StateWriter {
@@ -46,11 +50,13 @@ class StateWriter {
     for (std::size_t axis = shape.size(); axis-- > 1;) strides[axis - 1] = strides[axis] * shape[axis];
     const std::string key = std::to_string(storages_.size());
     storages_.push_back({"model/data/" + key, bytes_of(values)});
-    const Value storage = persistent(tuple({text("storage"), global("torch", std::is_same_v<T, float> ? "FloatStorage" : "LongStorage"),
-                                            text(key), text("cpu"), integer(std::ssize(values))}));
-    items_.emplace_back(name, call(global("torch._utils", "_rebuild_tensor_v2"),
-                                   {storage, integer(0), tuple(each_to_python(shape)), tuple(each_to_python(strides)),
-                                    boolean(false), call(global("collections", "OrderedDict"), {})}));
+    const Value storage = persistent(
+        tuple({text("storage"), global("torch", std::is_same_v<T, float> ? "FloatStorage" : "LongStorage"),
+               text(key), text("cpu"), integer(std::ssize(values))}));
+    items_.emplace_back(
+        name, call(global("torch._utils", "_rebuild_tensor_v2"),
+                   {storage, integer(0), tuple(each_to_python(shape)), tuple(each_to_python(strides)),
+                    boolean(false), call(global("collections", "OrderedDict"), {})}));
   }
 
   void add(const std::vector<Tensor>& tensors) {
@@ -60,7 +66,8 @@ class StateWriter {
     for (const Tensor& tensor : tensors) {
       add<float>(tensor.name, tensor.shape, tensor.values);
       if (!tensor.name.ends_with(last_of_norm)) continue;
-      add<Index>(tensor.name.substr(0, tensor.name.size() - last_of_norm.size()) + "num_batches_tracked", {}, {&no_steps, 1});
+      add<Index>(tensor.name.substr(0, tensor.name.size() - last_of_norm.size()) + "num_batches_tracked", {},
+                 {&no_steps, 1});
     }
   }
 
@@ -73,14 +80,21 @@ class StateWriter {
 };
 
 Value init_params(const ModelOptions& options) {
-  const std::set<std::string_view> named{"n_hidden",   "n_latent",        "n_layers",            "dropout_rate",
-                                         "dispersion", "gene_likelihood", "latent_distribution", "use_observed_lib_size"};
+  const std::set<std::string_view> named{"n_hidden",
+                                         "n_latent",
+                                         "n_layers",
+                                         "dropout_rate",
+                                         "dispersion",
+                                         "gene_likelihood",
+                                         "latent_distribution",
+                                         "use_observed_lib_size"};
   Items named_arguments;
   Items others;
   ModelOptions::fields(options, [&](const char* name, const auto& value) {
     (named.contains(name) ? named_arguments : others).emplace_back(name, to_python(value));
   });
-  return dictionary({{"non_kwargs", dictionary(named_arguments)}, {"kwargs", dictionary({{"kwargs", dictionary(others)}})}});
+  return dictionary({{"non_kwargs", dictionary(named_arguments)},
+                     {"kwargs", dictionary({{"kwargs", dictionary(others)}})}});
 }
 
 // An empty `attribute` is a field that the model does not use.
@@ -111,15 +125,20 @@ Value data_registry(const Registry& registry) {
   const Value n_cells = integer(registry.n_cells);
   const Value n_genes = integer(std::ssize(registry.genes));
   const Items fields{
-      {"X", field(registry.layer.empty() ? "X" : "layers", key_or_none(registry.layer),
-                  {{"n_obs", n_cells}, {"n_vars", n_genes}, {"column_names", list(each_to_python(registry.genes))}},
-                  {{"n_vars", n_genes}, {"n_cells", n_cells}})},
+      {"X",
+       field(
+           registry.layer.empty() ? "X" : "layers", key_or_none(registry.layer),
+           {{"n_obs", n_cells}, {"n_vars", n_genes}, {"column_names", list(each_to_python(registry.genes))}},
+           {{"n_vars", n_genes}, {"n_cells", n_cells}})},
       {"batch", categorical_field("batch", registry.categorical[batch_column])},
       {"labels", categorical_field("labels", registry.categorical[label_column])},
-      {"size_factor", field(registry.size_factor_key.empty() ? "" : "obs", text(registry.size_factor_key), {}, {})},
+      {"size_factor",
+       field(registry.size_factor_key.empty() ? "" : "obs", text(registry.size_factor_key), {}, {})},
       {"extra_categorical_covs",
        field(covariate_keys.empty() ? "" : "obsm", text("_scvi_extra_categorical_covs"),
-             {{"mappings", dictionary(mappings)}, {"field_keys", keys_or_none(covariate_keys)}, {"n_cats_per_key", list(each_to_python(sizes))}},
+             {{"mappings", dictionary(mappings)},
+              {"field_keys", keys_or_none(covariate_keys)},
+              {"n_cats_per_key", list(each_to_python(sizes))}},
              {{"n_extra_categorical_covs", integer(std::ssize(sizes))}})},
       {"extra_continuous_covs",
        field(registry.continuous_keys.empty() ? "" : "obsm", text("_scvi_extra_continuous_covs"),
@@ -151,13 +170,15 @@ void export_to_scvi(const Model& model, const std::filesystem::path& path) {
     state.add<float>("library_log_vars", {1, std::ssize(prior.log_variances)}, prior.log_variances);
   }
 
-  const Value attributes = dictionary(
-      {{"is_trained_", boolean(true)}, {"init_params_", init_params(model.options)}, {"registry_", data_registry(model.registry)}});
+  const Value attributes = dictionary({{"is_trained_", boolean(true)},
+                                       {"init_params_", init_params(model.options)},
+                                       {"registry_", data_registry(model.registry)}});
   const Bytes pickled = dump(dictionary({{"model_state_dict", dictionary(state.items())},
                                          {"var_names", list(each_to_python(model.registry.genes))},
                                          {"attr_dict", attributes}}));
   const auto literal = [](std::string_view contents) { return bytes_of(std::span(contents)); };
-  std::vector<ZipEntry> entries{{"model/data.pkl", pickled}, {"model/byteorder", literal("little")}, {"model/version", literal("3\n")}};
+  std::vector<ZipEntry> entries{
+      {"model/data.pkl", pickled}, {"model/byteorder", literal("little")}, {"model/version", literal("3\n")}};
   entries.insert(entries.end(), state.storages().begin(), state.storages().end());
   write_zip(path, entries);
 }

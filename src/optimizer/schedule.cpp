@@ -23,11 +23,14 @@ Index scvi_epochs(Index n_cells) {
   return std::clamp<Index>(std::llrint(8e6 / static_cast<double>(n_cells)), 1, 400);
 }
 
-double share(Index part, Index whole) { return std::min(1.0, static_cast<double>(part) / static_cast<double>(whole)); }
+double share(Index part, Index whole) {
+  return std::min(1.0, static_cast<double>(part) / static_cast<double>(whole));
+}
 
 }  // namespace
 
-Schedule::Schedule(const TrainingOptions& options, Index n_cells, Index steps_per_epoch, Index blocks_per_step)
+Schedule::Schedule(const TrainingOptions& options, Index n_cells, Index steps_per_epoch,
+                   Index blocks_per_step)
     : steps_per_epoch_(steps_per_epoch),
       blocks_per_step_(blocks_per_step),
       first_rate_(options.lr.value_or(base_rate)),
@@ -51,7 +54,8 @@ Schedule::Schedule(const TrainingOptions& options, Index n_cells, Index steps_pe
 }
 
 double Schedule::learning_rate(Index step) const {
-  return rate_warmup_steps_ == 0 ? peak_rate_ : std::lerp(first_rate_, peak_rate_, share(step, rate_warmup_steps_));
+  return rate_warmup_steps_ == 0 ? peak_rate_
+                                 : std::lerp(first_rate_, peak_rate_, share(step, rate_warmup_steps_));
 }
 
 double Schedule::kl_weight(Index step) const {
@@ -63,7 +67,8 @@ double Schedule::kl_weight(Index step) const {
 
 std::optional<std::string> Schedule::too_few_steps() const {
   if (blocks_per_step_ <= 2 || steps_ >= 1000) return std::nullopt;
-  return fmt::format("With {} blocks a step, this run takes only {}.", blocks_per_step_, counted(steps_, "step"));
+  return fmt::format("With {} blocks a step, this run takes only {}.", blocks_per_step_,
+                     counted(steps_, "step"));
 }
 
 std::string Schedule::describe() const {
@@ -71,9 +76,12 @@ std::string Schedule::describe() const {
   if (steps_ % steps_per_epoch_ != 0) text += fmt::format(", ending after step {}", with_commas(steps_));
   text += fmt::format("; learning rate {:.3g}", peak_rate_);
   if (rate_warmup_steps_ > 0) text += fmt::format(", reached in {}", counted(rate_warmup_steps_, "step"));
-  if (kl_warmup_steps_ == 0 && kl_warmup_epochs_ == 0) return text + fmt::format("; KL weight {:.3g}", max_kl_weight_);
-  return text + fmt::format("; KL weight from {:.3g} to a final {:.3g} (warm-up of {})", min_kl_weight_, final_kl_weight(),
-                            kl_warmup_steps_ > 0 ? counted(kl_warmup_steps_, "step") : counted(kl_warmup_epochs_, "epoch"));
+  if (kl_warmup_steps_ == 0 && kl_warmup_epochs_ == 0)
+    return text + fmt::format("; KL weight {:.3g}", max_kl_weight_);
+  return text + fmt::format("; KL weight from {:.3g} to a final {:.3g} (warm-up of {})", min_kl_weight_,
+                            final_kl_weight(),
+                            kl_warmup_steps_ > 0 ? counted(kl_warmup_steps_, "step")
+                                                 : counted(kl_warmup_epochs_, "epoch"));
 }
 
 }  // namespace syncyte

@@ -13,9 +13,11 @@ void check(const TrainingOptions& options) {
   require_between("--batch-size", options.batch_size, 3, 1 << 20);
   require_between("--blocks-per-step", options.blocks_per_step.value_or(1), 1, 1 << 16);
   if (options.train_size && !(*options.train_size > 0 && *options.train_size <= 1)) {
-    refuse("--train-size is {}. Give the share of cells to train on, above 0 and at most 1.", *options.train_size);
+    refuse("--train-size is {}. Give the share of cells to train on, above 0 and at most 1.",
+           *options.train_size);
   }
-  if (options.lr && !(*options.lr > 0)) refuse("--lr is {}. Give a value above 0, such as 0.001.", *options.lr);
+  if (options.lr && !(*options.lr > 0))
+    refuse("--lr is {}. Give a value above 0, such as 0.001.", *options.lr);
   require_between("--weight-decay", options.weight_decay, 0, 1000);
   require_between("--eps", options.eps, 1e-20, 1000);
   require_between("--n-epochs-kl-warmup", options.n_epochs_kl_warmup.value_or(0), 0, many);

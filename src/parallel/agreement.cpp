@@ -17,7 +17,8 @@ void agree(const Communicator& ranks, const std::function<void()>& work) {
   } catch (const std::exception& error) {
     text = error.what();
   }
-  const auto speaker = static_cast<int>(ranks.combine<Index>(failed ? ranks.rank() : ranks.size(), Combine::min));
+  const auto speaker =
+      static_cast<int>(ranks.combine<Index>(failed ? ranks.rank() : ranks.size(), Combine::min));
   if (speaker == ranks.size()) return;
   text = ranks.broadcast(text, speaker);
   throw AgreedError(text, ranks.all(ranks.rank() != speaker || is_input_error));

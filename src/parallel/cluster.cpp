@@ -6,7 +6,8 @@
 
 namespace syncyte {
 
-Cluster::Cluster(Communicator ranks) : world(ranks), node(world.split_by_node()), lane(world.split(node.rank())) {
+Cluster::Cluster(Communicator ranks)
+    : world(ranks), node(world.split_by_node()), lane(world.split(node.rank())) {
   n_lanes = static_cast<int>(world.combine<Index>(node.size(), Combine::min));
   node_index = node.gather_all(lane.rank())[0];
   const std::vector<int> node_of_rank = world.gather_all(node_index);

@@ -54,8 +54,12 @@ Communicator::Communicator(int handle) : handle_(handle) {
   MPI_Comm_size(MPI_Comm_f2c(handle), &size_);
 }
 
-Communicator Communicator::world() { return Communicator(MPI_Comm_c2f(MPI_COMM_WORLD)); }
-Communicator Communicator::self() { return Communicator(MPI_Comm_c2f(MPI_COMM_SELF)); }
+Communicator Communicator::world() {
+  return Communicator(MPI_Comm_c2f(MPI_COMM_WORLD));
+}
+Communicator Communicator::self() {
+  return Communicator(MPI_Comm_c2f(MPI_COMM_SELF));
+}
 
 Communicator Communicator::split(int color) const {
   MPI_Comm part = MPI_COMM_NULL;
@@ -69,14 +73,17 @@ Communicator Communicator::split_by_node() const {
   return Communicator(MPI_Comm_c2f(part));
 }
 
-void Communicator::barrier() const { MPI_Barrier(MPI_Comm_f2c(handle_)); }
+void Communicator::barrier() const {
+  MPI_Barrier(MPI_Comm_f2c(handle_));
+}
 
 template <class T>
 void Communicator::combine_each(std::span<T> values, Combine how) const {
   if (size_ == 1) return;
   const std::array<MPI_Op, 4> operations{MPI_SUM, MPI_MIN, MPI_MAX, MPI_BOR};
   in_messages(values, [&](T* first, int count) {
-    MPI_Allreduce(MPI_IN_PLACE, first, count, datatype<T>(), operations[static_cast<std::size_t>(how)], MPI_Comm_f2c(handle_));
+    MPI_Allreduce(MPI_IN_PLACE, first, count, datatype<T>(), operations[static_cast<std::size_t>(how)],
+                  MPI_Comm_f2c(handle_));
   });
 }
 template void Communicator::combine_each(std::span<float>, Combine) const;
@@ -88,8 +95,9 @@ void Communicator::broadcast(Bytes& bytes, int root) const {
   Index size = std::ssize(bytes);
   MPI_Bcast(&size, 1, MPI_INT64_T, root, MPI_Comm_f2c(handle_));
   bytes.resize(size);
-  in_messages(std::span(bytes),
-              [&](std::uint8_t* first, int count) { MPI_Bcast(first, count, MPI_BYTE, root, MPI_Comm_f2c(handle_)); });
+  in_messages(std::span(bytes), [&](std::uint8_t* first, int count) {
+    MPI_Bcast(first, count, MPI_BYTE, root, MPI_Comm_f2c(handle_));
+  });
 }
 
 std::string Communicator::broadcast(const std::string& text, int root) const {

@@ -28,8 +28,8 @@ void choose_components() {
   const auto prefer = [](const char* name, const char* value) { setenv(name, value, 0); };
   // A rank that waits gives way to one that works, which costs nothing when there is a core for each.
   prefer("OMPI_MCA_mpi_yield_when_idle", "1");
-  // Shared file pointers are never used, and their components leave lock files beside the input.
-  prefer("OMPI_MCA_sharedfp", "^sm,lockedfile,individual");
+  // Shared file pointers are never used, and these two components for them leave files beside the input.
+  prefer("OMPI_MCA_sharedfp", "^lockedfile,individual");
   // The only windows are shared ones.
   prefer("OMPI_MCA_osc", "sm");
   if (!surely_on_one_node()) return;
@@ -46,7 +46,8 @@ MpiSession::MpiSession() {
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
 }
 
-// The barrier lets the first rank finish printing before any rank's exit status makes the launcher end the job.
+// The barrier lets the first rank finish printing before any rank's exit status makes the launcher end the
+// job.
 MpiSession::~MpiSession() {
   MPI_Barrier(MPI_COMM_WORLD);
   MPI_Finalize();

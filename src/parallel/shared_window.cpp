@@ -45,14 +45,17 @@ SharedWindow::SharedWindow(const Cluster& cluster, Index bytes, std::string_view
     }
     const Index room = shared_memory_room(cluster.node);
     if (bytes <= room) return;
-    refuse("{} on {} has {} free, and ranks need {} of it to share {}. Enlarge it (in Docker, with --shm-size), or run one "
-           "rank on each node.",
-           backing_directory(), host_name(), format_bytes(room), format_bytes(bytes), what);
+    refuse(
+        "{} on {} has {} free, and ranks need {} of it to share {}. Enlarge it (in Docker, with --shm-size), "
+        "or run one "
+        "rank on each node.",
+        backing_directory(), host_name(), format_bytes(room), format_bytes(bytes), what);
   });
 
-  auto size = static_cast<MPI_Aint>(cluster.node.is_first() ? bytes + static_cast<Index>(cache_line_bytes) : 0);
-  MPI_Win_allocate_shared(size, 1, MPI_INFO_NULL, MPI_Comm_f2c(cluster.node.handle()), static_cast<void*>(&data_),
-                          &handle_->window);
+  auto size =
+      static_cast<MPI_Aint>(cluster.node.is_first() ? bytes + static_cast<Index>(cache_line_bytes) : 0);
+  MPI_Win_allocate_shared(size, 1, MPI_INFO_NULL, MPI_Comm_f2c(cluster.node.handle()),
+                          static_cast<void*>(&data_), &handle_->window);
   int unit = 0;
   MPI_Win_shared_query(handle_->window, 0, &size, &unit, static_cast<void*>(&data_));
   MPI_Win_lock_all(MPI_MODE_NOCHECK, handle_->window);

@@ -36,7 +36,8 @@ Range Reducer::rows_part(Index i, Index n) const {
   return {rows.begin * panel_width, rows.end * panel_width};
 }
 
-// Calls take(offset, sum) for tiles of this rank's slice, summed in rank order over the node's first `n_ranks`.
+// Calls take(offset, sum) for tiles of this rank's slice, summed in rank order over the node's first
+// `n_ranks`.
 template <class Take>
 void Reducer::sum_own_slice(int n_ranks, ThreadTeam& team, const Take& take) const {
   constexpr Index tile_size = 16 * panel_width;
@@ -97,7 +98,8 @@ std::span<const float> Reducer::reduce_and_update(const AdamStep& update, Thread
   const auto sum_extras = [this](int n_ranks) {
     std::ranges::fill(summed_extras_, 0);
     for (int rank = 0; rank < n_ranks; ++rank) {
-      std::transform(summed_extras_.begin(), summed_extras_.end(), buffer_of(rank).data() + n_weights_, summed_extras_.begin(), std::plus{});
+      std::transform(summed_extras_.begin(), summed_extras_.end(), buffer_of(rank).data() + n_weights_,
+                     summed_extras_.begin(), std::plus{});
     }
   };
 
@@ -105,7 +107,9 @@ std::span<const float> Reducer::reduce_and_update(const AdamStep& update, Thread
   int n_parts = cluster_.node.size();
   if (cluster_.n_nodes() > 1) {
     if (n_parts > 1) {
-      sum_own_slice(n_parts, team, [this](Index offset, std::span<const float> sum) { std::ranges::copy(sum, &buffer_of(0)[offset]); });
+      sum_own_slice(n_parts, team, [this](Index offset, std::span<const float> sum) {
+        std::ranges::copy(sum, &buffer_of(0)[offset]);
+      });
       if (cluster_.node.is_first()) {
         sum_extras(n_parts);
         std::ranges::copy(summed_extras_, extras().begin());

@@ -13,7 +13,8 @@ EpochOrder::EpochOrder(Range positions, Index run_cells, Index seed, Index epoch
 
 // Before the turn, and counted from the stratum's start.
 Range EpochOrder::run(Index number) const {
-  return Range{0, positions_.size()}.piece(number < run_order_.size() ? run_order_(number) : number, run_cells_);
+  return Range{0, positions_.size()}.piece(number < run_order_.size() ? run_order_(number) : number,
+                                           run_cells_);
 }
 
 Index EpochOrder::operator()(Index i) {

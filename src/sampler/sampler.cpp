@@ -7,7 +7,8 @@ namespace syncyte {
 Range block_in_epoch(Index stratum_cells, Index batch_size, Index i) {
   const Range all{0, stratum_cells};
   const Index last = all.pieces(batch_size) - 1;
-  if (stratum_cells % batch_size != 1 || last == 0 || i < last - 1 || i > last) return all.piece(i, batch_size);
+  if (stratum_cells % batch_size != 1 || last == 0 || i < last - 1 || i > last)
+    return all.piece(i, batch_size);
   return Range{(last - 1) * batch_size, stratum_cells}.part(i - (last - 1), 2);
 }
 
@@ -27,14 +28,16 @@ Step Sampler::step(Index number) {
   if (const Index epoch = number / steps_per_epoch(); epoch != epoch_) {
     epoch_ = epoch;
     orders_.clear();
-    for (Index k = strata_.begin; k < strata_.end; ++k) orders_.emplace_back(split_.stratum(k), options_.run_cells, options_.seed, epoch, k);
+    for (Index k = strata_.begin; k < strata_.end; ++k)
+      orders_.emplace_back(split_.stratum(k), options_.run_cells, options_.seed, epoch, k);
   }
   blocks_.clear();
   upcoming_.clear();
   Step step;
   Index* out = cells_.data();
   for (Index k = 0; k < split_.n_strata(); ++k) {
-    const Range places = block_in_epoch(split_.stratum(k).size(), options_.batch_size, number % steps_per_epoch());
+    const Range places =
+        block_in_epoch(split_.stratum(k).size(), options_.batch_size, number % steps_per_epoch());
     if (places.empty()) continue;
     step.cells += places.size();
     ++step.blocks;
@@ -44,7 +47,8 @@ Step Sampler::step(Index number) {
     blocks_.emplace_back(out, places.size());
     for (Index i = places.begin; i < places.end; ++i) *out++ = split_.cell_at(order(i));
     const Range next = order.next_run(places.end - 1);
-    if (!next.empty() && std::exchange(announced_[k - strata_.begin], next) != next) upcoming_.push_back(split_.slots_of(next));
+    if (!next.empty() && std::exchange(announced_[k - strata_.begin], next) != next)
+      upcoming_.push_back(split_.slots_of(next));
   }
   step.own_blocks = blocks_;
   step.upcoming_slots = upcoming_;

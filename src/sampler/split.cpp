@@ -11,13 +11,18 @@ namespace syncyte {
 Split::Split(const Permutation& shuffle, std::span<const Index> empty_slots, const SplitOptions& options)
     : shuffle_(shuffle), empty_slots_(empty_slots) {
   const Index usable = shuffle.size() - std::ssize(empty_slots);
-  auto n_train = static_cast<Index>(std::ceil(options.train_size.value_or(0.9) * static_cast<double>(usable)));
-  // As in scvi-tools, one or two cells left over for the last block validate instead, unless the user chose the size.
+  auto n_train =
+      static_cast<Index>(std::ceil(options.train_size.value_or(0.9) * static_cast<double>(usable)));
+  // As in scvi-tools, one or two cells left over for the last block validate instead, unless the user chose
+  // the size.
   const Index left_over = n_train % options.batch_size;
   if (!options.train_size && n_train > options.batch_size && left_over < 3) n_train -= left_over;
   if (n_train < 2) {
-    refuse("Training needs at least 2 cells, and would have {} ({} in all, {} with counts in the chosen genes). {}", n_train,
-           counted(shuffle.size(), "cell"), with_commas(usable), usable < 2 ? "Check the matrix and the genes." : "Give a larger --train-size.");
+    refuse(
+        "Training needs at least 2 cells, and would have {} ({} in all, {} with counts in the chosen genes). "
+        "{}",
+        n_train, counted(shuffle.size(), "cell"), with_commas(usable),
+        usable < 2 ? "Check the matrix and the genes." : "Give a larger --train-size.");
   }
   training_ = {usable - n_train, usable};
   n_strata_ = std::min(options.blocks_per_step, n_train / 2);
@@ -26,7 +31,8 @@ Split::Split(const Permutation& shuffle, std::span<const Index> empty_slots, con
 // The j-th empty slot has empty_slots[j] - j cells with counts before it.
 Index Split::slot_at(Index position) const {
   const auto empties = std::views::iota(Index{0}, std::ssize(empty_slots_));
-  const auto later = std::ranges::partition_point(empties, [&](Index j) { return empty_slots_[j] - j <= position; });
+  const auto later =
+      std::ranges::partition_point(empties, [&](Index j) { return empty_slots_[j] - j <= position; });
   return position + static_cast<Index>(later - empties.begin());
 }
 
@@ -44,7 +50,8 @@ Range Split::slots_of(Range positions) const {
 
 std::array<Range, 2> Split::slots_of_rank(int rank, int n_ranks) const {
   const Range strata = strata_of_rank(rank, n_ranks);
-  const Range trained = strata.empty() ? Range{} : Range{stratum(strata.begin).begin, stratum(strata.end - 1).end};
+  const Range trained =
+      strata.empty() ? Range{} : Range{stratum(strata.begin).begin, stratum(strata.end - 1).end};
   return {slots_of(validation_of_rank(rank, n_ranks)), slots_of(trained)};
 }
 

@@ -12,7 +12,8 @@ namespace syncyte {
 namespace {
 
 void append_category(Bytes& out, const Category& category) {
-  if (const auto* const text = std::get_if<std::string>(&category)) return append_sized(out, bytes_of(std::span(*text)));
+  if (const auto* const text = std::get_if<std::string>(&category))
+    return append_sized(out, bytes_of(std::span(*text)));
   if (const auto* const real = std::get_if<double>(&category)) return append_value(out, *real);
   const auto* const flag = std::get_if<bool>(&category);
   append_value(out, flag == nullptr ? std::get<Index>(category) : static_cast<Index>(*flag));
@@ -36,10 +37,14 @@ std::optional<double> as_number(const Category& value) {
 // One column of obs on its way into a node's memory. Every call is collective over the world.
 class ColumnLoader {
  public:
-  ColumnLoader(const Dataset& dataset, const Cluster& cluster, const std::string& key, std::string_view option)
-      : cluster_(cluster), cells_{0, dataset.n_cells()}, option_(option),
+  ColumnLoader(const Dataset& dataset, const Cluster& cluster, const std::string& key,
+               std::string_view option)
+      : cluster_(cluster),
+        cells_{0, dataset.n_cells()},
+        option_(option),
         subject_(fmt::format("{}: column {} of obs", dataset.file().name(), in_quotes(key))) {
-    agree(cluster.world, [&] { column_ = std::make_unique<Column>(dataset.file().obs().column(key, option)); });
+    agree(cluster.world,
+          [&] { column_ = std::make_unique<Column>(dataset.file().obs().column(key, option)); });
   }
 
   // A categorical column's own, and otherwise the sorted distinct values, as in scvi-tools.
@@ -49,8 +54,8 @@ class ColumnLoader {
     const auto add = [&](Category value) {
       distinct.insert(std::move(value));
       if (std::ssize(distinct) <= max_categories) return;
-      refuse("{} has over {} distinct values, which is the limit. Give {} a column that groups cells.", subject_,
-             with_commas(max_categories), option_);
+      refuse("{} has over {} distinct values, which is the limit. Give {} a column that groups cells.",
+             subject_, with_commas(max_categories), option_);
     };
     Bytes own;
     in_pieces(cluster_.world, [&](Range piece) {
@@ -71,9 +76,12 @@ class ColumnLoader {
       if (column_->is_categorical()) {
         column_->read_codes(piece, codes);
       } else {
-        std::ranges::transform(column_->read(piece), codes.begin(), [&](const std::optional<Category>& value) {
-          return value ? static_cast<std::int32_t>(std::ranges::lower_bound(categories, *value) - categories.begin()) : -1;
-        });
+        std::ranges::transform(
+            column_->read(piece), codes.begin(), [&](const std::optional<Category>& value) {
+              return value ? static_cast<std::int32_t>(std::ranges::lower_bound(categories, *value) -
+                                                       categories.begin())
+                           : -1;
+            });
       }
       return std::ranges::count(codes, -1);
     });
@@ -86,8 +94,8 @@ class ColumnLoader {
         if (!value) return 0.0F;
         const double number = as_number(*value).value_or(NAN);
         if (std::abs(number) < 1e30 && (may_be_negative || number >= 0)) return static_cast<float>(number);
-        refuse("{} holds {}. Give {} a column of finite numbers{}.", subject_, in_quotes(to_text(*value)), option_,
-               may_be_negative ? "" : " that are not negative");
+        refuse("{} holds {}. Give {} a column of finite numbers{}.", subject_, in_quotes(to_text(*value)),
+               option_, may_be_negative ? "" : " that are not negative");
       });
       return std::ranges::count(values, std::optional<Category>());
     });
@@ -112,8 +120,10 @@ class ColumnLoader {
     missing = cluster_.node.combine(missing, Combine::sum);
     agree(cluster_.world, [&] {
       if (missing == 0) return;
-      refuse("{} is missing for {} of {}. Fill in the missing values or remove those cells, or give {} another column.", subject_,
-             with_commas(missing), counted(cells_.size(), "cell"), option_);
+      refuse(
+          "{} is missing for {} of {}. Fill in the missing values or remove those cells, or give {} another "
+          "column.",
+          subject_, with_commas(missing), counted(cells_.size(), "cell"), option_);
     });
     array.publish();
     return array;
@@ -170,7 +180,8 @@ CellColumns load_cell_columns(const Dataset& dataset, const DataOptions& options
     columns.continuous.push_back(ColumnLoader(dataset, cluster, key, continuous_option).numbers(true));
   }
   if (!options.size_factor_key.empty()) {
-    columns.size_factors = ColumnLoader(dataset, cluster, options.size_factor_key, "--size-factor-key").numbers(false);
+    columns.size_factors =
+        ColumnLoader(dataset, cluster, options.size_factor_key, "--size-factor-key").numbers(false);
   }
   return columns;
 }

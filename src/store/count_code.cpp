@@ -20,11 +20,15 @@ void PairHistogram::add(CountRow row) {
   }
 }
 
-CountCode::CountCode(const PairHistogram& histogram) : byte_of_entry_(histogram.tally().size(), whole_escape) {
+CountCode::CountCode(const PairHistogram& histogram)
+    : byte_of_entry_(histogram.tally().size(), whole_escape) {
   std::vector<std::uint32_t> entries(byte_of_entry_.size());
   std::iota(entries.begin(), entries.end(), 0);
-  std::erase_if(entries, [](std::uint32_t entry) { return entry < PairHistogram::gaps || entry % PairHistogram::gaps == 0; });
-  std::ranges::stable_sort(entries, std::greater{}, [&](std::uint32_t entry) { return histogram.tally()[entry]; });
+  std::erase_if(entries, [](std::uint32_t entry) {
+    return entry < PairHistogram::gaps || entry % PairHistogram::gaps == 0;
+  });
+  std::ranges::stable_sort(entries, std::greater{},
+                           [&](std::uint32_t entry) { return histogram.tally()[entry]; });
   for (std::uint8_t byte = 0; byte < whole_escape; ++byte) {
     assign(byte, entries[byte] % PairHistogram::gaps, entries[byte] / PairHistogram::gaps);
   }
@@ -48,7 +52,8 @@ CountCode CountCode::load(ByteReader& in) {
   for (std::uint8_t byte = 0; byte < whole_escape; ++byte) {
     const Index gap = in.varint();
     const Index count = in.varint();
-    if (!Range{1, PairHistogram::gaps}.contains(gap) || !Range{1, PairHistogram::counts}.contains(count)) throw MalformedBytes();
+    if (!Range{1, PairHistogram::gaps}.contains(gap) || !Range{1, PairHistogram::counts}.contains(count))
+      throw MalformedBytes();
     code.assign(byte, static_cast<std::uint32_t>(gap), static_cast<std::uint32_t>(count));
   }
   return code;

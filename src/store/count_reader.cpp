@@ -17,11 +17,15 @@ CountTotals& CountTotals::operator+=(const CountTotals& other) {
 
 void CountTotals::add_size(ByteView coded) {
   const Index n = CountCode::nonzeros(coded);
-  *this += {.nonzeros = n, .coded_bytes = std::ssize(coded), .max_cell_nonzeros = n, .max_cell_bytes = std::ssize(coded)};
+  *this += {.nonzeros = n,
+            .coded_bytes = std::ssize(coded),
+            .max_cell_nonzeros = n,
+            .max_cell_bytes = std::ssize(coded)};
 }
 
-CountTotals read_in_rounds(CountReader& reader, Index slab_nonzeros, const Communicator& ranks, ThreadTeam& team,
-                           Reporter& reporter, const std::function<void(ByteView records)>& take) {
+CountTotals read_in_rounds(CountReader& reader, Index slab_nonzeros, const Communicator& ranks,
+                           ThreadTeam& team, Reporter& reporter,
+                           const std::function<void(ByteView records)>& take) {
   slab_nonzeros = ranks.combine(slab_nonzeros, Combine::min);
   const Index rounds = std::max<Index>(1, divide_up(reader.work(), slab_nonzeros * ranks.size()));
   const Stopwatch watch;
@@ -29,10 +33,13 @@ CountTotals read_in_rounds(CountReader& reader, Index slab_nonzeros, const Commu
   Bytes records;
   for (Index round = 0; round < rounds; ++round) {
     records.clear();
-    agree(ranks, [&] { own += reader.read(round * ranks.size() + ranks.rank(), rounds * ranks.size(), records, team); });
+    agree(ranks, [&] {
+      own += reader.read(round * ranks.size() + ranks.rank(), rounds * ranks.size(), records, team);
+    });
     take(records);
     const double share = static_cast<double>(round + 1) / static_cast<double>(rounds);
-    reporter.progress({"Reading", share, 1, share * static_cast<double>(reader.n_cells()) / watch.seconds(), ""});
+    reporter.progress(
+        {"Reading", share, 1, share * static_cast<double>(reader.n_cells()) / watch.seconds(), ""});
   }
   CountTotals totals;
   for (const CountTotals& part : ranks.gather_all(own)) totals += part;

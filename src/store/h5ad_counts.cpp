@@ -33,7 +33,8 @@ bool holds_counts(const H5adReader& file, const MatrixName& matrix) {
     const Index rows = std::min(array.rows(), divide_up(20'000, width));
     std::vector<float> values(rows * width);
     array.read({0, rows}, std::span(values));
-    return rows > 0 && std::ranges::all_of(values, [](float v) { return v >= 0 && v <= max_count && v == std::round(v); });
+    return rows > 0 && std::ranges::all_of(
+                           values, [](float v) { return v >= 0 && v <= max_count && v == std::round(v); });
   } catch (const InputError&) {
     return false;
   }
@@ -41,7 +42,8 @@ bool holds_counts(const H5adReader& file, const MatrixName& matrix) {
 
 std::string point_to_counts(const H5adReader& file, const MatrixName& instead_of) {
   std::vector<MatrixName> others = file.matrices();
-  std::erase_if(others, [&](const MatrixName& other) { return other == instead_of || !holds_counts(file, other); });
+  std::erase_if(others,
+                [&](const MatrixName& other) { return other == instead_of || !holds_counts(file, other); });
   if (others.empty()) return "";
   std::ranges::stable_partition(others, [&](const MatrixName& other) { return file.layout(other) == "csr"; });
   return fmt::format(" Counts are in {}: {}.", others[0].label(), others[0].option());
@@ -82,7 +84,8 @@ void H5adCounts::load_offsets(const Cluster& cluster) {
   Index longest = 0;
   agree(cluster.world, [&] {
     const auto refuse_offsets = [&](const std::string& fault) {
-      refuse("{} is damaged: the offsets (indptr) of {} {}. Write it again.", source_.file.name(), source_.matrix.label(), fault);
+      refuse("{} is damaged: the offsets (indptr) of {} {}. Write it again.", source_.file.name(),
+             source_.matrix.label(), fault);
     };
     const Index n_values = arrays_.values.rows();
     if (offsets_[0] != 0) refuse_offsets(fmt::format("start at {}, not 0", offsets_[0]));
@@ -90,11 +93,13 @@ void H5adCounts::load_offsets(const Cluster& cluster) {
       if (offsets_[i] > n_values) {
         refuse_offsets(fmt::format("overrun its {} at row {}", counted(n_values, "value"), i - 1));
       }
-      if (offsets_[i] < offsets_[i - 1]) refuse_offsets(fmt::format("fall from {} to {} at row {}", offsets_[i - 1], offsets_[i], i - 1));
+      if (offsets_[i] < offsets_[i - 1])
+        refuse_offsets(fmt::format("fall from {} to {} at row {}", offsets_[i - 1], offsets_[i], i - 1));
       longest = std::max(longest, offsets_[i] - offsets_[i - 1]);
     }
     if (offsets_[n_cells()] < n_values) {
-      refuse_offsets(fmt::format("end at {}, short of its {}", offsets_[n_cells()], counted(n_values, "value")));
+      refuse_offsets(
+          fmt::format("end at {}, short of its {}", offsets_[n_cells()], counted(n_values, "value")));
     }
   });
   const Index n_selected = std::ranges::max(source_.gene_map) + 1;
@@ -128,19 +133,24 @@ void H5adCounts::take_survey(ThreadTeam& team) {
 
   if (const auto verdict = detect_normalization(stored_values); verdict && !source_.allow_non_counts) {
     const std::string elsewhere = point_to_counts(source_.file, source_.matrix);
-    refuse("{}: {} looks {}, and scVI needs raw counts.{} To train on these values anyway, give --allow-non-counts.",
-           source_.file.name(), source_.matrix.label(), *verdict,
-           elsewhere.empty() ? " No other matrix in the file holds counts." : elsewhere);
+    refuse(
+        "{}: {} looks {}, and scVI needs raw counts.{} To train on these values anyway, give "
+        "--allow-non-counts.",
+        source_.file.name(), source_.matrix.label(), *verdict,
+        elsewhere.empty() ? " No other matrix in the file holds counts." : elsewhere);
   }
 
   survey_.code = CountCode(histogram);
   for (std::size_t i = 0; i < genes.size(); ++i) coders_[0].add(0, {genes[i], counts[i]}, survey_.code);
   Bytes records;
   const auto sampled_bytes = static_cast<double>(coders_[0].flush(records).coded_bytes);
-  survey_.coded_bytes = std::llround(sampled_bytes / static_cast<double>(sampled_work) * static_cast<double>(work()));
+  survey_.coded_bytes =
+      std::llround(sampled_bytes / static_cast<double>(sampled_work) * static_cast<double>(work()));
 }
 
-Index H5adCounts::work_before(Index cell) const { return offsets_[cell] + work_per_cell * cell; }
+Index H5adCounts::work_before(Index cell) const {
+  return offsets_[cell] + work_per_cell * cell;
+}
 
 Range H5adCounts::part_by_work(Range cells, Index i, Index n) const {
   const Range part = Range{work_before(cells.begin), work_before(cells.end)}.part(i, n);
@@ -155,7 +165,8 @@ void H5adCounts::fetch(Range cells, ThreadTeam& team) {
   const Range entries{offsets_[cells.begin], offsets_[cells.end]};
   first_fetched_ = entries.begin;
   if (std::cmp_greater(entries.size(), genes_.size())) {
-    // Slabs differ by a cell or so. Some spare room avoids growing twice, and the old contents are not wanted.
+    // Slabs differ by a cell or so. Some spare room avoids growing twice, and the old contents are not
+    // wanted.
     genes_ = {};
     values_ = {};
     genes_.resize(entries.size() + entries.size() / 64);
@@ -181,21 +192,23 @@ CountRow H5adCounts::checked_row(Index cell) const {
   const CountRow row{slice(genes_, entries), slice(values_, entries)};
   const auto n_genes = static_cast<std::uint32_t>(arrays_.n_genes);
   const auto bad_gene = [n_genes](std::int32_t gene) { return static_cast<std::uint32_t>(gene) >= n_genes; };
-  const auto bad_value = [](float value) { return (static_cast<int>(value >= 0) & static_cast<int>(value <= max_count)) == 0; };
+  const auto bad_value = [](float value) {
+    return (static_cast<int>(value >= 0) & static_cast<int>(value <= max_count)) == 0;
+  };
   int faults = 0;
   for (const std::int32_t gene : row.genes) faults |= static_cast<int>(bad_gene(gene));
   for (const float value : row.counts) faults |= static_cast<int>(bad_value(value));
   if (faults == 0) return row;
 
   if (const auto gene = std::ranges::find_if(row.genes, bad_gene); gene != row.genes.end()) {
-    refuse("{} is damaged: row {} of {} has gene index {}, which is out of range for {}. Write it again.", source_.file.name(),
-           cell, source_.matrix.label(), *gene, counted(arrays_.n_genes, "gene"));
+    refuse("{} is damaged: row {} of {} has gene index {}, which is out of range for {}. Write it again.",
+           source_.file.name(), cell, source_.matrix.label(), *gene, counted(arrays_.n_genes, "gene"));
   }
   const float value = *std::ranges::find_if(row.counts, bad_value);
   std::string_view fault = value < 0 ? "negative" : "above the limit of 1e12";
   if (!std::isfinite(value)) fault = "not finite";
-  throw NotCounts(fmt::format("{}: row {} of {} holds {}, which is {}, and scVI needs raw counts.", source_.file.name(), cell,
-                              source_.matrix.label(), value, fault));
+  throw NotCounts(fmt::format("{}: row {} of {} holds {}, which is {}, and scVI needs raw counts.",
+                              source_.file.name(), cell, source_.matrix.label(), value, fault));
 }
 
 CountTotals H5adCounts::read(Index slab, Index n_slabs, Bytes& records, ThreadTeam& team) {
@@ -227,7 +240,9 @@ void H5adCounts::pointing_to_counts(const std::function<void()>& work) const {
 }
 
 Index H5adCounts::bytes_read() const {
-  const auto of = [](const Readers& readers) { return readers.genes.bytes_read() + readers.values.bytes_read(); };
+  const auto of = [](const Readers& readers) {
+    return readers.genes.bytes_read() + readers.values.bytes_read();
+  };
   return of(plain_) + (parallel_ ? of(*parallel_) : 0);
 }
 

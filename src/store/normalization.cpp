@@ -9,7 +9,9 @@ namespace syncyte {
 namespace {
 
 // Undoes log(1 + x) in the base whose natural logarithm is `log_base`; 0 stands for no logarithm.
-double undo(float value, double log_base) { return log_base == 0 ? value : std::expm1(value * log_base); }
+double undo(float value, double log_base) {
+  return log_base == 0 ? value : std::expm1(value * log_base);
+}
 
 // Scaled counts are whole multiples of the cell's smallest, which is nearly always a count of one.
 bool are_scaled_counts(std::span<const std::vector<float>> cells, double log_base) {
@@ -57,7 +59,8 @@ std::optional<std::string_view> detect_normalization(std::span<const std::vector
   // Even log2 of counts per million stays under 20.
   if (largest > 25 || are_scaled_counts(positive, 0)) return std::nullopt;
   for (const double log_base : std::array{1.0, std::numbers::ln2, std::numbers::ln10}) {
-    if (are_scaled_counts(positive, log_base) || have_equal_totals(positive, log_base)) return "log-normalised";
+    if (are_scaled_counts(positive, log_base) || have_equal_totals(positive, log_base))
+      return "log-normalised";
   }
   return std::nullopt;
 }

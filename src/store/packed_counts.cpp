@@ -22,7 +22,8 @@ PackedCounts::PackedCounts(const PackedFile& file, std::span<const std::int32_t>
   Bytes records;
   const auto sampled_bytes = static_cast<double>(read_pages(pages, records).coded_bytes);
   const auto sampled_cells = static_cast<double>(description.slots_of(pages.end - 1).end);
-  survey_.coded_bytes = std::llround(sampled_bytes / sampled_cells * static_cast<double>(description.n_cells));
+  survey_.coded_bytes =
+      std::llround(sampled_bytes / sampled_cells * static_cast<double>(description.n_cells));
 }
 
 CountTotals PackedCounts::read_pages(Range pages, Bytes& records) {
@@ -33,7 +34,8 @@ CountTotals PackedCounts::read_pages(Range pages, Bytes& records) {
 
   CountTotals totals;
   ByteReader in(pages_);
-  for (Index slot = description.slots_of(pages.begin).begin; slot < description.slots_of(pages.end).begin; ++slot) {
+  for (Index slot = description.slots_of(pages.begin).begin; slot < description.slots_of(pages.end).begin;
+       ++slot) {
     const ByteView coded = take_sized(in);
     const Index n = CountCode::nonzeros(coded);
     if (n > std::ssize(genes_)) throw MalformedBytes();
@@ -42,7 +44,8 @@ CountTotals PackedCounts::read_pages(Range pages, Bytes& records) {
       totals.add_size(coded);
     } else {
       description.code.decode(coded, std::ssize(genes_), genes_.data(), counts_.data());
-      coder_.add(shuffle_(slot), coder_.tidy(slice(genes_, {0, n}), slice(counts_, {0, n})), description.code);
+      coder_.add(shuffle_(slot), coder_.tidy(slice(genes_, {0, n}), slice(counts_, {0, n})),
+                 description.code);
     }
   }
   return totals += coder_.flush(records);

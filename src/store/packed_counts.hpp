@@ -5,7 +5,8 @@
 
 namespace syncyte {
 
-// The counts of a packed file. Slabs are runs of pages. Rows pass through as they are, unless genes are left out.
+// The counts of a packed file. Slabs are runs of pages. Rows pass through as they are, unless genes are left
+// out.
 class PackedCounts final : public CountReader {
  public:
   PackedCounts(const PackedFile& file, std::span<const std::int32_t> gene_map);

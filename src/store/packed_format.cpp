@@ -34,7 +34,8 @@ Bytes encode(const Header& header) {
 }
 
 std::optional<Header> decode_header(ByteView bytes) {
-  if (ByteReader(bytes.subspan(checked_bytes)).value<std::uint32_t>() != crc32(bytes.first(checked_bytes))) return std::nullopt;
+  if (ByteReader(bytes.subspan(checked_bytes)).value<std::uint32_t>() != crc32(bytes.first(checked_bytes)))
+    return std::nullopt;
   return ByteReader(bytes.subspan(magic.size())).value<Header>();
 }
 
@@ -66,10 +67,11 @@ PackedDescription decode_description(ByteView bytes) {
   d.code = CountCode::load(in);
 
   const Index n_genes = std::ssize(d.gene_rows);
-  const bool is_consistent = in.done() && n_genes > 0 && Range{1, Index{1} << 40}.contains(d.n_cells) &&
-                             Range{1, 1 << 16}.contains(d.cells_per_page) && d.n_empty_cells <= d.n_cells &&
-                             d.totals.max_cell_nonzeros <= n_genes && d.totals.max_cell_bytes <= CountCode::max_row_bytes(n_genes) &&
-                             d.max_page_bytes <= d.cells_per_page * (d.totals.max_cell_bytes + max_varint_bytes);
+  const bool is_consistent =
+      in.done() && n_genes > 0 && Range{1, Index{1} << 40}.contains(d.n_cells) &&
+      Range{1, 1 << 16}.contains(d.cells_per_page) && d.n_empty_cells <= d.n_cells &&
+      d.totals.max_cell_nonzeros <= n_genes && d.totals.max_cell_bytes <= CountCode::max_row_bytes(n_genes) &&
+      d.max_page_bytes <= d.cells_per_page * (d.totals.max_cell_bytes + max_varint_bytes);
   if (!is_consistent) throw MalformedBytes();
   return d;
 }

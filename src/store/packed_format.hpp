@@ -7,7 +7,8 @@
 // The bytes of a packed file's header and description, which its reader and its writer share.
 namespace syncyte::packed {
 
-inline constexpr std::array<std::uint8_t, 16> magic{'S', 'Y', 'N', 'C', 'Y', 'T', 'E', ' ', 'P', 'A', 'C', 'K', '\r', '\n', 0x1A, '\n'};
+inline constexpr std::array<std::uint8_t, 16> magic{'S', 'Y', 'N', 'C', 'Y',  'T',  'E',  ' ',
+                                                    'P', 'A', 'C', 'K', '\r', '\n', 0x1A, '\n'};
 inline constexpr Index format_version = 1;
 // The header is the user block of the HDF5 file that holds the annotations.
 inline constexpr Index header_bytes = 512;

@@ -16,8 +16,11 @@ BinaryFile start_file(const std::filesystem::path& path, const H5adReader& sourc
 
 }  // namespace
 
-PackedWriter::PackedWriter(const std::filesystem::path& path, const H5adReader& source, PackedDescription description)
-    : description_(std::move(description)), file_(start_file(path, source, description_.matrix.raw)), page_offsets_{file_.size()} {}
+PackedWriter::PackedWriter(const std::filesystem::path& path, const H5adReader& source,
+                           PackedDescription description)
+    : description_(std::move(description)),
+      file_(start_file(path, source, description_.matrix.raw)),
+      page_offsets_{file_.size()} {}
 
 void PackedWriter::add(ByteView coded_row) {
   if (CountCode::nonzeros(coded_row) == 0) empty_slots_.push_back(next_slot_);
@@ -45,7 +48,8 @@ void PackedWriter::finish(const CountTotals& totals) {
     return packed::Section{{end - std::ssize(bytes), end}, crc32(bytes)};
   };
   Bytes tables;
-  for (const auto* table : {&page_offsets_, &page_checksums_, &empty_slots_}) append(tables, bytes_of(std::span(*table)));
+  for (const auto* table : {&page_offsets_, &page_checksums_, &empty_slots_})
+    append(tables, bytes_of(std::span(*table)));
 
   packed::Header header;
   const Range annotations{packed::header_bytes, page_offsets_.front()};

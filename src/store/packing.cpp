@@ -6,12 +6,13 @@
 
 namespace syncyte {
 
-CountTotals write_packed(const Dataset& dataset, CountReader& counts, const PackingPlan& plan, const Communicator& ranks,
-                         ThreadTeam& team, Reporter& reporter) {
+CountTotals write_packed(const Dataset& dataset, CountReader& counts, const PackingPlan& plan,
+                         const Communicator& ranks, ThreadTeam& team, Reporter& reporter) {
   const Index n_cells = dataset.n_cells();
   const Permutation shuffle = cell_shuffle(n_cells, plan.seed);
   // A third goes to the slab, and the sorter takes two buffers and a list of the records in one.
-  const Index buffer_bytes = std::min(ranks.combine(plan.buffer_bytes, Combine::min), std::max<Index>(128 << 20, counts.survey().coded_bytes / 100));
+  const Index buffer_bytes = std::min(ranks.combine(plan.buffer_bytes, Combine::min),
+                                      std::max<Index>(128 << 20, counts.survey().coded_bytes / 100));
   const Index slab_nonzeros = std::min<Index>(4 << 20, buffer_bytes / 3 / slab_bytes_per_nonzero);
   const Index record_bytes = counts.survey().coded_bytes + n_cells * static_cast<Index>(sizeof(Record));
 
@@ -28,9 +29,13 @@ CountTotals write_packed(const Dataset& dataset, CountReader& counts, const Pack
                                                               .code = counts.survey().code});
   });
 
-  const CountTotals totals = read_in_rounds(counts, slab_nonzeros, ranks, team, reporter, [&](ByteView records) {
-    agree(ranks, [&] { for_each_record(records, [&](const Record& row) { sorter->add({shuffle.inverse(row.key), row.payload}); }); });
-  });
+  const CountTotals totals =
+      read_in_rounds(counts, slab_nonzeros, ranks, team, reporter, [&](ByteView records) {
+        agree(ranks, [&] {
+          for_each_record(records,
+                          [&](const Record& row) { sorter->add({shuffle.inverse(row.key), row.payload}); });
+        });
+      });
 
   const Stopwatch watch;
   for (Index bucket = 0; bucket < sorter->n_buckets(); ++bucket) {

@@ -4,7 +4,8 @@
 
 namespace syncyte {
 
-RecordSorter::RecordSorter(const std::filesystem::path& directory, Index n_keys, Index expected_total_bytes, Index buffer_bytes)
+RecordSorter::RecordSorter(const std::filesystem::path& directory, Index n_keys, Index expected_total_bytes,
+                           Index buffer_bytes)
     : keys_{0, n_keys},
       keys_per_bucket_(std::max<Index>(1, n_keys / (1 + expected_total_bytes / buffer_bytes))),
       buffer_bytes_(buffer_bytes),

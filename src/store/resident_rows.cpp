@@ -12,7 +12,8 @@ namespace {
 // Sends each row to a rank of every node that holds it.
 class Courier {
  public:
-  Courier(const ResidentPlan& plan, const Cluster& cluster) : plan_(plan), cluster_(cluster), parcels_(cluster.n_nodes()) {}
+  Courier(const ResidentPlan& plan, const Cluster& cluster)
+      : plan_(plan), cluster_(cluster), parcels_(cluster.n_nodes()) {}
 
   // Collective over the world. Returns the records that this rank is to add to its node.
   ByteView deliver(ByteView records) {
@@ -21,7 +22,8 @@ class Courier {
     std::vector<ByteView> outgoing(cluster_.world.size());
     for (int node = 0; node < cluster_.n_nodes(); ++node) {
       const std::vector<int>& ranks = cluster_.ranks_of_node[node];
-      const int receiver = node == cluster_.node_index ? cluster_.world.rank() : ranks[cluster_.world.rank() % ranks.size()];
+      const int receiver =
+          node == cluster_.node_index ? cluster_.world.rank() : ranks[cluster_.world.rank() % ranks.size()];
       outgoing[receiver] = plan_.holdings.empty() ? records : parcels_[node];
     }
     cluster_.world.exchange(outgoing, inbox_);
@@ -32,12 +34,14 @@ class Courier {
   void sort_into_parcels(ByteView records) {
     using Placed = std::pair<Index, Record>;
     std::vector<Placed> by_slot;
-    for_each_record(records, [&](const Record& row) { by_slot.emplace_back(plan_.shuffle.inverse(row.key), row); });
+    for_each_record(records,
+                    [&](const Record& row) { by_slot.emplace_back(plan_.shuffle.inverse(row.key), row); });
     std::ranges::sort(by_slot, {}, &Placed::first);
     for (Bytes& parcel : parcels_) parcel.clear();
     for (const Holding& holding : plan_.holdings) {
       auto row = std::ranges::lower_bound(by_slot, holding.slots.begin, {}, &Placed::first);
-      for (; row != by_slot.end() && row->first < holding.slots.end; ++row) append_record(parcels_[holding.node], row->second);
+      for (; row != by_slot.end() && row->first < holding.slots.end; ++row)
+        append_record(parcels_[holding.node], row->second);
     }
   }
 
@@ -50,7 +54,8 @@ class Courier {
 // The coded size is not known until all is read, so rows go into a list of windows that grows by rounds.
 class ResidentRows final : public Rows {
  public:
-  ResidentRows(CountReader& counts, const ResidentPlan& plan, const Cluster& cluster, ThreadTeam& team, Reporter& reporter)
+  ResidentRows(CountReader& counts, const ResidentPlan& plan, const Cluster& cluster, ThreadTeam& team,
+               Reporter& reporter)
       : code_(counts.survey().code), places_(cluster, counts.n_cells(), "the cells' offsets") {
     const Index n_cells = counts.n_cells();
     places_.fill(cluster.node, absent);
@@ -58,19 +63,24 @@ class ResidentRows final : public Rows {
     is_empty.fill(cluster.node, 0);
 
     Index held_slots = plan.holdings.empty() ? n_cells : 0;
-    for (const Holding& holding : plan.holdings) held_slots += holding.node == cluster.node_index ? holding.slots.size() : 0;
+    for (const Holding& holding : plan.holdings)
+      held_slots += holding.node == cluster.node_index ? holding.slots.size() : 0;
     const double share = static_cast<double>(held_slots) / static_cast<double>(n_cells);
-    expected_bytes_ = static_cast<Index>(1.02 * share * static_cast<double>(counts.survey().coded_bytes + 2 * n_cells));
+    expected_bytes_ =
+        static_cast<Index>(1.02 * share * static_cast<double>(counts.survey().coded_bytes + 2 * n_cells));
 
     // A round must fit a window, at the code's worst.
-    const Index most = std::max<Index>(1, max_window_bytes() / (CountCode::max_row_bytes(1) * cluster.world.size()));
+    const Index most =
+        std::max<Index>(1, max_window_bytes() / (CountCode::max_row_bytes(1) * cluster.world.size()));
     Courier courier(plan, cluster);
-    totals_ = read_in_rounds(counts, std::min(plan.slab_nonzeros, most), cluster.world, team, reporter, [&](ByteView records) {
-      for_each_record(records, [&](const Record& row) {
-        if (CountCode::nonzeros(row.payload) == 0) is_empty[plan.shuffle.inverse(row.key)] = 1;
-      });
-      add(courier.deliver(records), plan.max_node_bytes, cluster);
-    });
+    totals_ = read_in_rounds(counts, std::min(plan.slab_nonzeros, most), cluster.world, team, reporter,
+                             [&](ByteView records) {
+                               for_each_record(records, [&](const Record& row) {
+                                 if (CountCode::nonzeros(row.payload) == 0)
+                                   is_empty[plan.shuffle.inverse(row.key)] = 1;
+                               });
+                               add(courier.deliver(records), plan.max_node_bytes, cluster);
+                             });
     for (const auto& window : windows_) window.publish();
     places_.publish();
     list_empty_slots(is_empty, cluster);
@@ -92,7 +102,8 @@ class ResidentRows final : public Rows {
     for (ByteView& row : rows) {
       ByteReader in(row);
       row = take_sized(in);
-      for (std::size_t line = 64; line < std::min<std::size_t>(row.size(), 512); line += 64) __builtin_prefetch(&row[line]);
+      for (std::size_t line = 64; line < std::min<std::size_t>(row.size(), 512); line += 64)
+        __builtin_prefetch(&row[line]);
     }
   }
 
@@ -105,15 +116,18 @@ class ResidentRows final : public Rows {
     std::array<std::uint8_t, max_varint_bytes> length{};
     Index own_bytes = 0;
     for_each_record(records, [&](const Record& row) {
-      own_bytes += write_varint(length.data(), std::ssize(row.payload)) - length.data() + std::ssize(row.payload);
+      own_bytes +=
+          write_varint(length.data(), std::ssize(row.payload)) - length.data() + std::ssize(row.payload);
     });
     const std::vector<Index> sizes = cluster.node.gather_all(own_bytes);
     const Index round_bytes = std::reduce(sizes.begin(), sizes.end());
     agree(cluster.world, [&] {
       if (row_bytes_ + round_bytes <= max_node_bytes) return;
-      refuse("The counts take more room than a sample of them showed, and pass the {} that {} has for them. Give "
-             "--placement stream, more memory, or more nodes.",
-             format_bytes(max_node_bytes), host_name());
+      refuse(
+          "The counts take more room than a sample of them showed, and pass the {} that {} has for them. "
+          "Give "
+          "--placement stream, more memory, or more nodes.",
+          format_bytes(max_node_bytes), host_name());
     });
     make_room(round_bytes, cluster);
 
@@ -121,7 +135,8 @@ class ResidentRows final : public Rows {
     std::uint8_t* const window = windows_[current_].values().data();
     for_each_record(records, [&](const Record& row) {
       places_[row.key] = current_ * window_step + offset;
-      offset = std::ranges::copy(row.payload, write_varint(window + offset, std::ssize(row.payload))).out - window;
+      offset =
+          std::ranges::copy(row.payload, write_varint(window + offset, std::ssize(row.payload))).out - window;
     });
     used_ += round_bytes;
     row_bytes_ += round_bytes;
@@ -131,7 +146,8 @@ class ResidentRows final : public Rows {
   void make_room(Index round_bytes, const Cluster& cluster) {
     const bool fits = !windows_.empty() && used_ + round_bytes <= windows_[current_].size();
     if (cluster.world.all(fits)) return;
-    const Index wanted = std::min(max_window_bytes(), std::max(expected_bytes_ - row_bytes_, row_bytes_ / 32));
+    const Index wanted =
+        std::min(max_window_bytes(), std::max(expected_bytes_ - row_bytes_, row_bytes_ / 32));
     windows_.emplace_back(cluster, fits ? 0 : std::max(round_bytes, wanted), "the counts");
     if (fits) return;
     current_ = std::ssize(windows_) - 1;
@@ -147,7 +163,8 @@ class ResidentRows final : public Rows {
       cluster.lane.combine_each(slice(is_empty.values(), slots.piece(i, piece)), Combine::bit_or);
     }
     is_empty.publish();
-    empty_slots_ = SharedArray<Index>(cluster, std::ranges::count(is_empty.values(), 1), "the list of empty cells");
+    empty_slots_ =
+        SharedArray<Index>(cluster, std::ranges::count(is_empty.values(), 1), "the list of empty cells");
     for (Index slot = 0, n = 0; cluster.node.is_first() && n < empty_slots_.size(); ++slot) {
       if (is_empty[slot] != 0) empty_slots_[n++] = slot;
     }
@@ -167,8 +184,8 @@ class ResidentRows final : public Rows {
 
 }  // namespace
 
-std::unique_ptr<Rows> load_resident_rows(CountReader& counts, const ResidentPlan& plan, const Cluster& cluster,
-                                         ThreadTeam& team, Reporter& reporter) {
+std::unique_ptr<Rows> load_resident_rows(CountReader& counts, const ResidentPlan& plan,
+                                         const Cluster& cluster, ThreadTeam& team, Reporter& reporter) {
   return std::make_unique<ResidentRows>(counts, plan, cluster, team, reporter);
 }
 

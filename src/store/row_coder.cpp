@@ -54,7 +54,8 @@ void RowCoder::add(Index cell, CountRow row, const CountCode& code) {
   for (Index i = 0; i < n; ++i) {
     sum += counts[i];
     // Adding 2^23 rounds away any fraction; from there on every float is whole.
-    fractional += static_cast<int>(counts[i] < 0x1p23F) & static_cast<int>((counts[i] + 0x1p23F) - 0x1p23F != counts[i]);
+    fractional += static_cast<int>(counts[i] < 0x1p23F) &
+                  static_cast<int>((counts[i] + 0x1p23F) - 0x1p23F != counts[i]);
   }
   totals_.total_counts += sum;
   totals_.fractional += fractional;

@@ -12,8 +12,8 @@ class RowCoder {
   // `gene_map` gives each stored gene's place among the selected, or -1.
   explicit RowCoder(std::span<const std::int32_t> gene_map) : gene_map_(gene_map) {}
 
-  // Drops zeros and unselected genes, sorts, and sums repeated genes as SciPy does. The genes must be in range.
-  // The result lasts until the next call.
+  // Drops zeros and unselected genes, sorts, and sums repeated genes as SciPy does. The genes must be in
+  // range. The result lasts until the next call.
   CountRow tidy(std::span<const std::int32_t> genes, std::span<const float> values);
   void add(Index cell, CountRow row, const CountCode& code);
 

@@ -6,7 +6,8 @@ namespace {
 
 class StreamedRows final : public Rows {
  public:
-  StreamedRows(std::shared_ptr<const PackedFile> file, Index cached_pages, Index max_block_cells, int ranks_on_node)
+  StreamedRows(std::shared_ptr<const PackedFile> file, Index cached_pages, Index max_block_cells,
+               int ranks_on_node)
       : file_(std::move(file)),
         description_(file_->description()),
         shuffle_(cell_shuffle(description_.n_cells, description_.seed)),
@@ -35,7 +36,8 @@ class StreamedRows final : public Rows {
   }
 
   void expect(Range slots) override {
-    file_->will_read({slots.begin / description_.cells_per_page, divide_up(slots.end, description_.cells_per_page)});
+    file_->will_read(
+        {slots.begin / description_.cells_per_page, divide_up(slots.end, description_.cells_per_page)});
   }
 
  private:
@@ -51,12 +53,14 @@ class StreamedRows final : public Rows {
 
   void load(Index page, Index entry) {
     page_of_entry_[entry] = -1;
-    const auto bytes = std::span(pages_).subspan(entry * description_.max_page_bytes, file_->bytes_of_pages({page, page + 1}).size());
+    const auto bytes = std::span(pages_).subspan(entry * description_.max_page_bytes,
+                                                 file_->bytes_of_pages({page, page + 1}).size());
     file_->read_pages({page, page + 1}, bytes);
     ByteReader in(bytes);
     for (Index i = 0; i < description_.slots_of(page).size(); ++i) {
       const ByteView row = take_sized(in);
-      if (std::ssize(row) > totals().max_cell_bytes || CountCode::nonzeros(row) > totals().max_cell_nonzeros) throw MalformedBytes();
+      if (std::ssize(row) > totals().max_cell_bytes || CountCode::nonzeros(row) > totals().max_cell_nonzeros)
+        throw MalformedBytes();
       rows_[entry * description_.cells_per_page + i] = row;
     }
     page_of_entry_[entry] = page;
@@ -76,8 +80,8 @@ class StreamedRows final : public Rows {
 
 }  // namespace
 
-std::unique_ptr<Rows> stream_rows(std::shared_ptr<const PackedFile> file, Index cached_pages, Index max_block_cells,
-                                  int ranks_on_node) {
+std::unique_ptr<Rows> stream_rows(std::shared_ptr<const PackedFile> file, Index cached_pages,
+                                  Index max_block_cells, int ranks_on_node) {
   return std::make_unique<StreamedRows>(std::move(file), cached_pages, max_block_cells, ranks_on_node);
 }
 

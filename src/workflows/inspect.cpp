@@ -24,7 +24,8 @@ Json describe_columns(const Table& table) {
     Json& entry = columns.emplace_back(Json{{"name", name}, {"kind", "other"}});
     try {
       const Column column = table.column(name, "");
-      entry["kind"] = column.is_categorical() ? "categorical" : kinds.at(static_cast<std::size_t>(column.kind()));
+      entry["kind"] =
+          column.is_categorical() ? "categorical" : kinds.at(static_cast<std::size_t>(column.kind()));
       if (column.is_categorical()) entry["categories"] = column.categories().size();
     } catch (const InputError& error) {
       entry["problem"] = error.what();
@@ -36,7 +37,9 @@ Json describe_columns(const Table& table) {
 Json describe_matrices(const H5adReader& file) {
   Json matrices = Json::array();
   for (const MatrixName& matrix : file.matrices()) {
-    matrices.push_back({{"name", matrix.label()}, {"layout", file.layout(matrix)}, {"holds_counts", holds_counts(file, matrix)}});
+    matrices.push_back({{"name", matrix.label()},
+                        {"layout", file.layout(matrix)},
+                        {"holds_counts", holds_counts(file, matrix)}});
   }
   return matrices;
 }
@@ -46,9 +49,12 @@ Json describe_memory(const InspectRequest& request, const Footprint& footprint) 
   Json rows = Json::array();
   for (const Index nodes : request.nodes) {
     const auto n_ranks = static_cast<int>(nodes * request.ranks_per_node);
-    NodeRole role{std::vector<int>(request.ranks_per_node), n_ranks, request.run.training.blocks_per_step.value_or(n_ranks)};
+    NodeRole role{std::vector<int>(request.ranks_per_node), n_ranks,
+                  request.run.training.blocks_per_step.value_or(n_ranks)};
     std::iota(role.ranks.begin(), role.ranks.end(), 0);
-    Json& row = rows.emplace_back(Json{{"nodes", nodes}, {"ranks_per_node", request.ranks_per_node}, {"program_bytes", request.ranks_per_node * program_bytes}});
+    Json& row = rows.emplace_back(Json{{"nodes", nodes},
+                                       {"ranks_per_node", request.ranks_per_node},
+                                       {"program_bytes", request.ranks_per_node * program_bytes}});
     for (const Placement placement : placements) {
       row[std::string(name_of(placement)) + "_bytes"] =
           memory_need(placement, footprint, role).total() + request.ranks_per_node * program_bytes;
@@ -60,19 +66,22 @@ Json describe_memory(const InspectRequest& request, const Footprint& footprint) 
 std::string list_columns(const Json& columns) {
   std::string text;
   for (const Json& column : columns) {
-    text += fmt::format("  {:<32} {}\n", printable(column["name"].get<std::string>()),
-                        column.contains("categories") ? counted(column["categories"], "category", "categories")
-                                                      : column["kind"].get<std::string>());
+    text +=
+        fmt::format("  {:<32} {}\n", printable(column["name"].get<std::string>()),
+                    column.contains("categories") ? counted(column["categories"], "category", "categories")
+                                                  : column["kind"].get<std::string>());
   }
   return text.empty() ? "  none\n" : text;
 }
 
 std::string as_text(const Json& facts) {
   const auto text_of = [](const Json& value) { return printable(value.get<std::string>()); };
-  std::string text = fmt::format("{}: {} x {} in {}\n", text_of(facts["file"]), counted(facts["cells"], "cell"),
-                                 counted(facts["genes"], "gene"), text_of(facts["matrix"]));
-  text += fmt::format("  {} ({} not whole), {} counts in all, {} with none\n", counted(facts["nonzeros"], "nonzero"),
-                      with_commas(facts["fractional_nonzeros"]), with_commas(std::llround(facts["total_counts"].get<double>())),
+  std::string text =
+      fmt::format("{}: {} x {} in {}\n", text_of(facts["file"]), counted(facts["cells"], "cell"),
+                  counted(facts["genes"], "gene"), text_of(facts["matrix"]));
+  text += fmt::format("  {} ({} not whole), {} counts in all, {} with none\n",
+                      counted(facts["nonzeros"], "nonzero"), with_commas(facts["fractional_nonzeros"]),
+                      with_commas(std::llround(facts["total_counts"].get<double>())),
                       counted(facts["empty_cells"], "cell"));
   text += fmt::format("  {} in the compact store\n", format_bytes(facts["store_bytes"]));
   if (!facts["matrices"].empty()) text += "\nMatrices\n";
@@ -80,12 +89,15 @@ std::string as_text(const Json& facts) {
     text += fmt::format("  {:<32} {}, {}\n", text_of(matrix["name"]), text_of(matrix["layout"]),
                         matrix["holds_counts"].get<bool>() ? "whole counts" : "not whole counts");
   }
-  text += "\nColumns of obs\n" + list_columns(facts["obs"]) + "\nColumns of var\n" + list_columns(facts["var"]);
-  text += fmt::format("\nMemory for each node, to train with these options and {} a node\n  {:>5} {:>11} {:>11} {:>11}\n",
-                      counted(facts["memory"][0]["ranks_per_node"], "rank"), "nodes", "replicate", "shard", "stream");
+  text +=
+      "\nColumns of obs\n" + list_columns(facts["obs"]) + "\nColumns of var\n" + list_columns(facts["var"]);
+  text += fmt::format(
+      "\nMemory for each node, to train with these options and {} a node\n  {:>5} {:>11} {:>11} {:>11}\n",
+      counted(facts["memory"][0]["ranks_per_node"], "rank"), "nodes", "replicate", "shard", "stream");
   for (const Json& row : facts["memory"]) {
-    text += fmt::format("  {:>5} {:>11} {:>11} {:>11}\n", row["nodes"].get<Index>(), format_bytes(row["replicate_bytes"]),
-                        format_bytes(row["shard_bytes"]), format_bytes(row["stream_bytes"]));
+    text += fmt::format("  {:>5} {:>11} {:>11} {:>11}\n", row["nodes"].get<Index>(),
+                        format_bytes(row["replicate_bytes"]), format_bytes(row["shard_bytes"]),
+                        format_bytes(row["stream_bytes"]));
   }
   return text;
 }
@@ -111,28 +123,33 @@ std::string inspect(const InspectRequest& request, const Cluster& cluster, Repor
 
   const std::unique_ptr<CountReader> counts = dataset.open_counts(team);
   Index empty_cells = 0;
-  const CountTotals totals = read_in_rounds(*counts, 2 << 20, cluster.world, team, reporter, [&](ByteView records) {
-    for_each_record(records, [&](const Record& row) { empty_cells += CountCode::nonzeros(row.payload) == 0 ? 1 : 0; });
-  });
+  const CountTotals totals =
+      read_in_rounds(*counts, 2 << 20, cluster.world, team, reporter, [&](ByteView records) {
+        for_each_record(records, [&](const Record& row) {
+          empty_cells += CountCode::nonzeros(row.payload) == 0 ? 1 : 0;
+        });
+      });
   empty_cells = cluster.world.combine(empty_cells, Combine::sum);
   const Footprint footprint(run, ParameterLayout(run.model, columns.registry.shape()), engine, team.size(),
-                            {counts->survey().code, totals.coded_bytes, totals.max_cell_nonzeros}, dataset.n_cells(), columns.bytes());
+                            {counts->survey().code, totals.coded_bytes, totals.max_cell_nonzeros},
+                            dataset.n_cells(), columns.bytes());
 
   std::string result;
   on_first_rank(cluster.world, [&] {
-    const Json facts{{"file", run.input},
-                     {"matrix", dataset.matrix().label()},
-                     {"cells", dataset.n_cells()},
-                     {"genes", dataset.gene_names().size()},
-                     {"nonzeros", totals.nonzeros},
-                     {"total_counts", totals.total_counts},
-                     {"fractional_nonzeros", totals.fractional},
-                     {"empty_cells", empty_cells},
-                     {"store_bytes", footprint.coded_bytes + dataset.n_cells() * static_cast<Index>(sizeof(Index))},
-                     {"matrices", describe_matrices(dataset.file())},
-                     {"obs", describe_columns(dataset.file().obs())},
-                     {"var", describe_columns(dataset.file().var(dataset.matrix().raw))},
-                     {"memory", describe_memory(request, footprint)}};
+    const Json facts{
+        {"file", run.input},
+        {"matrix", dataset.matrix().label()},
+        {"cells", dataset.n_cells()},
+        {"genes", dataset.gene_names().size()},
+        {"nonzeros", totals.nonzeros},
+        {"total_counts", totals.total_counts},
+        {"fractional_nonzeros", totals.fractional},
+        {"empty_cells", empty_cells},
+        {"store_bytes", footprint.coded_bytes + dataset.n_cells() * static_cast<Index>(sizeof(Index))},
+        {"matrices", describe_matrices(dataset.file())},
+        {"obs", describe_columns(dataset.file().obs())},
+        {"var", describe_columns(dataset.file().var(dataset.matrix().raw))},
+        {"memory", describe_memory(request, footprint)}};
     result = request.json ? facts.dump(2, ' ', false, Json::error_handler_t::replace) + '\n' : as_text(facts);
   });
   return result;

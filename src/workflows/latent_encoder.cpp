@@ -34,7 +34,8 @@ void LatentEncoder::average_softmax(std::span<float> mean, std::span<const float
   std::vector<float> z(n_latent_);
   std::vector<double> sum(n_latent_);
   for (Index draw = 0; draw < n_draws; ++draw) {
-    for (Index i = 0; i < n_latent_; ++i) z[i] = mean[i] + std::sqrt(variance[i]) * draws_[draw * n_latent_ + i];
+    for (Index i = 0; i < n_latent_; ++i)
+      z[i] = mean[i] + std::sqrt(variance[i]) * draws_[draw * n_latent_ + i];
     const float largest = std::ranges::max(z);
     float total = 0;
     for (float& value : z) total += value = std::exp(value - largest);

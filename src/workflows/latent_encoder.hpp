@@ -4,8 +4,8 @@
 
 namespace syncyte {
 
-// What scvi-tools' get_latent_representation gives: the mean of q(z | x), or for a logistic normal the mean of
-// softmax(z) over 5,000 draws. All cells share the draws, so a cell's result depends on that cell alone.
+// What scvi-tools' get_latent_representation gives: the mean of q(z | x), or for a logistic normal the mean
+// of softmax(z) over 5,000 draws. All cells share the draws, so a cell's result depends on that cell alone.
 class LatentEncoder {
  public:
   LatentEncoder(Engine& engine, const ModelOptions& options, Index seed, ThreadTeam& team);

@@ -23,17 +23,20 @@ void lay_out(const Hdf5Node& root, const LatentJob& job, Reporter& reporter) {
 
   const std::vector<std::string>& genes = job.dataset.gene_names();
   table_index(add_table(root, "var", std::ssize(genes))).write_texts(0, genes);
-  set_encoding(add_dictionary(root, "obsm").add_array<float>("X_scVI", {n_cells, job.encoder.n_latent()}), "array", "0.2.0");
+  set_encoding(add_dictionary(root, "obsm").add_array<float>("X_scVI", {n_cells, job.encoder.n_latent()}),
+               "array", "0.2.0");
 }
 
 class RowWriter {
  public:
-  RowWriter(const Hdf5Node& root, const Split& split) : latent_(root["obsm/X_scVI"]), roles_(root["obs/split/codes"]), split_(split) {}
+  RowWriter(const Hdf5Node& root, const Split& split)
+      : latent_(root["obsm/X_scVI"]), roles_(root["obs/split/codes"]), split_(split) {}
 
   void write(Range cells, std::span<const float> latent) const {
     latent_.write(cells, latent);
     std::vector<std::int8_t> roles(cells.size());
-    for (Index i = 0; i < cells.size(); ++i) roles[i] = static_cast<std::int8_t>(split_.role(cells.begin + i));
+    for (Index i = 0; i < cells.size(); ++i)
+      roles[i] = static_cast<std::int8_t>(split_.role(cells.begin + i));
     roles_.write<std::int8_t>(cells, roles);
   }
 
@@ -46,7 +49,8 @@ class RowWriter {
 // Shows one rank's progress as that of all.
 class EmbeddingProgress {
  public:
-  EmbeddingProgress(Index n_cells, int n_ranks, Reporter& reporter) : total_(static_cast<double>(n_cells)), n_ranks_(n_ranks), reporter_(reporter) {}
+  EmbeddingProgress(Index n_cells, int n_ranks, Reporter& reporter)
+      : total_(static_cast<double>(n_cells)), n_ranks_(n_ranks), reporter_(reporter) {}
 
   void add(CellList cells) {
     done_ = std::min(total_, done_ + static_cast<double>(cells.size()) * n_ranks_);
@@ -62,11 +66,13 @@ class EmbeddingProgress {
 };
 
 // When every node has every cell, a rank takes one run of them.
-void write_in_place(const LatentJob& job, const Hdf5Node& root, const Communicator& ranks, EmbeddingProgress& progress) {
+void write_in_place(const LatentJob& job, const Hdf5Node& root, const Communicator& ranks,
+                    EmbeddingProgress& progress) {
   const RowWriter writer(root, job.data.split());
   const Range own = Range{0, job.dataset.n_cells()}.part(ranks.rank(), ranks.size());
   const Index block_cells = job.data.max_block_cells();
-  const Index slab_cells = round_up(std::max<Index>(1, (Index{1} << 16) / job.encoder.n_latent()), block_cells);
+  const Index slab_cells =
+      round_up(std::max<Index>(1, (Index{1} << 16) / job.encoder.n_latent()), block_cells);
   std::vector<Index> cells;
   std::vector<float> latent;
   for (Index i = 0; i < own.pieces(slab_cells); ++i) {
@@ -86,18 +92,20 @@ void write_in_place(const LatentJob& job, const Hdf5Node& root, const Communicat
 
 // Otherwise a rank's cells lie all over the input, and the rows are sorted back into its order. The first
 // `n_writers` ranks have the file open, and take the sorted runs in turn.
-void write_sorted(const LatentJob& job, const std::optional<Hdf5Node>& root, int n_writers, const Communicator& ranks,
-                  EmbeddingProgress& progress) {
+void write_sorted(const LatentJob& job, const std::optional<Hdf5Node>& root, int n_writers,
+                  const Communicator& ranks, EmbeddingProgress& progress) {
   const Index n_cells = job.dataset.n_cells();
   const Index width = job.encoder.n_latent();
   const Index record_bytes = width * static_cast<Index>(sizeof(float)) + static_cast<Index>(sizeof(Record));
-  const Index buffer_bytes = std::min<Index>(ranks.combine(job.data.plan().output_bytes, Combine::min) / 5, 2 << 20);
+  const Index buffer_bytes =
+      std::min<Index>(ranks.combine(job.data.plan().output_bytes, Combine::min) / 5, 2 << 20);
   std::unique_ptr<RecordSorter> sorter;
   agree(ranks, [&] {
     sorter = std::make_unique<RecordSorter>(job.scratch, n_cells, n_cells * record_bytes, buffer_bytes);
     job.data.for_each_own_block([&](CellList cells) {
       const auto rows = job.encoder.encode(cells);
-      for (std::size_t i = 0; i < cells.size(); ++i) sorter->add({cells[i], bytes_of(rows.subspan(i * width, width))});
+      for (std::size_t i = 0; i < cells.size(); ++i)
+        sorter->add({cells[i], bytes_of(rows.subspan(i * width, width))});
       progress.add(cells);
     });
   });
@@ -127,7 +135,8 @@ void write_latent_file(const LatentJob& job, const Communicator& ranks, Reporter
 
   // Where the nodes do not share the folder, or MPI-IO fails on it, the first rank writes for all.
   std::optional<Hdf5Node> root;
-  if (ranks.size() > 1 && ranks.all(std::filesystem::exists(job.path))) root = Hdf5Node::open_together(job.path, ranks, true);
+  if (ranks.size() > 1 && ranks.all(std::filesystem::exists(job.path)))
+    root = Hdf5Node::open_together(job.path, ranks, true);
   const int n_writers = root ? ranks.size() : 1;
   if (!root) on_first_rank(ranks, [&] { root = Hdf5Node::open_for_update(job.path); });
 

@@ -14,18 +14,25 @@ constexpr Index float_bytes = sizeof(float);
 constexpr Index offset_bytes = sizeof(Index);
 constexpr Index min_output_bytes = 1 << 19;
 
-Index scaled(Index bytes, double factor) { return std::llround(static_cast<double>(bytes) * factor); }
+Index scaled(Index bytes, double factor) {
+  return std::llround(static_cast<double>(bytes) * factor);
+}
 
-Index workspace_bytes(EngineKind engine, const ParameterLayout& layout, Index block_cells, Index max_cell_nonzeros, int threads) {
+Index workspace_bytes(EngineKind engine, const ParameterLayout& layout, Index block_cells,
+                      Index max_cell_nonzeros, int threads) {
   const ModelOptions& options = layout.options;
   const Index block_by_genes = block_cells * round_up(layout.data.n_genes, panel_width) * float_bytes;
-  const Index layers = (2 * options.n_layers + 2) * block_cells * (options.n_hidden + options.n_latent + panel_width) * 8 * float_bytes;
+  const Index layers = (2 * options.n_layers + 2) * block_cells *
+                       (options.n_hidden + options.n_latent + panel_width) * 8 * float_bytes;
   // Autograd keeps some thirty such arrays, and LibTorch itself is large.
-  if (engine == EngineKind::torch) return 32 * block_by_genes + 3 * layout.n_weights * float_bytes + layers + (100 << 20);
-  const Index nonzeros = block_cells * max_cell_nonzeros * 2 * float_bytes +
-                         block_cells * std::min(threads * max_cell_nonzeros, layout.data.n_genes) * 3 * float_bytes;
+  if (engine == EngineKind::torch)
+    return 32 * block_by_genes + 3 * layout.n_weights * float_bytes + layers + (100 << 20);
+  const Index nonzeros =
+      block_cells * max_cell_nonzeros * 2 * float_bytes +
+      block_cells * std::min(threads * max_cell_nonzeros, layout.data.n_genes) * 3 * float_bytes;
   const Index dispersions = layout.dispersion ? layout.dispersion->rows * panel_width * float_bytes : 0;
-  return (layout.data.has_size_factor ? 0 : 2 * block_by_genes) + nonzeros + layers + threads * (dispersions + layers / 3 + (1 << 19));
+  return (layout.data.has_size_factor ? 0 : 2 * block_by_genes) + nonzeros + layers +
+         threads * (dispersions + layers / 3 + (1 << 19));
 }
 
 // As many nodes as this one's ranks would need to hold the counts in shards; 0 if no number would do.
@@ -37,32 +44,37 @@ Index nodes_for_shards(const Footprint& footprint, int ranks_on_node, Index budg
   return 0;
 }
 
-[[noreturn]] void refuse_memory(const TrainRequest& request, const Footprint& footprint, const NodeRole& node, Placement placement,
-                                Index budget) {
+[[noreturn]] void refuse_memory(const TrainRequest& request, const Footprint& footprint, const NodeRole& node,
+                                Placement placement, Index budget) {
   const MemoryNeed need = memory_need(placement, footprint, node);
   const bool is_capped = request.running.max_memory == budget;
   std::string ways = is_capped ? "Raise --max-memory" : "Give the job more memory";
   const auto ranks = static_cast<int>(node.ranks.size());
-  if (placement != Placement::stream && memory_need(Placement::stream, footprint, node).total() <= budget) ways += ", give --placement stream";
+  if (placement != Placement::stream && memory_need(Placement::stream, footprint, node).total() <= budget)
+    ways += ", give --placement stream";
   if (const Index nodes = nodes_for_shards(footprint, ranks, budget); nodes > 0) {
     ways += fmt::format(", give --placement shard on {} nodes", nodes);
   }
   if (ranks > 1) ways += ", run fewer ranks on a node";
-  refuse("The run needs {} on {} with placement {} ({} for the model, {} for the cells), and {} {}. {}, or use fewer genes "
-         "or a smaller --batch-size.",
-         format_bytes(need.total()), host_name(), name_of(placement), format_bytes(need.model), format_bytes(need.rows + need.cells),
-         is_capped ? "--max-memory allows" : "the memory available is", format_bytes(budget), ways);
+  refuse(
+      "The run needs {} on {} with placement {} ({} for the model, {} for the cells), and {} {}. {}, or use "
+      "fewer genes "
+      "or a smaller --batch-size.",
+      format_bytes(need.total()), host_name(), name_of(placement), format_bytes(need.model),
+      format_bytes(need.rows + need.cells), is_capped ? "--max-memory allows" : "the memory available is",
+      format_bytes(budget), ways);
 }
 
 }  // namespace
 
-Footprint::Footprint(const TrainRequest& request, const ParameterLayout& layout, EngineKind engine, int threads,
-                     const CountSurvey& survey, Index cells, Index columns_bytes)
+Footprint::Footprint(const TrainRequest& request, const ParameterLayout& layout, EngineKind engine,
+                     int threads, const CountSurvey& survey, Index cells, Index columns_bytes)
     : n_cells(cells),
       coded_bytes(survey.coded_bytes + 2 * cells),  // each row follows its length
       column_bytes(columns_bytes),
       weight_bytes(layout.n_weights * float_bytes),
-      rank_bytes(workspace_bytes(engine, layout, std::min(cells, request.training.batch_size), survey.max_cell_nonzeros, threads)),
+      rank_bytes(workspace_bytes(engine, layout, std::min(cells, request.training.batch_size),
+                                 survey.max_cell_nonzeros, threads)),
       run_cells(8 * std::max<Index>(128, request.training.batch_size)),
       keeps_best_weights(request.training.early_stopping),
       train_share(request.training.train_size.value_or(0.9)) {}
@@ -80,7 +92,8 @@ MemoryNeed memory_need(Placement placement, const Footprint& footprint, const No
     const Index strata = Range{0, node.blocks_per_step}.part(rank, node.n_ranks).size();
     share += (1 - footprint.train_share) / node.n_ranks +
              footprint.train_share * static_cast<double>(strata) / static_cast<double>(node.blocks_per_step);
-    pages += std::min(divide_up(footprint.n_cells, cells_per_page), pages_to_cache(footprint.run_cells, strata, cells_per_page, 1));
+    pages += std::min(divide_up(footprint.n_cells, cells_per_page),
+                      pages_to_cache(footprint.run_cells, strata, cells_per_page, 1));
   }
 
   MemoryNeed need;
@@ -91,7 +104,8 @@ MemoryNeed memory_need(Placement placement, const Footprint& footprint, const No
   need.cells = footprint.column_bytes;
   if (placement == Placement::stream) {
     // A cached page has room for the largest, and a block's rows are copied out of the cache.
-    need.rows = scaled((pages + 4 * ranks) * cells_per_page * divide_up(footprint.coded_bytes, footprint.n_cells), 1.3);
+    need.rows = scaled(
+        (pages + 4 * ranks) * cells_per_page * divide_up(footprint.coded_bytes, footprint.n_cells), 1.3);
     need.cells += 2 * offset_bytes * footprint.n_cells / cells_per_page;
   } else {
     // The margin is for the error of an estimate from a sample.
@@ -103,13 +117,16 @@ MemoryNeed memory_need(Placement placement, const Footprint& footprint, const No
   return need;
 }
 
-MemoryPlan plan_memory(const TrainRequest& request, const Footprint& footprint, Index blocks_per_step, const Cluster& cluster) {
+MemoryPlan plan_memory(const TrainRequest& request, const Footprint& footprint, Index blocks_per_step,
+                       const Cluster& cluster) {
   const NodeRole node{cluster.ranks_of_node[cluster.node_index], cluster.world.size(), blocks_per_step};
   const Index budget = memory_budget(request.running, cluster, footprint.column_bytes);
-  const Index room = cluster.node.combine(std::min(budget, shared_memory_room(cluster.node)), Combine::min) + footprint.column_bytes;
+  const Index room = cluster.node.combine(std::min(budget, shared_memory_room(cluster.node)), Combine::min) +
+                     footprint.column_bytes;
 
   std::vector<Placement> candidates{request.running.placement};
-  if (candidates[0] == Placement::automatic) candidates = {Placement::replicate, Placement::shard, Placement::stream};
+  if (candidates[0] == Placement::automatic)
+    candidates = {Placement::replicate, Placement::shard, Placement::stream};
   MemoryPlan plan{.budget = budget};
   for (const Placement placement : candidates) {
     plan.placement = placement;

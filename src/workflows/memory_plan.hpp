@@ -62,7 +62,9 @@ struct MemoryPlan {
   Index output_bytes = 0;
 };
 
-// Collective over the world. The first placement that fits every node; refuses if none, or not the one asked for.
-MemoryPlan plan_memory(const TrainRequest& request, const Footprint& footprint, Index blocks_per_step, const Cluster& cluster);
+// Collective over the world. The first placement that fits every node; refuses if none, or not the one asked
+// for.
+MemoryPlan plan_memory(const TrainRequest& request, const Footprint& footprint, Index blocks_per_step,
+                       const Cluster& cluster);
 
 }  // namespace syncyte

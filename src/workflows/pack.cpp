@@ -32,20 +32,25 @@ void pack(const PackRequest& request, const Cluster& cluster, Reporter& reporter
   const Index buffer_bytes = (budget - offsets_bytes) / cluster.node.size();
   agree(world, [&] {
     if (buffer_bytes < min_buffer_bytes) {
-      refuse("Packing needs {} on a node, and has {}. Raise --max-memory, give the job more memory, or run fewer ranks.",
-             format_bytes(offsets_bytes + cluster.node.size() * min_buffer_bytes), format_bytes(budget));
+      refuse(
+          "Packing needs {} on a node, and has {}. Raise --max-memory, give the job more memory, or run "
+          "fewer ranks.",
+          format_bytes(offsets_bytes + cluster.node.size() * min_buffer_bytes), format_bytes(budget));
     }
     const Index coded_bytes = counts->survey().coded_bytes;
-    if (world.is_first()) require_room(out.parent_path(), (request.running.scratch.empty() ? 2 : 1) * coded_bytes, "--out");
+    if (world.is_first())
+      require_room(out.parent_path(), (request.running.scratch.empty() ? 2 : 1) * coded_bytes, "--out");
   });
 
   const CountTotals totals =
-      write_packed(dataset, *counts, {PendingFile::temporary_name(out), scratch, request.seed, buffer_bytes}, world, team, reporter);
+      write_packed(dataset, *counts, {PendingFile::temporary_name(out), scratch, request.seed, buffer_bytes},
+                   world, team, reporter);
   on_first_rank(world, [&] {
     file->commit();
     reporter.say(fmt::format("Packed {} x {} ({}) into {} ({}) in {}.", counted(dataset.n_cells(), "cell"),
-                             counted(std::ssize(dataset.gene_names()), "gene"), counted(totals.nonzeros, "nonzero"),
-                             printable(request.out), format_bytes(static_cast<Index>(std::filesystem::file_size(out))),
+                             counted(std::ssize(dataset.gene_names()), "gene"),
+                             counted(totals.nonzeros, "nonzero"), printable(request.out),
+                             format_bytes(static_cast<Index>(std::filesystem::file_size(out))),
                              format_duration(watch.seconds())));
   });
 }

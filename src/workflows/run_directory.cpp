@@ -15,18 +15,23 @@ constexpr std::array run_files{"latent.h5ad", "model.h5", "model.pt", "history.c
 
 }  // namespace
 
-RunDirectory::RunDirectory(fs::path path, const fs::path& input, bool overwrite, const Communicator& ranks) : path_(std::move(path)) {
+RunDirectory::RunDirectory(fs::path path, const fs::path& input, bool overwrite, const Communicator& ranks)
+    : path_(std::move(path)) {
   on_first_rank(ranks, [&] {
     const std::string name = printable(path_.string());
     std::error_code error;
-    if (fs::exists(path_, error) && !fs::is_directory(path_, error)) refuse("{} is a file. Give --out a folder.", name);
+    if (fs::exists(path_, error) && !fs::is_directory(path_, error))
+      refuse("{} is a file. Give --out a folder.", name);
     for (const char* file : run_files) {
       if (!fs::exists(fs::symlink_status(path_ / file, error))) continue;
       require_distinct(input, path_ / file);
-      if (!overwrite) refuse("{} already holds a run ({}). Give another --out, or --overwrite to replace it.", name, file);
-      if (fs::is_directory(fs::symlink_status(path_ / file))) refuse("{}/{} is a folder. Move it, or give another --out.", name, file);
+      if (!overwrite)
+        refuse("{} already holds a run ({}). Give another --out, or --overwrite to replace it.", name, file);
+      if (fs::is_directory(fs::symlink_status(path_ / file)))
+        refuse("{}/{} is a folder. Move it, or give another --out.", name, file);
     }
-    for (fs::path folder = path_; folder.has_relative_path() && !fs::exists(folder, error); folder = folder.parent_path()) {
+    for (fs::path folder = path_; folder.has_relative_path() && !fs::exists(folder, error);
+         folder = folder.parent_path()) {
       created_.push_back(folder);
     }
     fs::create_directories(path_, error);

@@ -12,14 +12,17 @@ namespace syncyte {
 class RunDirectory {
  public:
   // Collective. Refuses a folder that cannot be written, or holds a run and may not be overwritten.
-  RunDirectory(std::filesystem::path path, const std::filesystem::path& input, bool overwrite, const Communicator& ranks);
+  RunDirectory(std::filesystem::path path, const std::filesystem::path& input, bool overwrite,
+               const Communicator& ranks);
   ~RunDirectory();
   RunDirectory(const RunDirectory&) = delete;
   RunDirectory& operator=(const RunDirectory&) = delete;
 
   const std::filesystem::path& path() const { return path_; }
   // Where to write the file of this name for now.
-  std::filesystem::path pending(const std::string& name) const { return PendingFile::temporary_name(path_ / name); }
+  std::filesystem::path pending(const std::string& name) const {
+    return PendingFile::temporary_name(path_ / name);
+  }
   // Collective.
   void commit(const Communicator& ranks);
 

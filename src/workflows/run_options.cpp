@@ -19,11 +19,13 @@ Index memory_budget(const RunOptions& options, const Cluster& cluster, Index hel
   return std::min(available, options.max_memory.value_or(available));
 }
 
-std::filesystem::path choose_scratch(const RunOptions& options, const std::filesystem::path& beside_output, const Cluster& cluster) {
+std::filesystem::path choose_scratch(const RunOptions& options, const std::filesystem::path& beside_output,
+                                     const Cluster& cluster) {
   std::filesystem::path scratch = options.scratch;
   agree(cluster.world, [&] {
     if (scratch.empty()) scratch = beside_output.empty() ? "." : beside_output;
-    if (options.scratch.empty() && !std::filesystem::exists(scratch)) scratch = std::filesystem::temp_directory_path();
+    if (options.scratch.empty() && !std::filesystem::exists(scratch))
+      scratch = std::filesystem::temp_directory_path();
     require_writable_directory(scratch, "--scratch");
   });
   return scratch;

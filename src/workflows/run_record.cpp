@@ -35,7 +35,9 @@ Json options_json(const TrainRequest& request) {
   return options;
 }
 
-std::string to_text(const Json& json, int indent) { return json.dump(indent, ' ', false, Json::error_handler_t::replace); }
+std::string to_text(const Json& json, int indent) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
 
 Json rank_json(const RunRecord& run, const Cluster& cluster) {
   Json phases;
@@ -65,8 +67,10 @@ Json rank_json(const RunRecord& run, const Cluster& cluster) {
 
 std::string history_csv(std::span<const EpochRecord> history) {
   std::string csv =
-      "epoch,elbo_train,elbo_validation,reconstruction_loss_train,reconstruction_loss_validation,kl_local_train,"
-      "kl_local_validation,kl_global_train,kl_global_validation,train_loss,validation_loss,kl_weight,lr,seconds\n";
+      "epoch,elbo_train,elbo_validation,reconstruction_loss_train,reconstruction_loss_validation,kl_local_"
+      "train,"
+      "kl_local_validation,kl_global_train,kl_global_validation,train_loss,validation_loss,kl_weight,lr,"
+      "seconds\n";
   Index epoch = 0;
   for (const EpochRecord& record : history) {
     const LossTerms& train = record.train;
@@ -99,43 +103,45 @@ std::string run_json(const RunRecord& run, const Cluster& cluster) {
   const Split& split = run.data.split();
   const TrainingResult& result = run.result;
   const CountTotals& totals = run.data.rows().totals();
-  const Json json{
-      {"command", "train"},
-      {"cells", split.n_cells()},
-      {"genes", run.dataset.gene_names().size()},
-      {"nonzeros", totals.nonzeros},
-      {"total_counts", totals.total_counts},
-      {"train_cells", split.training().size()},
-      {"validation_cells", split.validation().size()},
-      {"empty_cells", run.data.rows().empty_slots().size()},
-      {"placement", name_of(run.data.plan().placement)},
-      {"store_bytes", cluster.world.combine(run.data.rows().node_bytes(), Combine::max)},
-      {"column_bytes", run.columns.bytes()},
-      {"ranks", cluster.world.size()},
-      {"nodes", cluster.n_nodes()},
-      {"threads", run.threads},
-      {"engine", name_of(run.engine)},
-      {"simd", run.request.running.simd.empty() ? simd_targets()[0] : run.request.running.simd},
-      {"precision", "fp32"},
-      {"processor", processor_name()},
-      {"weights", run.reducer.weights().size()},
-      {"blocks_per_step", split.n_strata()},
-      {"epochs", result.history.size()},
-      {"steps", result.steps},
-      {"kept_epoch", result.kept_epoch},
-      {"stopped_early", result.stopped_early},
-      {"statistics_recomputed", result.statistics_recomputed},
-      {"learning_rate", run.schedule.peak_learning_rate()},
-      {"final_kl_weight", result.history[result.kept_epoch].kl_weight},
-      {"load_seconds", run.load_seconds},
-      {"train_seconds", result.seconds},
-      {"output_seconds", run.output_seconds},
-      {"total_seconds", run.total_seconds},
-      {"cells_per_second", result.cells / result.seconds},
-      {"options", options_json(run.request)},
-      {"versions",
-       {{"syncyte", version}, {"model_format", model_format_version}, {"mpi", MpiSession::library_version()}, {"hdf5", Hdf5Node::library_version()}}},
-      {"layout", ranks}};
+  const Json json{{"command", "train"},
+                  {"cells", split.n_cells()},
+                  {"genes", run.dataset.gene_names().size()},
+                  {"nonzeros", totals.nonzeros},
+                  {"total_counts", totals.total_counts},
+                  {"train_cells", split.training().size()},
+                  {"validation_cells", split.validation().size()},
+                  {"empty_cells", run.data.rows().empty_slots().size()},
+                  {"placement", name_of(run.data.plan().placement)},
+                  {"store_bytes", cluster.world.combine(run.data.rows().node_bytes(), Combine::max)},
+                  {"column_bytes", run.columns.bytes()},
+                  {"ranks", cluster.world.size()},
+                  {"nodes", cluster.n_nodes()},
+                  {"threads", run.threads},
+                  {"engine", name_of(run.engine)},
+                  {"simd", run.request.running.simd.empty() ? simd_targets()[0] : run.request.running.simd},
+                  {"precision", "fp32"},
+                  {"processor", processor_name()},
+                  {"weights", run.reducer.weights().size()},
+                  {"blocks_per_step", split.n_strata()},
+                  {"epochs", result.history.size()},
+                  {"steps", result.steps},
+                  {"kept_epoch", result.kept_epoch},
+                  {"stopped_early", result.stopped_early},
+                  {"statistics_recomputed", result.statistics_recomputed},
+                  {"learning_rate", run.schedule.peak_learning_rate()},
+                  {"final_kl_weight", result.history[result.kept_epoch].kl_weight},
+                  {"load_seconds", run.load_seconds},
+                  {"train_seconds", result.seconds},
+                  {"output_seconds", run.output_seconds},
+                  {"total_seconds", run.total_seconds},
+                  {"cells_per_second", result.cells / result.seconds},
+                  {"options", options_json(run.request)},
+                  {"versions",
+                   {{"syncyte", version},
+                    {"model_format", model_format_version},
+                    {"mpi", MpiSession::library_version()},
+                    {"hdf5", Hdf5Node::library_version()}}},
+                  {"layout", ranks}};
   return to_text(json, 2) + '\n';
 }
 

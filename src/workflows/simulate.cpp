@@ -15,11 +15,13 @@ namespace {
 std::vector<std::string> numbered(std::string_view prefix, Range numbers, Index total) {
   const std::size_t digits = std::to_string(total - 1).size();
   std::vector<std::string> names;
-  for (Index i = numbers.begin; i < numbers.end; ++i) names.push_back(fmt::format("{}_{:0{}}", prefix, i, digits));
+  for (Index i = numbers.begin; i < numbers.end; ++i)
+    names.push_back(fmt::format("{}_{:0{}}", prefix, i, digits));
   return names;
 }
 
-Hdf5Node add_labels(const Hdf5Node& obs, const std::string& name, std::string_view prefix, Index n_categories, Index n_cells) {
+Hdf5Node add_labels(const Hdf5Node& obs, const std::string& name, std::string_view prefix, Index n_categories,
+                    Index n_cells) {
   return add_categorical<std::int32_t>(obs, name, numbered(prefix, {0, n_categories}, n_categories), n_cells);
 }
 
@@ -42,7 +44,8 @@ class AtlasWriter {
     table_index(add_table(root, "var", n_genes)).write_texts(0, numbered("gene", {0, n_genes}, n_genes));
   }
 
-  void add(Range rows, std::span<const SimulatedAtlas::Cell> cells, std::int32_t batch, std::int32_t library, ThreadTeam& team) {
+  void add(Range rows, std::span<const SimulatedAtlas::Cell> cells, std::int32_t batch, std::int32_t library,
+           ThreadTeam& team) {
     std::vector<Index> offsets{nonzeros_};
     std::vector<std::int32_t> genes;
     std::vector<std::int32_t> counts;
@@ -86,7 +89,8 @@ class AtlasWriter {
   Hdf5Node totals_;
 };
 
-Index write_atlas(const Hdf5Node& root, const SimulatedAtlas& atlas, const SimulateRequest& request, ThreadTeam& team, Reporter& reporter) {
+Index write_atlas(const Hdf5Node& root, const SimulatedAtlas& atlas, const SimulateRequest& request,
+                  ThreadTeam& team, Reporter& reporter) {
   const Stopwatch watch;
   AtlasWriter writer(root, request, atlas.n_libraries());
   const Index slab_cells = std::clamp<Index>((8 << 20) / request.atlas.genes, 16, 4096);
@@ -98,11 +102,13 @@ Index write_atlas(const Hdf5Node& root, const SimulatedAtlas& atlas, const Simul
       const Range slab = library.cells.piece(i, slab_cells);
       team.run([&](int thread) {
         const Range own = slab.part(thread, team.size());
-        for (Index cell = own.begin; cell < own.end; ++cell) atlas.draw(library, cell, tallies[thread], cells[cell - slab.begin]);
+        for (Index cell = own.begin; cell < own.end; ++cell)
+          atlas.draw(library, cell, tallies[thread], cells[cell - slab.begin]);
       });
       writer.add(slab, slice(cells, {0, slab.size()}), library.batch, number, team);
       const auto done = static_cast<double>(slab.end);
-      reporter.progress({"Simulating", done, static_cast<double>(request.atlas.cells), done / watch.seconds(), ""});
+      reporter.progress(
+          {"Simulating", done, static_cast<double>(request.atlas.cells), done / watch.seconds(), ""});
     }
   }
   return writer.finish(team);
@@ -117,7 +123,8 @@ void simulate(const SimulateRequest& request, const Cluster& cluster, Reporter& 
     require_writable_file(out, request.running.overwrite);
     const SimulatedAtlas atlas(request.atlas);
     const double nonzeros_expected = static_cast<double>(request.atlas.cells) * atlas.nonzeros_per_cell();
-    require_room(out.parent_path(), static_cast<Index>(nonzeros_expected * (request.gzip ? 2.5 : 8)), "--out");
+    require_room(out.parent_path(), static_cast<Index>(nonzeros_expected * (request.gzip ? 2.5 : 8)),
+                 "--out");
 
     PendingFile file(out);
     Hdf5Node root = create_h5ad(file.path());
@@ -125,7 +132,8 @@ void simulate(const SimulateRequest& request, const Cluster& cluster, Reporter& 
     root.close();
     file.commit();
     reporter.say(fmt::format("Wrote {} x {} ({}) to {}.", counted(request.atlas.cells, "simulated cell"),
-                             counted(request.atlas.genes, "gene"), counted(nonzeros, "nonzero"), printable(request.out)));
+                             counted(request.atlas.genes, "gene"), counted(nonzeros, "nonzero"),
+                             printable(request.out)));
   });
 }
 

@@ -10,7 +10,17 @@ namespace syncyte {
 namespace {
 
 // The parts of the model, each with random numbers of its own.
-enum Part : std::uint8_t { genes, family, type, state, sizes, batch_effect, library_effect, cell_traits, transcripts };
+enum Part : std::uint8_t {
+  genes,
+  family,
+  type,
+  state,
+  sizes,
+  batch_effect,
+  library_effect,
+  cell_traits,
+  transcripts
+};
 
 // Spreads on the log scale, chosen to match the real sets in the tests.
 constexpr float gene_spread = 1.9F;
@@ -20,10 +30,13 @@ constexpr float depth_spread = 0.5F;
 constexpr Index n_states = 8;
 constexpr Index types_per_family = 4;
 
-std::uint32_t out_of_2_to_32(double chance) { return static_cast<std::uint32_t>(std::clamp(chance, 0.0, 1.0) * 4294967295.0); }
+std::uint32_t out_of_2_to_32(double chance) {
+  return static_cast<std::uint32_t>(std::clamp(chance, 0.0, 1.0) * 4294967295.0);
+}
 
 // Moves a share of the genes far, and all a little.
-std::vector<double> perturbed(std::vector<double> weights, RandomStream stream, float share, float far, float near) {
+std::vector<double> perturbed(std::vector<double> weights, RandomStream stream, float share, float far,
+                              float near) {
   for (double& weight : weights) {
     const float spread = stream.uniform() < share ? far : near;
     weight *= std::exp(spread * stream.normal());
@@ -60,10 +73,12 @@ std::int32_t AliasTable::draw(std::uint32_t column_bits, std::uint32_t coin_bits
   return coin_bits < columns_[i].threshold ? i : columns_[i].alias;
 }
 
-SimulatedAtlas::SimulatedAtlas(const AtlasOptions& options) : options_(options), key_(derive_key(options.seed, Purpose::simulation)) {
+SimulatedAtlas::SimulatedAtlas(const AtlasOptions& options)
+    : options_(options), key_(derive_key(options.seed, Purpose::simulation)) {
   require_between("--cells", options.cells, 1, 10'000'000'000);
   require_between("--genes", options.genes, 2, 1'000'000);
-  require_between("--nonzeros-per-cell", options.nonzeros_per_cell.value_or(1), 1, static_cast<double>(options.genes) / 2);
+  require_between("--nonzeros-per-cell", options.nonzeros_per_cell.value_or(1), 1,
+                  static_cast<double>(options.genes) / 2);
   require_between("--batches", options.batches, 1, 1'000'000);
   require_between("--libraries", options.libraries.value_or(options.batches), options.batches, 1'000'000);
   require_between("--cell-types", options.cell_types, 1, 1'000);
@@ -103,7 +118,9 @@ void SimulatedAtlas::cut_libraries() {
   const Index least = options_.cells >= n ? 1 : 0;
   library_starts_.push_back(0);
   for (Index i = 0; i < n; ++i) {
-    library_starts_.push_back((i + 1) * least + std::llround(ends[i] / ends.back() * static_cast<double>(options_.cells - n * least)));
+    library_starts_.push_back(
+        (i + 1) * least +
+        std::llround(ends[i] / ends.back() * static_cast<double>(options_.cells - n * least)));
   }
 }
 
@@ -115,7 +132,8 @@ void SimulatedAtlas::calibrate_depth() {
   std::vector<Library> libraries;
   for (Index spot = 0; spot < spots; ++spot) {
     const Index cell = (2 * spot + 1) * options_.cells / (2 * spots);
-    libraries.push_back(library(std::ranges::upper_bound(library_starts_, cell) - library_starts_.begin() - 1));
+    libraries.push_back(
+        library(std::ranges::upper_bound(library_starts_, cell) - library_starts_.begin() - 1));
   }
   std::vector<std::int32_t> tally(options_.genes);
   Cell cell;
@@ -133,7 +151,8 @@ void SimulatedAtlas::calibrate_depth() {
 }
 
 SimulatedAtlas::Library SimulatedAtlas::library(Index number) const {
-  const auto batch = static_cast<std::int32_t>(Range{0, n_libraries()}.part_holding(number, options_.batches));
+  const auto batch =
+      static_cast<std::int32_t>(Range{0, n_libraries()}.part_holding(number, options_.batches));
   RandomStream of_library = stream(library_effect, number);
   std::vector<float> by_batch(options_.genes);
   std::vector<float> by_library(options_.genes);
@@ -141,18 +160,24 @@ SimulatedAtlas::Library SimulatedAtlas::library(Index number) const {
   of_library.fill_normal(by_library);
   std::vector<std::uint32_t> capture(options_.genes);
   for (Index gene = 0; gene < options_.genes; ++gene) {
-    capture[gene] = out_of_2_to_32(0.5 * std::exp(batch_spread * by_batch[gene] + library_spread * by_library[gene]));
+    capture[gene] =
+        out_of_2_to_32(0.5 * std::exp(batch_spread * by_batch[gene] + library_spread * by_library[gene]));
   }
   const float depth = std::exp(0.2F * of_library.normal());
-  return {{library_starts_[number], library_starts_[number + 1]}, batch, depth, std::move(capture),
+  return {{library_starts_[number], library_starts_[number + 1]},
+          batch,
+          depth,
+          std::move(capture),
           AliasTable(perturbed(type_frequencies_, of_library, 0, 0, 0.4F))};
 }
 
-void SimulatedAtlas::draw(const Library& library, Index number, std::vector<std::int32_t>& tally, Cell& cell) const {
+void SimulatedAtlas::draw(const Library& library, Index number, std::vector<std::int32_t>& tally,
+                          Cell& cell) const {
   RandomStream traits = stream(cell_traits, number);
   const RandomWords choice = traits.words();
   cell.type = library.cell_types.draw(choice[0], choice[1]);
-  const double total = depth_ * library.depth * type_depths_[cell.type] * std::exp(depth_spread * traits.normal());
+  const double total =
+      depth_ * library.depth * type_depths_[cell.type] * std::exp(depth_spread * traits.normal());
   const double first_state = 0.25 * traits.uniform();
   const double second_state = 0.15 * traits.uniform();
 

@@ -22,10 +22,10 @@ class AliasTable {
   std::vector<Column> columns_;
 };
 
-// The generative model behind `syncyte simulate`. A cell's transcripts come from its type's expression programme
-// and from two of the state programmes that all types share. Each is captured with a chance that depends on its
-// gene, batch and library, and comes in a burst of geometric size. So the cost follows the nonzeros, not the genes.
-// A cell depends only on the seed and its number.
+// The generative model behind `syncyte simulate`. A cell's transcripts come from its type's expression
+// programme and from two of the state programmes that all types share. Each is captured with a chance that
+// depends on its gene, batch and library, and comes in a burst of geometric size. So the cost follows the
+// nonzeros, not the genes. A cell depends only on the seed and its number.
 class SimulatedAtlas {
  public:
   struct Library {

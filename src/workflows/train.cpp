@@ -25,40 +25,53 @@ EngineKind check_request(const TrainRequest& request, const Cluster& cluster) {
   return engine;
 }
 
-void report_data(const TrainRequest& request, const Dataset& dataset, const TrainingData& data, double seconds, Reporter& reporter) {
+void report_data(const TrainRequest& request, const Dataset& dataset, const TrainingData& data,
+                 double seconds, Reporter& reporter) {
   const Rows& rows = data.rows();
-  reporter.say(fmt::format("Loaded {} x {} ({}) in {}: placement {}, {} on each node.", counted(dataset.n_cells(), "cell"),
-                           counted(std::ssize(dataset.gene_names()), "gene"), counted(rows.totals().nonzeros, "nonzero"),
-                           format_duration(seconds), name_of(data.plan().placement), format_bytes(rows.node_bytes())));
+  reporter.say(fmt::format(
+      "Loaded {} x {} ({}) in {}: placement {}, {} on each node.", counted(dataset.n_cells(), "cell"),
+      counted(std::ssize(dataset.gene_names()), "gene"), counted(rows.totals().nonzeros, "nonzero"),
+      format_duration(seconds), name_of(data.plan().placement), format_bytes(rows.node_bytes())));
   if (const Index empty = std::ssize(rows.empty_slots()); empty > 0) {
-    reporter.warn(fmt::format("{} no counts in the model's genes: left out of training, still embedded, and marked \"unused\" in "
-                              "obs[\"split\"].", counted(empty, "cell has", "cells have")));
+    reporter.warn(fmt::format(
+        "{} no counts in the model's genes: left out of training, still embedded, and marked \"unused\" in "
+        "obs[\"split\"].",
+        counted(empty, "cell has", "cells have")));
   }
   if (rows.totals().fractional > 0 && request.model.gene_likelihood != Likelihood::normal) {
-    reporter.warn(fmt::format("{} of the {} are not whole numbers. That is expected after removing ambient RNA; otherwise check "
-                              "that {} holds raw counts.",
-                              with_commas(rows.totals().fractional), counted(rows.totals().nonzeros, "nonzero"), dataset.matrix().label()));
+    reporter.warn(fmt::format(
+        "{} of the {} are not whole numbers. That is expected after removing ambient RNA; otherwise check "
+        "that {} holds raw counts.",
+        with_commas(rows.totals().fractional), counted(rows.totals().nonzeros, "nonzero"),
+        dataset.matrix().label()));
   }
 }
 
-void report_plan(const TrainRequest& request, EngineKind engine, const Split& split, const Schedule& schedule, const Cluster& cluster,
-                 int threads, Reporter& reporter) {
+void report_plan(const TrainRequest& request, EngineKind engine, const Split& split, const Schedule& schedule,
+                 const Cluster& cluster, int threads, Reporter& reporter) {
   const auto obstacle = beyond_cpu_engine(request.model, !request.data.size_factor_key.empty());
   if (obstacle && request.running.engine == EngineKind::automatic) {
-    reporter.say(fmt::format("The cpu engine does not cover {}; using the torch engine, which is several times slower.", *obstacle));
+    reporter.say(fmt::format(
+        "The cpu engine does not cover {}; using the torch engine, which is several times slower.",
+        *obstacle));
   }
-  reporter.say(fmt::format("Training on {}, validating on {}: {} of up to {} a step, {} engine, {} on {}, {} each.",
-                           counted(split.training().size(), "cell"), with_commas(split.validation().size()),
-                           counted(split.n_strata(), "block"), counted(request.training.batch_size, "cell"), name_of(engine),
-                           counted(cluster.world.size(), "rank"), counted(cluster.n_nodes(), "node"), counted(threads, "thread")));
+  reporter.say(fmt::format(
+      "Training on {}, validating on {}: {} of up to {} a step, {} engine, {} on {}, {} each.",
+      counted(split.training().size(), "cell"), with_commas(split.validation().size()),
+      counted(split.n_strata(), "block"), counted(request.training.batch_size, "cell"), name_of(engine),
+      counted(cluster.world.size(), "rank"), counted(cluster.n_nodes(), "node"), counted(threads, "thread")));
   reporter.say(fmt::format("Schedule: {}.", schedule.describe()));
   if (split.n_strata() < cluster.world.size()) {
-    reporter.warn(fmt::format("With {} a step, only {} of the {} ranks train. Run fewer ranks, with more threads.",
-                              counted(split.n_strata(), "block"), split.n_strata(), cluster.world.size()));
+    reporter.warn(
+        fmt::format("With {} a step, only {} of the {} ranks train. Run fewer ranks, with more threads.",
+                    counted(split.n_strata(), "block"), split.n_strata(), cluster.world.size()));
   }
   if (const auto advice = schedule.too_few_steps()) reporter.warn(*advice);
-  if (split.validation().empty() && (request.training.early_stopping || request.training.reduce_lr_on_plateau)) {
-    reporter.warn("No cell is left to validate on, so there is no early stopping and no reduction of the learning rate.");
+  if (split.validation().empty() &&
+      (request.training.early_stopping || request.training.reduce_lr_on_plateau)) {
+    reporter.warn(
+        "No cell is left to validate on, so there is no early stopping and no reduction of the learning "
+        "rate.");
   }
 }
 
@@ -81,7 +94,8 @@ void train(const TrainRequest& request, const Cluster& cluster, Reporter& report
   const CellColumns columns = load_cell_columns(dataset, request.data, cluster);
   const ParameterLayout layout(request.model, columns.registry.shape());
   const TrainingData data({request, dataset, columns, layout, engine_kind, scratch}, cluster, team, reporter);
-  on_first_rank(world, [&] { require_room(out.path(), least_output_bytes(layout, dataset.n_cells()), "--out"); });
+  on_first_rank(world,
+                [&] { require_room(out.path(), least_output_bytes(layout, dataset.n_cells()), "--out"); });
   Store store(columns, data.rows(), data.max_block_cells());
   const LibraryPrior prior = measure_library_prior(data, store, layout, world, team);
   const double load_seconds = whole_run.seconds();
@@ -94,21 +108,25 @@ void train(const TrainRequest& request, const Cluster& cluster, Reporter& report
   reducer.meet();
   std::unique_ptr<Engine> engine;
   agree(world, [&] {
-    engine = make_engine(engine_kind, {layout, prior, reducer.weights(), statistics, store, data.max_block_cells(), team});
+    engine = make_engine(engine_kind,
+                         {layout, prior, reducer.weights(), statistics, store, data.max_block_cells(), team});
   });
 
   Sampler sampler(data.split(), data.sampler_options());
-  const Schedule schedule(request.training, data.split().training().end, sampler.steps_per_epoch(), data.split().n_strata());
+  const Schedule schedule(request.training, data.split().training().end, sampler.steps_per_epoch(),
+                          data.split().n_strata());
   report_plan(request, engine_kind, data.split(), schedule, cluster, team.size(), reporter);
   MemoryUse after_training;
   const TrainingResult result = [&] {
-    Trainer trainer({request.training, schedule, data, sampler, *engine, reducer, statistics, world, team, reporter});
+    Trainer trainer(
+        {request.training, schedule, data, sampler, *engine, reducer, statistics, world, team, reporter});
     TrainingResult trained = trainer.run();
     after_training = memory_use();
     return trained;
   }();
   reporter.say(fmt::format("Trained {} in {}, at {} cells/s.", counted(std::ssize(result.history), "epoch"),
-                           format_duration(result.seconds), with_commas(std::llround(result.cells / result.seconds))));
+                           format_duration(result.seconds),
+                           with_commas(std::llround(result.cells / result.seconds))));
 
   const Stopwatch output;
   LatentEncoder encoder(*engine, request.model, request.training.seed, team);
@@ -117,18 +135,22 @@ void train(const TrainRequest& request, const Cluster& cluster, Reporter& report
   engine.reset();
   malloc_trim(0);  // the model's files then fit in what the engine and Adam have given up
   on_first_rank(world, [&] {
-    const Model model{request.model, columns.registry, prior, request.training.seed, to_tensors(layout, reducer.weights(), statistics)};
+    const Model model{request.model, columns.registry, prior, request.training.seed,
+                      to_tensors(layout, reducer.weights(), statistics)};
     save_model(model, out.pending("model.h5"));
     export_to_scvi(model, out.pending("model.pt"));
     write_text_file(out.pending("history.csv"), history_csv(result.history));
   });
   malloc_trim(0);
-  const std::string json = run_json({request, dataset, columns, data, schedule, result, reducer, engine_kind, phases, team.size(),
-                                     after_training, load_seconds, output.seconds(), whole_run.seconds()}, cluster);
+  const std::string json =
+      run_json({request, dataset, columns, data, schedule, result, reducer, engine_kind, phases, team.size(),
+                after_training, load_seconds, output.seconds(), whole_run.seconds()},
+               cluster);
   on_first_rank(world, [&] { write_text_file(out.pending("run.json"), json); });
   out.commit(world);
-  reporter.say(fmt::format("Wrote {}: latent.h5ad (for scanpy), model.pt (for scvi-tools), model.h5, history.csv and run.json.",
-                           printable(out.path().string())));
+  reporter.say(fmt::format(
+      "Wrote {}: latent.h5ad (for scanpy), model.pt (for scvi-tools), model.h5, history.csv and run.json.",
+      printable(out.path().string())));
 }
 
 }  // namespace syncyte

@@ -12,7 +12,9 @@ namespace {
 constexpr Index steps_to_settle = 1000;
 constexpr Index blocks_to_recompute_from = 200;
 
-double elbo(const LossTerms& terms) { return terms.loss(1) / terms.cells; }
+double elbo(const LossTerms& terms) {
+  return terms.loss(1) / terms.cells;
+}
 
 }  // namespace
 
@@ -61,7 +63,8 @@ bool Trainer::run_step(Index number, EpochRecord& record) {
   const std::span<const float> sums = alone ? extras : parts_.reducer.reduce_and_update(update, parts_.team);
   if (!std::isfinite(sums.back())) return false;
   for (std::size_t i = 0; i < parts_.statistics.size(); ++i) {
-    parts_.statistics[i] += batch_norm_momentum * (sums[i] / static_cast<float>(step.blocks) - parts_.statistics[i]);
+    parts_.statistics[i] +=
+        batch_norm_momentum * (sums[i] / static_cast<float>(step.blocks) - parts_.statistics[i]);
   }
   recent_loss_ += (sums.back() - recent_loss_) / static_cast<double>(std::min<Index>(number + 1, 50));
   result_.cells += static_cast<double>(step.cells);
@@ -91,9 +94,13 @@ bool Trainer::run_epoch(Index epoch, EpochRecord& record) {
   for (Index step = steps.begin; step < steps.end; ++step) {
     if (!run_step(step, record)) return false;
     std::array<char, 64> text{};
-    const auto written = fmt::format_to_n(text.data(), text.size(), "epoch {}/{}, ELBO {:.1f}", epoch + 1, schedule.epochs(), recent_loss_);
-    parts_.reporter.progress({"Training", static_cast<double>(step + 1), static_cast<double>(schedule.steps()),
-                              result_.cells / watch_.seconds(), {text.data(), written.out}});
+    const auto written = fmt::format_to_n(text.data(), text.size(), "epoch {}/{}, ELBO {:.1f}", epoch + 1,
+                                          schedule.epochs(), recent_loss_);
+    parts_.reporter.progress({"Training",
+                              static_cast<double>(step + 1),
+                              static_cast<double>(schedule.steps()),
+                              result_.cells / watch_.seconds(),
+                              {text.data(), written.out}});
   }
   add_over_ranks(record.train);
   record.train_loss = parts_.ranks.combine(record.train_loss, Combine::sum);
@@ -110,11 +117,13 @@ bool Trainer::run_epoch(Index epoch, EpochRecord& record) {
 bool Trainer::review(Index epoch, const EpochRecord& record) {
   const TrainingOptions& options = parts_.options;
   const bool validated = record.validation.cells > 0;
-  parts_.reporter.log(fmt::format("Epoch {}/{}: ELBO {:.2f}{}, KL weight {:.3g}, {} cells/s, {} left", epoch + 1, parts_.schedule.epochs(),
-                                  elbo(record.train), validated ? fmt::format(", validation {:.2f}", elbo(record.validation)) : "",
-                                  record.kl_weight, with_commas(std::llround(record.train.cells / record.seconds)),
-                                  format_duration(watch_.seconds() * static_cast<double>(parts_.schedule.steps() - result_.steps) /
-                                                  static_cast<double>(result_.steps))));
+  parts_.reporter.log(fmt::format(
+      "Epoch {}/{}: ELBO {:.2f}{}, KL weight {:.3g}, {} cells/s, {} left", epoch + 1,
+      parts_.schedule.epochs(), elbo(record.train),
+      validated ? fmt::format(", validation {:.2f}", elbo(record.validation)) : "", record.kl_weight,
+      with_commas(std::llround(record.train.cells / record.seconds)),
+      format_duration(watch_.seconds() * static_cast<double>(parts_.schedule.steps() - result_.steps) /
+                      static_cast<double>(result_.steps))));
   if (!validated) return false;
 
   slowing_.record(elbo(record.validation));
@@ -125,7 +134,8 @@ bool Trainer::review(Index epoch, const EpochRecord& record) {
                                     rate_factor_ * parts_.schedule.peak_learning_rate()));
   }
   if (!options.early_stopping) return false;
-  if (!stopping_.record(elbo(record.validation))) return stopping_.length() >= options.early_stopping_patience;
+  if (!stopping_.record(elbo(record.validation)))
+    return stopping_.length() >= options.early_stopping_patience;
   std::ranges::copy(slice(parts_.reducer.weights(), parts_.reducer.owned()), best_weights_.begin());
   std::ranges::copy(parts_.statistics, best_statistics_.begin());
   best_steps_ = result_.steps;
@@ -135,14 +145,17 @@ bool Trainer::review(Index epoch, const EpochRecord& record) {
 
 // The mean of the statistics of some training blocks, under the final weights.
 void Trainer::recompute_statistics() {
-  const Index steps = std::min(parts_.sampler.steps_per_epoch(), divide_up(blocks_to_recompute_from, parts_.data.split().n_strata()));
+  const Index steps = std::min(parts_.sampler.steps_per_epoch(),
+                               divide_up(blocks_to_recompute_from, parts_.data.split().n_strata()));
   std::vector<float> of_step(parts_.statistics.size());
   std::vector<double> sums(of_step.size());
   double cells = 0;
   agree(parts_.ranks, [&] {
     for (Index number = 0; number < steps; ++number) {
       const Step step = parts_.sampler.step(number);
-      parts_.engine.run(step.own_blocks, {.mode = Mode::training, .noise = Noise(parts_.options.seed, Purpose::settling, number), .statistics = of_step});
+      parts_.engine.run(step.own_blocks, {.mode = Mode::training,
+                                          .noise = Noise(parts_.options.seed, Purpose::settling, number),
+                                          .statistics = of_step});
       const double cells_per_block = static_cast<double>(step.cells) / static_cast<double>(step.blocks);
       for (std::size_t i = 0; i < sums.size(); ++i) sums[i] += cells_per_block * of_step[i];
       cells += static_cast<double>(step.cells);
@@ -165,8 +178,10 @@ TrainingResult Trainer::run() {
     agree(parts_.ranks, [this] {
       if (reading_error_) std::rethrow_exception(reading_error_);
     });
-    const std::string news = fmt::format("Training diverged in epoch {}: the loss or the weights are not finite. Give a lower --lr, and "
-                                         "standardise any continuous covariates.", epoch + 1);
+    const std::string news = fmt::format(
+        "Training diverged in epoch {}: the loss or the weights are not finite. Give a lower --lr, and "
+        "standardise any continuous covariates.",
+        epoch + 1);
     if (best_steps_ == 0) throw AgreedError(news, false);
     parts_.reporter.warn(news);
     result_.stopped_early = true;
@@ -178,12 +193,14 @@ TrainingResult Trainer::run() {
     std::ranges::copy(best_statistics_, parts_.statistics.begin());
     parts_.reducer.meet();
     parts_.reporter.say(fmt::format("{} the weights of epoch {}, which had the best validation ELBO, {:.2f}.",
-                                    result_.stopped_early ? "Stopped early. Keeping" : "Keeping", result_.kept_epoch + 1,
+                                    result_.stopped_early ? "Stopped early. Keeping" : "Keeping",
+                                    result_.kept_epoch + 1,
                                     elbo(result_.history[result_.kept_epoch].validation)));
   } else {
     result_.kept_epoch = std::ssize(result_.history) - 1;
   }
-  if (!parts_.statistics.empty() && (best_steps_ > 0 ? best_steps_ : result_.steps) < steps_to_settle) recompute_statistics();
+  if (!parts_.statistics.empty() && (best_steps_ > 0 ? best_steps_ : result_.steps) < steps_to_settle)
+    recompute_statistics();
   return std::move(result_);
 }
 

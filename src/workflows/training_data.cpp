@@ -15,21 +15,24 @@ namespace {
 bool covers(std::span<const Holding> held, std::span<const Holding> needed) {
   return std::ranges::all_of(needed, [&](const Holding& need) {
     return std::ranges::any_of(held, [&](const Holding& have) {
-      return have.node == need.node && have.slots.begin <= need.slots.begin && need.slots.end <= have.slots.end;
+      return have.node == need.node && have.slots.begin <= need.slots.begin &&
+             need.slots.end <= have.slots.end;
     });
   });
 }
 
 }  // namespace
 
-TrainingData::TrainingData(const Source& source, const Cluster& cluster, ThreadTeam& team, Reporter& reporter) : cluster_(cluster) {
+TrainingData::TrainingData(const Source& source, const Cluster& cluster, ThreadTeam& team, Reporter& reporter)
+    : cluster_(cluster) {
   const TrainingOptions& options = source.request.training;
-  split_options_ = {options.train_size, options.batch_size, options.blocks_per_step.value_or(cluster.world.size())};
+  split_options_ = {options.train_size, options.batch_size,
+                    options.blocks_per_step.value_or(cluster.world.size())};
   sampler_options_ = {options.batch_size, options.seed, 0, cluster.world.rank(), cluster.world.size()};
 
   std::unique_ptr<CountReader> counts = source.dataset.open_counts(team);
-  const Footprint footprint(source.request, source.layout, source.engine, team.size(), counts->survey(), counts->n_cells(),
-                            source.columns.bytes());
+  const Footprint footprint(source.request, source.layout, source.engine, team.size(), counts->survey(),
+                            counts->n_cells(), source.columns.bytes());
   plan_ = plan_memory(source.request, footprint, split_options_.blocks_per_step, cluster);
   if (plan_.placement == Placement::stream) {
     sampler_options_.run_cells = footprint.run_cells;
@@ -55,7 +58,9 @@ std::vector<Holding> TrainingData::holdings(Index margin) const {
     std::vector<Range> runs;
     for (const int rank : cluster_.ranks_of_node[node]) {
       for (const Range slots : split_->slots_of_rank(rank, cluster_.world.size())) {
-        if (!slots.empty()) runs.push_back({std::max<Index>(0, slots.begin - margin), std::min(split_->n_cells(), slots.end + margin)});
+        if (!slots.empty())
+          runs.push_back(
+              {std::max<Index>(0, slots.begin - margin), std::min(split_->n_cells(), slots.end + margin)});
       }
     }
     std::ranges::sort(runs, {}, &Range::begin);
@@ -75,7 +80,8 @@ std::vector<Holding> TrainingData::holdings(Index margin) const {
 // A margin covers that for all but raw droplet matrices, which are read a second time.
 void TrainingData::load_resident(CountReader& counts, ThreadTeam& team, Reporter& reporter) {
   // A rank's share of a round also comes in from every other node.
-  const Index bytes_per_nonzero = slab_bytes_per_nonzero + 4 * (cluster_.world.size() / cluster_.node.size() - 1);
+  const Index bytes_per_nonzero =
+      slab_bytes_per_nonzero + 4 * (cluster_.world.size() / cluster_.node.size() - 1);
   ResidentPlan plan{.shuffle = cell_shuffle(counts.n_cells(), sampler_options_.seed),
                     .slab_nonzeros = std::min<Index>(plan_.reading_bytes, 48 << 20) / bytes_per_nonzero,
                     .max_node_bytes = plan_.max_row_bytes};
@@ -92,13 +98,15 @@ void TrainingData::load_resident(CountReader& counts, ThreadTeam& team, Reporter
   }
 }
 
-std::shared_ptr<const PackedFile> TrainingData::pack_for_streaming(const Source& source, CountReader& counts, ThreadTeam& team,
-                                                                   Reporter& reporter) {
-  const std::filesystem::path path = cluster_.world.broadcast((source.scratch / unique_name("counts")).string());
+std::shared_ptr<const PackedFile> TrainingData::pack_for_streaming(const Source& source, CountReader& counts,
+                                                                   ThreadTeam& team, Reporter& reporter) {
+  const std::filesystem::path path =
+      cluster_.world.broadcast((source.scratch / unique_name("counts")).string());
   const std::filesystem::path temporary = PendingFile::temporary_name(path);
-  reporter.say(fmt::format("Streaming needs a packed file; writing a temporary one in {}. To do this once for many runs, use "
-                           "syncyte pack.",
-                           printable(source.scratch.string())));
+  reporter.say(fmt::format(
+      "Streaming needs a packed file; writing a temporary one in {}. To do this once for many runs, use "
+      "syncyte pack.",
+      printable(source.scratch.string())));
   on_first_rank(cluster_.world, [&] {
     require_room(source.scratch, 2 * counts.survey().coded_bytes, "--scratch");
     temporary_pack_ = std::make_unique<PendingFile>(path);
@@ -106,11 +114,15 @@ std::shared_ptr<const PackedFile> TrainingData::pack_for_streaming(const Source&
   });
   agree(cluster_.world, [&] {
     if (std::filesystem::exists(temporary)) return;
-    refuse("Every node must read the temporary packed file, and {} does not see it in {}. Give --scratch a folder that all "
-           "nodes share.",
-           host_name(), printable(temporary.parent_path().string()));
+    refuse(
+        "Every node must read the temporary packed file, and {} does not see it in {}. Give --scratch a "
+        "folder that all "
+        "nodes share.",
+        host_name(), printable(temporary.parent_path().string()));
   });
-  write_packed(source.dataset, counts, {temporary, source.scratch, sampler_options_.seed, plan_.reading_bytes}, cluster_.world, team, reporter);
+  write_packed(source.dataset, counts,
+               {temporary, source.scratch, sampler_options_.seed, plan_.reading_bytes}, cluster_.world, team,
+               reporter);
   auto file = std::make_shared<const PackedFile>(temporary, cluster_);
   // An open file outlives its name, though over NFS only on the node that removed it.
   if (cluster_.n_nodes() == 1) temporary_pack_.reset();
@@ -122,15 +134,19 @@ void TrainingData::start_streaming(const std::shared_ptr<const PackedFile>& file
   const PackedDescription& description = file->description();
   make_split(cell_shuffle(description.n_cells, description.seed), file->empty_slots());
   const Index own_strata = split_->strata_of_rank(cluster_.world.rank(), cluster_.world.size()).size();
-  const double share_with_counts = static_cast<double>(split_->training().end) / static_cast<double>(description.n_cells);
-  rows_ = stream_rows(file, pages_to_cache(sampler_options_.run_cells, own_strata, description.cells_per_page, share_with_counts),
-                      max_block_cells(), cluster_.node.size());
+  const double share_with_counts =
+      static_cast<double>(split_->training().end) / static_cast<double>(description.n_cells);
+  rows_ = stream_rows(
+      file,
+      pages_to_cache(sampler_options_.run_cells, own_strata, description.cells_per_page, share_with_counts),
+      max_block_cells(), cluster_.node.size());
 }
 
 void TrainingData::for_each_own_block(const std::function<void(CellList)>& visit) const {
   const Communicator& world = cluster_.world;
   auto runs = split_->slots_of_rank(world.rank(), world.size());
-  if (plan_.placement != Placement::shard) runs = {Range{0, split_->n_cells()}.part(world.rank(), world.size()), Range{}};
+  if (plan_.placement != Placement::shard)
+    runs = {Range{0, split_->n_cells()}.part(world.rank(), world.size()), Range{}};
   std::vector<Index> cells;
   for (const Range slots : runs) {
     for (Index i = 0; i < slots.pieces(max_block_cells()); ++i) {
@@ -142,7 +158,8 @@ void TrainingData::for_each_own_block(const std::function<void(CellList)>& visit
   }
 }
 
-// As in scvi-tools, an empty cell counts as ln(library) = 0, and a batch with no cells gets a standard normal.
+// As in scvi-tools, an empty cell counts as ln(library) = 0, and a batch with no cells gets a standard
+// normal.
 LibraryPrior measure_library_prior(const TrainingData& data, CellSource& cells, const ParameterLayout& layout,
                                    const Communicator& ranks, ThreadTeam& team) {
   if (!layout.l_encoder) return {};

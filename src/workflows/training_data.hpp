@@ -39,7 +39,8 @@ class TrainingData {
   void make_split(const Permutation& shuffle, std::span<const Index> empty_slots);
   std::vector<Holding> holdings(Index margin) const;
   void load_resident(CountReader& counts, ThreadTeam& team, Reporter& reporter);
-  std::shared_ptr<const PackedFile> pack_for_streaming(const Source& source, CountReader& counts, ThreadTeam& team, Reporter& reporter);
+  std::shared_ptr<const PackedFile> pack_for_streaming(const Source& source, CountReader& counts,
+                                                       ThreadTeam& team, Reporter& reporter);
   void start_streaming(const std::shared_ptr<const PackedFile>& file);
 
   const Cluster& cluster_;

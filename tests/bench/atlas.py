@@ -28,13 +28,27 @@ def median_of(measure, repeats=3):
 
 
 def growth():
-    heading("Cells", "Ranks", "Load", "Epoch", "Output", "Store", "Bytes a nonzero", "Peak PSS", "Private, by rank")
+    heading(
+        "Cells",
+        "Ranks",
+        "Load",
+        "Epoch",
+        "Output",
+        "Store",
+        "Bytes a nonzero",
+        "Peak PSS",
+        "Private, by rank",
+    )
     for cells, ranks in [(100_000, 1), (100_000, 2), (300_000, 2), (1_000_000, 1), (1_000_000, 2)]:
         data = common.simulated(**MILLION | {"cells": cells})
         _, samples = watch(data, ranks=ranks, max_epochs=1, **BRAIN)
         run = common.train(data, ranks=ranks, max_epochs=1, **BRAIN)  # timed with no one watching
         facts = run.facts
-        private = zip(run.by_rank("private_bytes_after_training"), run.by_rank("private_bytes_after_output"), strict=True)
+        private = zip(
+            run.by_rank("private_bytes_after_training"),
+            run.by_rank("private_bytes_after_output"),
+            strict=True,
+        )
         row(
             f"{cells:,}",
             ranks,
@@ -42,15 +56,24 @@ def growth():
             megabytes(facts["store_bytes"]),
             f"{facts['store_bytes'] / facts['nonzeros']:.2f}",
             megabytes(memory.peak(samples)),
-            ", ".join(f"{training / 1e6:.1f} then {output / 1e6:.1f}" for training, output in private) + " MB",
+            ", ".join(f"{training / 1e6:.1f} then {output / 1e6:.1f}" for training, output in private)
+            + " MB",
         )
     _, samples = watch(common.simulated(**MILLION | {"cells": 100_000}), ranks=2, max_epochs=20, **BRAIN)
-    print("\nResident bytes in epochs 2 and 20:", *(memory.resident_in_epoch(samples, epoch) for epoch in [2, 20]))
+    print(
+        "\nResident bytes in epochs 2 and 20:",
+        *(memory.resident_in_epoch(samples, epoch) for epoch in [2, 20]),
+    )
 
 
 def seconds_to_start(data):
     """From the launch to the line that announces training."""
-    words = program.command("train", data, *program.flags(out=common.WORK / "start", overwrite=True, max_steps=1, **BRAIN), ranks=2)
+    words = program.command(
+        "train",
+        data,
+        *program.flags(out=common.WORK / "start", overwrite=True, max_steps=1, **BRAIN),
+        ranks=2,
+    )
     start = time.perf_counter()
     with program.started(words, stdout=subprocess.PIPE, text=True) as job:
         seconds = next(time.perf_counter() - start for line in job.stdout if line.startswith("Schedule"))
@@ -69,10 +92,17 @@ def loading():
     gzipped = common.WORK / "written_by_anndata.h5ad"
     if not gzipped.exists():
         anndata.read_h5ad(plain).write_h5ad(gzipped, compression="gzip")
-    heading("1,000,000 cells, in the page cache", "Size", "`anndata.read_h5ad`", "syncyte, launch to first step")
+    heading(
+        "1,000,000 cells, in the page cache", "Size", "`anndata.read_h5ad`", "syncyte, launch to first step"
+    )
     for name, data in [("gzip h5ad", gzipped), ("plain h5ad", plain), ("packed", common.packed(plain))]:
         theirs = "" if name == "packed" else f"{median_of(lambda data=data: seconds_for_anndata(data)):.1f} s"
-        row(name, megabytes(data.stat().st_size), theirs, f"{median_of(lambda data=data: seconds_to_start(data)):.1f} s")
+        row(
+            name,
+            megabytes(data.stat().st_size),
+            theirs,
+            f"{median_of(lambda data=data: seconds_to_start(data)):.1f} s",
+        )
 
 
 def streaming():
@@ -84,7 +114,13 @@ def streaming():
         _, samples = watch(data, max_steps=500, **options)
         run = common.train(data, max_epochs=3, **options)
         speed, elbo = run.facts["cells_per_second"], run.history["elbo_validation"].iloc[-1]
-        row(f"`{run.facts['placement']}`", megabytes(cap) if cap else "", megabytes(memory.peak(samples)), f"{speed:,.0f}", f"{elbo:.2f}")
+        row(
+            f"`{run.facts['placement']}`",
+            megabytes(cap) if cap else "",
+            megabytes(memory.peak(samples)),
+            f"{speed:,.0f}",
+            f"{elbo:.2f}",
+        )
         cap = run.facts["store_bytes"] // 4
 
 
@@ -93,7 +129,10 @@ def scaling():
     heading("K", "Layout", "One single-thread rank, cells/s", "Two, cells/s", "Ratio")
     for blocks, ranks, name in [(2, 2, "one node"), (16, 2, "one node"), (16, (1, 1), "two namespace hosts")]:
         options = BRAIN | {"blocks_per_step": blocks, "threads": 1, "max_epochs": 3}
-        pairs = [[common.train(data, ranks=n, **options).facts["cells_per_second"] for n in (1, ranks)] for _ in range(5)]
+        pairs = [
+            [common.train(data, ranks=n, **options).facts["cells_per_second"] for n in (1, ranks)]
+            for _ in range(5)
+        ]
         one, two = map(statistics.median, zip(*pairs, strict=True))
         row(blocks, name, f"{one:,.0f}", f"{two:,.0f}", f"{two / one:.2f} \u00d7")
 
@@ -112,13 +151,21 @@ def size():
     assert (types[-20_000:-500][distances.argmin(axis=1)] == types[-500:]).mean() > 0.9
     heading("Cells", "Nonzeros", "Load", "Epoch", "Output", "Store", "Peak PSS")
     seconds = [f"{facts[f'{phase}_seconds']:.0f} s" for phase in ["load", "train", "output"]]
-    row(f"{facts['cells']:,}", f"{facts['nonzeros']:,}", *seconds, megabytes(facts["store_bytes"]), megabytes(memory.peak(samples)))
+    row(
+        f"{facts['cells']:,}",
+        f"{facts['nonzeros']:,}",
+        *seconds,
+        megabytes(facts["store_bytes"]),
+        megabytes(memory.peak(samples)),
+    )
 
 
 def main():
     parts = {part.__name__: part for part in [growth, loading, streaming, scaling, size]}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts)[:-1], help="size runs only if named")
+    parser.add_argument(
+        "--parts", nargs="+", choices=parts, default=list(parts)[:-1], help="size runs only if named"
+    )
     for name in parser.parse_args().parts:
         parts[name]()
 

@@ -28,11 +28,15 @@ int main(int argc, char** argv) {
   double best = INFINITY;
   for (const Stopwatch total; total.seconds() < 0.5;) {
     const Stopwatch watch;
-    dnnl_sgemm('N', 'N', cells, outputs, inputs, 1, x.data(), inputs, w.data(), outputs, 0, y.data(), outputs);
-    dnnl_sgemm('N', 'T', cells, inputs, outputs, 1, y.data(), outputs, w.data(), outputs, 0, dx.data(), inputs);
-    dnnl_sgemm('T', 'N', inputs, outputs, cells, 1, x.data(), inputs, y.data(), outputs, 0, dw.data(), outputs);
+    dnnl_sgemm('N', 'N', cells, outputs, inputs, 1, x.data(), inputs, w.data(), outputs, 0, y.data(),
+               outputs);
+    dnnl_sgemm('N', 'T', cells, inputs, outputs, 1, y.data(), outputs, w.data(), outputs, 0, dx.data(),
+               inputs);
+    dnnl_sgemm('T', 'N', inputs, outputs, cells, 1, x.data(), inputs, y.data(), outputs, 0, dw.data(),
+               outputs);
     best = std::min(best, watch.seconds());
   }
-  if (dw.back() != static_cast<float>(cells * inputs) || dx.back() != static_cast<float>(inputs * outputs)) return 1;
+  if (dw.back() != static_cast<float>(cells * inputs) || dx.back() != static_cast<float>(inputs * outputs))
+    return 1;
   fmt::print("{}\n", best);
 }

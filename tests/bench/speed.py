@@ -63,7 +63,11 @@ def time_peer(shape):
             if len(marks) > PEER_WARM_UP_STEPS:
                 trainer.should_stop = marks[-1][0] - marks[PEER_WARM_UP_STEPS][0] > PEER_SECONDS
 
-    peer.train(peer.new_model(anndata.read_h5ad(common.simulated(**cells)), **model), batch_size=block, callbacks=[Clock()])
+    peer.train(
+        peer.new_model(anndata.read_h5ad(common.simulated(**cells)), **model),
+        batch_size=block,
+        callbacks=[Clock()],
+    )
     timed = marks[PEER_WARM_UP_STEPS:]
     print(sum(n for _, n in timed[1:]) / (timed[-1][0] - timed[0][0]))
 
@@ -99,7 +103,11 @@ def main():
     for shape in arguments.shapes:
         cells, model, block, epochs = SHAPES[shape]
         data = common.simulated(**cells)
-        options = model | {"batch_size": block, "max_epochs": epochs} | ({"simd": arguments.simd} if arguments.simd else {})
+        options = (
+            model
+            | {"batch_size": block, "max_epochs": epochs}
+            | ({"simd": arguments.simd} if arguments.simd else {})
+        )
         for cores in arguments.cores:
             theirs, ours = [], []
             for _ in range(arguments.repeats):
@@ -109,10 +117,17 @@ def main():
                 ours.append(run.facts)
             facts = sorted(ours, key=lambda each: each["cells_per_second"])[len(ours) // 2]
             speed, peer_speed = facts["cells_per_second"], statistics.median(theirs)
-            common.row(f"`{shape}`", cores, f"{peer_speed:,.0f}", f"{speed:,.0f}", f"{speed / peer_speed:.1f} \u00d7")
+            common.row(
+                f"`{shape}`", cores, f"{peer_speed:,.0f}", f"{speed:,.0f}", f"{speed / peer_speed:.1f} \u00d7"
+            )
             trained = speed * facts["train_seconds"]
-            phases = {name: seconds / trained for name, seconds in facts["layout"][0]["phase_seconds"].items()}
-            profiles[f"`{shape}`, {cores}"] = phases | {"all": 1 / speed, "GEMM floor": gemm_floor(shape, cores)}
+            phases = {
+                name: seconds / trained for name, seconds in facts["layout"][0]["phase_seconds"].items()
+            }
+            profiles[f"`{shape}`, {cores}"] = phases | {
+                "all": 1 / speed,
+                "GEMM floor": gemm_floor(shape, cores),
+            }
 
     print(f"\nMicroseconds a cell, by shape and cores. {facts['processor']}, {facts['simd']}.")
     common.heading("Phase", *profiles)

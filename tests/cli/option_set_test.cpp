@@ -22,10 +22,13 @@ TrainRequest parse(const std::vector<std::string>& arguments) {
 
 TEST(Options, TakeEverySpelling) {
   const TrainRequest request =
-      parse({"--n_latent=30", "--early-stopping", "atlas.h5ad", "--deeply_inject_covariates", "False", "--dispersion", "gene_batch",
-             "--categorical-covariate-keys", "a,b", "--categorical-covariate-keys", "c", "--max-memory", "1.5G", "--max-steps", "1e3"});
+      parse({"--n_latent=30", "--early-stopping", "atlas.h5ad", "--deeply_inject_covariates", "False",
+             "--dispersion", "gene_batch", "--categorical-covariate-keys", "a,b",
+             "--categorical-covariate-keys", "c", "--max-memory", "1.5G", "--max-steps", "1e3"});
   EXPECT_EQ(request.input, "atlas.h5ad");
-  EXPECT_EQ(request.model, (ModelOptions{.n_latent = 30, .dispersion = Dispersion::gene_batch, .deeply_inject_covariates = false}));
+  EXPECT_EQ(request.model,
+            (ModelOptions{
+                .n_latent = 30, .dispersion = Dispersion::gene_batch, .deeply_inject_covariates = false}));
   EXPECT_TRUE(request.training.early_stopping);
   EXPECT_THAT(request.data.categorical_covariate_keys, testing::ElementsAre("a", "b", "c"));
   EXPECT_EQ(request.running.max_memory, 1'610'612'736);
@@ -40,22 +43,22 @@ TEST(Options, OverrideAPresetInAnyOrder) {
 
 TEST(Options, MistakesNameTheCure) {
   using Mistake = std::pair<std::vector<std::string>, std::string>;
-  for (const auto& [arguments, words] : {Mistake{{"--n-latnet", "3"}, "Did you mean \"--n-latent\"?"},
-                                         Mistake{{"--n-latent"}, "needs a value"},
-                                         Mistake{{"--n-latent", "2.5"}, "whole number"},
-                                         Mistake{{"--max-steps", "1.000"}, "digits only"},
-                                         Mistake{{"--lr", "0,001"}, "such as 0.5"},
-                                         Mistake{{"--lr", "1", "--lr", "2"}, "given twice"},
-                                         Mistake{{"--batch-key", ""}, "is empty"},
-                                         Mistake{{"--gene-likelihood", "zimb"}, "Give one of zinb, nb"},
-                                         Mistake{{"--max-memory", "lots"}, "such as 500M"}}) {
+  for (const auto& [arguments, words] :
+       {Mistake{{"--n-latnet", "3"}, "Did you mean \"--n-latent\"?"},
+        Mistake{{"--n-latent"}, "needs a value"}, Mistake{{"--n-latent", "2.5"}, "whole number"},
+        Mistake{{"--max-steps", "1.000"}, "digits only"}, Mistake{{"--lr", "0,001"}, "such as 0.5"},
+        Mistake{{"--lr", "1", "--lr", "2"}, "given twice"}, Mistake{{"--batch-key", ""}, "is empty"},
+        Mistake{{"--gene-likelihood", "zimb"}, "Give one of zinb, nb"},
+        Mistake{{"--max-memory", "lots"}, "such as 500M"}}) {
     EXPECT_THAT([&] { parse(arguments); }, refuses(words));
   }
 }
 
 TEST(ConfigFile, ReadsAsEditorsSaveItAndGivesWayToArguments) {
   const TemporaryFolder folder;
-  const std::string plain = "# model\n[train]\nn_latent = 30  # wide\nbatch-key: 'donor #1'\n--n-layers 2\nencode_covariates\nlayer = None\n";
+  const std::string plain =
+      "# model\n[train]\nn_latent = 30  # wide\nbatch-key: 'donor #1'\n--n-layers "
+      "2\nencode_covariates\nlayer = None\n";
   std::string windows = "\xEF\xBB\xBF";
   std::string utf16 = "\xFF\xFE";
   for (const char letter : plain) {
@@ -68,7 +71,8 @@ TEST(ConfigFile, ReadsAsEditorsSaveItAndGivesWayToArguments) {
     EXPECT_EQ(request.data.batch_key, "donor #1");
     EXPECT_EQ(request.data.layer, "");
   }
-  EXPECT_THAT([&] { parse({"--config", folder.write("run.cfg", "\nlr = fast")}); }, refuses("run.cfg, line 2: lr"));
+  EXPECT_THAT([&] { parse({"--config", folder.write("run.cfg", "\nlr = fast")}); },
+              refuses("run.cfg, line 2: lr"));
 }
 
 }  // namespace

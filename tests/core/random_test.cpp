@@ -43,8 +43,9 @@ TEST(Noise, DropoutHasItsRateAndKeepsTheMean) {
 }
 
 TEST(Noise, DiffersBySeedPurposeStepAndCell) {
-  const std::set draws{Noise(1, Purpose::training, 0).library(0),   Noise(2, Purpose::training, 0).library(0),
-                       Noise(1, Purpose::validation, 0).library(0), Noise(1, Purpose::training, Index{1} << 32).library(0),
+  const std::set draws{Noise(1, Purpose::training, 0).library(0), Noise(2, Purpose::training, 0).library(0),
+                       Noise(1, Purpose::validation, 0).library(0),
+                       Noise(1, Purpose::training, Index{1} << 32).library(0),
                        Noise(1, Purpose::training, 0).library(Index{1} << 32)};
   EXPECT_EQ(draws.size(), 5);
 }
@@ -67,7 +68,8 @@ TEST(Permutation, SpreadsEveryRunEvenly) {
   const Range cells{0, 100'000};
   const Permutation shuffle(cells.size(), 9);
   std::vector<double> table(parts * parts);
-  for (Index i = 0; i < cells.size(); ++i) ++table[cells.part_holding(i, parts) * parts + cells.part_holding(shuffle(i), parts)];
+  for (Index i = 0; i < cells.size(); ++i)
+    ++table[cells.part_holding(i, parts) * parts + cells.part_holding(shuffle(i), parts)];
   double chi_squared = 0;
   for (const double count : table) chi_squared += (count - 250) * (count - 250) / 250;
   EXPECT_NEAR(chi_squared, 19 * 19, 4 * std::sqrt(2 * 19 * 19));

@@ -7,7 +7,14 @@ import scipy.sparse
 from support import inputs, program
 from support.program import train
 
-OPTIONS = {**inputs.BRAIN, "max_epochs": 2, "blocks_per_step": 4, "batch_size": 64, "n_hidden": 32, "threads": 1}
+OPTIONS = {
+    **inputs.BRAIN,
+    "max_epochs": 2,
+    "blocks_per_step": 4,
+    "batch_size": 64,
+    "n_hidden": 32,
+    "threads": 1,
+}
 # What an atlas of billions of nonzeros meets at 1 GiB.
 SMALL_LIMITS = {"SYNCYTE_MAX_MESSAGE_BYTES": "3000", "SYNCYTE_MAX_WINDOW_BYTES": "30000"}
 
@@ -23,7 +30,15 @@ def alone(data):
 
 
 @pytest.mark.parametrize(
-    "layout", [{"ranks": 2}, {"ranks": 3}, {"ranks": 4, "placement": "shard"}, {"ranks": 5}, {"threads": 3}, {"ranks": 2, "engine": "torch"}]
+    "layout",
+    [
+        {"ranks": 2},
+        {"ranks": 3},
+        {"ranks": 4, "placement": "shard"},
+        {"ranks": 5},
+        {"threads": 3},
+        {"ranks": 2, "engine": "torch"},
+    ],
 )
 def test_one_node(layout, data, alone, tmp_path):
     train(data, tmp_path / "run", env=SMALL_LIMITS, **OPTIONS | layout).assert_matches(alone)
@@ -34,6 +49,7 @@ def test_one_node(layout, data, alone, tmp_path):
 def test_several_nodes(ranks, placement, hosts, data, alone, tmp_path):
     run = train(data, tmp_path / "run", ranks=ranks, env=SMALL_LIMITS, placement=placement, **OPTIONS)
     assert run.facts["nodes"] == len(ranks)
+    assert set(run.by_rank("read_method")) == {"mpi-io"}
     assert run.stderr == alone.stderr
     run.assert_matches(alone)
 
@@ -47,15 +63,25 @@ def test_streaming_on_any_layout(hosts, data, tmp_path):
 @pytest.mark.parametrize("share_empty", [0.02, 0.8])
 def test_shards_of_a_file_with_empty_cells(share_empty, hosts, tmp_path):
     adata = inputs.small_atlas(3000)
-    adata.X = scipy.sparse.csr_matrix(adata.X.multiply(np.random.default_rng(0).random((3000, 1)) > share_empty))
+    adata.X = scipy.sparse.csr_matrix(
+        adata.X.multiply(np.random.default_rng(0).random((3000, 1)) > share_empty)
+    )
     path = inputs.save(adata, tmp_path / "data.h5ad")
     options = {"max_epochs": 1, "blocks_per_step": 3}
-    train(path, tmp_path / "run", ranks=(1, 2), placement="shard", **options).assert_matches(train(path, tmp_path / "alone", **options))
+    train(path, tmp_path / "run", ranks=(1, 2), placement="shard", **options).assert_matches(
+        train(path, tmp_path / "alone", **options)
+    )
 
 
 def test_only_touched_rows_of_a_large_table_are_sent(hosts, tmp_path):
     path = program.simulate(tmp_path / "data.h5ad", cells=6000, genes=100, batches=3000)
-    options = {"batch_key": "batch", "dispersion": "gene-batch", "max_steps": 10, "blocks_per_step": 3, "batch_size": 32}
+    options = {
+        "batch_key": "batch",
+        "dispersion": "gene-batch",
+        "max_steps": 10,
+        "blocks_per_step": 3,
+        "batch_size": 32,
+    }
     run = train(path, tmp_path / "run", ranks=(2, 1), **options)
     run.assert_matches(train(path, tmp_path / "alone", **options))
     assert 0 < run.by_rank("bytes_sent")[0] < 0.15 * 10 * 4 * run.facts["weights"]
@@ -74,4 +100,6 @@ def test_nodes_read_the_counts_once_and_shards_are_halves(hosts, atlas, tmp_path
 
 
 def test_bad_input_on_several_nodes(hosts, data, tmp_path):
-    assert "no column" in program.refusal("train", data, "--batch-key=donor", "--out", tmp_path / "run", ranks=(1, 2))
+    assert "no column" in program.refusal(
+        "train", data, "--batch-key=donor", "--out", tmp_path / "run", ranks=(1, 2)
+    )

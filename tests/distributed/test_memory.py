@@ -34,14 +34,25 @@ def test_the_placement_follows_the_memory_as_inspect_foretold(hosts, atlas, tmp_
 
 def test_streaming_a_file_sorted_by_library_reaches_the_same_elbo(atlas, tmp_path):
     resident = train(atlas, tmp_path / "resident", max_epochs=3, **SMALL_MODEL)
-    streamed = train(atlas, tmp_path / "streamed", max_epochs=3, max_memory=resident.facts["store_bytes"] // 4, **SMALL_MODEL)
+    streamed = train(
+        atlas,
+        tmp_path / "streamed",
+        max_epochs=3,
+        max_memory=resident.facts["store_bytes"] // 4,
+        **SMALL_MODEL,
+    )
     assert streamed.facts["placement"] == "stream"
-    assert streamed.history["elbo_validation"].iloc[-1] == pytest.approx(resident.history["elbo_validation"].iloc[-1], rel=0.005)
+    assert streamed.history["elbo_validation"].iloc[-1] == pytest.approx(
+        resident.history["elbo_validation"].iloc[-1], rel=0.005
+    )
 
 
 @pytest.mark.parametrize(
     ("options", "words"),
-    [({"max_memory": "1M"}, "for the model"), ({"max_memory": "30M", "placement": "replicate"}, "give --placement stream")],
+    [
+        ({"max_memory": "1M"}, "for the model"),
+        ({"max_memory": "30M", "placement": "replicate"}, "give --placement stream"),
+    ],
 )
 def test_too_little_memory_is_refused_with_the_size_and_the_ways_out(options, words, atlas, tmp_path):
     message = program.refusal("train", atlas, *program.flags(out=tmp_path / "run", **options), ranks=2)
@@ -50,7 +61,15 @@ def test_too_little_memory_is_refused_with_the_size_and_the_ways_out(options, wo
 
 
 def test_a_small_dev_shm_leads_to_streaming(atlas, tmp_path):
-    prefix = ["unshare", "--map-root-user", "--mount", "sh", "-c", 'mount -t tmpfs -o size=48m tmpfs /dev/shm && exec "$@"', "-"]
+    prefix = [
+        "unshare",
+        "--map-root-user",
+        "--mount",
+        "sh",
+        "-c",
+        'mount -t tmpfs -o size=48m tmpfs /dev/shm && exec "$@"',
+        "-",
+    ]
     if subprocess.run([*prefix, "true"], check=False).returncode != 0:
         pytest.skip("this user cannot mount a private /dev/shm")
     run = train(atlas, tmp_path / "run", ranks=2, prefix=prefix, max_steps=2, n_hidden=1024)

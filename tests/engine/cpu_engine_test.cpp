@@ -31,31 +31,49 @@ std::vector<Case> cases() {
   for (const Likelihood likelihood : {zinb, nb, poisson}) {
     const std::string name(name_of(likelihood));
     for (const Dispersion dispersion : {gene, gene_batch, gene_label, gene_cell}) {
-      all.push_back({name + " by " + std::string(name_of(dispersion)), {.dispersion = dispersion, .gene_likelihood = likelihood}});
+      all.push_back({name + " by " + std::string(name_of(dispersion)),
+                     {.dispersion = dispersion, .gene_likelihood = likelihood}});
     }
-    all.push_back({name + " with extreme theta", {.gene_likelihood = likelihood}, {203, {1, 1}}, {}, {37}, 16});
-    all.push_back({name + " with large and fractional counts", {.gene_likelihood = likelihood}, {203, {2, 1}}, {0.3F, 0.02F, 0.3F}, {37}, 8});
+    all.push_back(
+        {name + " with extreme theta", {.gene_likelihood = likelihood}, {203, {1, 1}}, {}, {37}, 16});
+    all.push_back({name + " with large and fractional counts",
+                   {.gene_likelihood = likelihood},
+                   {203, {2, 1}},
+                   {0.3F, 0.02F, 0.3F},
+                   {37},
+                   8});
     all.push_back({name + " with a size factor", {.gene_likelihood = likelihood}, {130, {1, 1}, 0, true}});
   }
   for (const Stacks batch_norm : {Stacks::encoder, Stacks::decoder, Stacks::none, Stacks::both}) {
     for (const Stacks layer_norm : {Stacks::encoder, Stacks::decoder, Stacks::both}) {
-      all.push_back({fmt::format("norms {} and {}", name_of(batch_norm), name_of(layer_norm)),
-                     {.n_hidden = 40, .n_layers = 2, .use_batch_norm = batch_norm, .use_layer_norm = layer_norm}});
+      all.push_back(
+          {fmt::format("norms {} and {}", name_of(batch_norm), name_of(layer_norm)),
+           {.n_hidden = 40, .n_layers = 2, .use_batch_norm = batch_norm, .use_layer_norm = layer_norm}});
     }
   }
   for (const bool encoded : {false, true}) {
     for (const bool deep : {false, true}) {
       for (const auto representation : {BatchRepresentation::one_hot, BatchRepresentation::embedding}) {
-        all.push_back({fmt::format("covariates encoded {}, deep {}, {}", encoded, deep, name_of(representation)),
-                       {.n_hidden = 70, .n_layers = 3, .encode_covariates = encoded, .deeply_inject_covariates = deep, .batch_representation = representation},
-                       {90, {3, 2, 41, 1, 2}, 2}});
+        all.push_back(
+            {fmt::format("covariates encoded {}, deep {}, {}", encoded, deep, name_of(representation)),
+             {.n_hidden = 70,
+              .n_layers = 3,
+              .encode_covariates = encoded,
+              .deeply_inject_covariates = deep,
+              .batch_representation = representation},
+             {90, {3, 2, 41, 1, 2}, 2}});
       }
     }
   }
   all.push_back({"brain", {.n_layers = 2, .dispersion = gene_batch}, {2000, {3, 1, 40}}, {}, {128}});
-  all.push_back({"census", {.n_latent = 50, .n_layers = 2, .dispersion = gene_batch, .gene_likelihood = nb}, {150, {900, 1}}, {}, {300}});
+  all.push_back({"census",
+                 {.n_latent = 50, .n_layers = 2, .dispersion = gene_batch, .gene_likelihood = nb},
+                 {150, {900, 1}},
+                 {},
+                 {300}});
   all.push_back({"several blocks", {.dispersion = gene_cell}, {129, {2, 1}}, {}, {129, 5, 64}});
-  all.push_back({"one gene more than a panel, all seen", {.n_hidden = 1, .n_latent = 1}, {65, {1, 1}}, {1}, {9}});
+  all.push_back(
+      {"one gene more than a panel, all seen", {.n_hidden = 1, .n_latent = 1}, {65, {1, 1}}, {1}, {9}});
   all.push_back({"fewer cells than threads", {.use_batch_norm = Stacks::none}, {5, {1, 1}}, {}, {2, 1}});
   return all;
 }
@@ -63,8 +81,12 @@ std::vector<Case> cases() {
 // A model away from its initial symmetry, and an engine on it.
 struct Bench {
   explicit Bench(const Case& c, int threads = 0)
-      : layout(c.options, c.data), weights(layout.n_weights), statistics(layout.n_statistics), cells(c.data, c.counts),
-        team(std::max(1, threads)), numbers(std::reduce(c.block_sizes.begin(), c.block_sizes.end())) {
+      : layout(c.options, c.data),
+        weights(layout.n_weights),
+        statistics(layout.n_statistics),
+        cells(c.data, c.counts),
+        team(std::max(1, threads)),
+        numbers(std::reduce(c.block_sizes.begin(), c.block_sizes.end())) {
     initialize_weights(layout, 3, weights);
     initialize_statistics(layout, statistics);
     auto tensors = to_tensors(layout, weights, statistics);
@@ -86,7 +108,8 @@ struct Bench {
   LossTerms run(Mode mode, Index step = 0, const AdamStep* update = nullptr) {
     gradient.assign(layout.n_weights, NAN);
     block_statistics.assign(layout.n_statistics, NAN);
-    return engine->run(blocks, {mode, Noise(1, Purpose::training, step), 0.4F, 1 / static_cast<float>(numbers.size()), gradient, block_statistics, update});
+    return engine->run(blocks, {mode, Noise(1, Purpose::training, step), 0.4F,
+                                1 / static_cast<float>(numbers.size()), gradient, block_statistics, update});
   }
 
   ParameterLayout layout;
@@ -106,20 +129,24 @@ double largest(std::span<const float> values) {
 }
 
 // Every element, against the largest of `expected` or `least_scale`.
-void expect_close(std::span<const float> actual, std::span<const float> expected, const std::string& what, double least_scale = 0) {
+void expect_close(std::span<const float> actual, std::span<const float> expected, const std::string& what,
+                  double least_scale = 0) {
   const double bound = tolerance * std::max(largest(expected), least_scale);
   for (std::size_t i = 0; i < expected.size(); ++i) {
-    ASSERT_LE(std::abs(actual[i] - expected[i]), bound) << what << '[' << i << "] is " << actual[i] << ", not " << expected[i];
+    ASSERT_LE(std::abs(actual[i] - expected[i]), bound)
+        << what << '[' << i << "] is " << actual[i] << ", not " << expected[i];
   }
 }
 
-// A bias before batch norm has a gradient of exactly zero, of which rounding leaves a trace. So a bias is held to
-// the scale of its map's weights too.
-void expect_tensors_close(const ParameterLayout& layout, std::span<const float> actual, std::span<const float> expected) {
+// A bias before batch norm has a gradient of exactly zero, of which rounding leaves a trace. So a bias is
+// held to the scale of its map's weights too.
+void expect_tensors_close(const ParameterLayout& layout, std::span<const float> actual,
+                          std::span<const float> expected) {
   const auto ours = to_tensors(layout, actual, {});
   const auto theirs = to_tensors(layout, expected, {});
   for (std::size_t i = 0; i < ours.size(); ++i) {
-    expect_close(ours[i].values, theirs[i].values, ours[i].name, ours[i].name.ends_with(".bias") ? largest(theirs[i - 1].values) : 0);
+    expect_close(ours[i].values, theirs[i].values, ours[i].name,
+                 ours[i].name.ends_with(".bias") ? largest(theirs[i - 1].values) : 0);
   }
   for (std::size_t i = 0; i < actual.size(); ++i) ASSERT_TRUE(std::isfinite(actual[i])) << "padding at " << i;
 }
@@ -161,7 +188,8 @@ TEST_P(CpuEngine, LossAndEveryGradientMatchTorch) {
 TEST(CpuEngineEncoder, MatchesTorch) {
   const auto encode = [](Bench& bench) {
     std::vector<float> both(2 * bench.blocks[0].size() * bench.layout.options.n_latent, NAN);
-    bench.engine->encode(bench.blocks[0], std::span(both).first(both.size() / 2), std::span(both).last(both.size() / 2));
+    bench.engine->encode(bench.blocks[0], std::span(both).first(both.size() / 2),
+                         std::span(both).last(both.size() / 2));
     return both;
   };
   for (const Case& c : cases()) {
@@ -180,8 +208,16 @@ void train(Bench& bench, Index steps) {
 }
 
 TEST(CpuEngineAdam, TwentyFusedStepsStayWithTorch) {
-  for (const Case& c : {Case{"two blocks", {.n_hidden = 32, .n_layers = 2, .dispersion = Dispersion::gene_batch}, {203, {3, 1, 7}}, {}, {37, 20}},
-                        Case{"embedding", {.n_hidden = 32, .gene_likelihood = Likelihood::nb, .encode_covariates = true, .batch_representation = BatchRepresentation::embedding}}}) {
+  for (const Case& c : {Case{"two blocks",
+                             {.n_hidden = 32, .n_layers = 2, .dispersion = Dispersion::gene_batch},
+                             {203, {3, 1, 7}},
+                             {},
+                             {37, 20}},
+                        Case{"embedding",
+                             {.n_hidden = 32,
+                              .gene_likelihood = Likelihood::nb,
+                              .encode_covariates = true,
+                              .batch_representation = BatchRepresentation::embedding}}}) {
     Bench oracle(c);
     train(oracle, 20);
     on_every_target(c, [&](Bench& bench) {

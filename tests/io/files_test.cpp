@@ -21,7 +21,8 @@ TEST(PendingFile, ReplacesTheOldFileOnlyWhenCommitted) {
 
 TEST(Files, ALackOfRoomNamesTheOption) {
   const TemporaryFolder folder;
-  EXPECT_THAT([&] { require_room(folder.path(), Index{1} << 60, "--scratch"); }, refuses("give another --scratch"));
+  EXPECT_THAT([&] { require_room(folder.path(), Index{1} << 60, "--scratch"); },
+              refuses("give another --scratch"));
 }
 
 }  // namespace

@@ -14,7 +14,9 @@ from support.inputs import save
 def refused(tmp_path):
     def check(path, *words, ranks=(1, 3), **options):
         for n in ranks:
-            message = program.refusal("train", path, *program.flags(out=tmp_path / "new/run", **options), ranks=n)
+            message = program.refusal(
+                "train", path, *program.flags(out=tmp_path / "new/run", **options), ranks=n
+            )
             for word in words:
                 assert word in message
             assert not (tmp_path / "new").exists()
@@ -30,7 +32,9 @@ def test_a_folder(tmp_path, refused):
     refused(tmp_path, "is a folder", ranks=[1])
 
 
-@pytest.mark.parametrize(("share", "words"), [(0, "not an h5ad file"), (0.02, "truncated"), (0.99, "truncated")])
+@pytest.mark.parametrize(
+    ("share", "words"), [(0, "not an h5ad file"), (0.02, "truncated"), (0.99, "truncated")]
+)
 def test_a_truncated_file(share, words, small, tmp_path, refused):
     whole = small.read_bytes()
     (tmp_path / "cut.h5ad").write_bytes(whole[: int(share * len(whole))])
@@ -118,7 +122,8 @@ def test_a_damaged_gzip_chunk(tmp_path, refused):
 
 
 @pytest.mark.parametrize(
-    ("keep", "words"), [("layer", "give --layer 'raw counts'"), ("raw", "give --use-raw"), ("none", "No other matrix")]
+    ("keep", "words"),
+    [("layer", "give --layer 'raw counts'"), ("raw", "give --use-raw"), ("none", "No other matrix")],
 )
 def test_log_normalised_values_point_to_the_counts(keep, words, adata, tmp_path, refused):
     if keep == "layer":
@@ -129,7 +134,9 @@ def test_log_normalised_values_point_to_the_counts(keep, words, adata, tmp_path,
     scanpy.pp.log1p(adata)
     path = save(adata[:, adata.var["chosen"]].copy(), tmp_path / "data.h5ad")
     refused(path, "looks log-normalised", words, "--allow-non-counts", ranks=[2])
-    assert np.isfinite(program.train(path, tmp_path / "anyway", max_epochs=1, allow_non_counts=True).latent).all()
+    assert np.isfinite(
+        program.train(path, tmp_path / "anyway", max_epochs=1, allow_non_counts=True).latent
+    ).all()
 
 
 @pytest.mark.parametrize("name", ["ding2020_pbmc.h5ad", "tian2019_mixology.h5ad"])

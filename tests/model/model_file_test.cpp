@@ -6,14 +6,18 @@ namespace syncyte::test {
 namespace {
 
 Model small_model() {
-  Model model{.options = {.n_hidden = 3, .dispersion = Dispersion::gene_batch, .use_observed_lib_size = false},
-              .registry = {.layer = "counts",
-                           .n_cells = 9,
-                           .genes = {"A", "\u03B2", "A"},
-                           .categorical = {{"donor", {Index{1}, Index{5}}}, {"type", {"1", "x/y"}}, {"sick", {false, true}}, {"dose", {0.5}}},
-                           .continuous_keys = {"age"}},
-              .library_prior = {{1, 2}, {3, 4}},
-              .seed = 7};
+  Model model{
+      .options = {.n_hidden = 3, .dispersion = Dispersion::gene_batch, .use_observed_lib_size = false},
+      .registry = {.layer = "counts",
+                   .n_cells = 9,
+                   .genes = {"A", "\u03B2", "A"},
+                   .categorical = {{"donor", {Index{1}, Index{5}}},
+                                   {"type", {"1", "x/y"}},
+                                   {"sick", {false, true}},
+                                   {"dose", {0.5}}},
+                   .continuous_keys = {"age"}},
+      .library_prior = {{1, 2}, {3, 4}},
+      .seed = 7};
   const ParameterLayout layout = model.layout();
   std::vector<float> weights(layout.n_weights);
   const std::vector<float> statistics(layout.n_statistics, 0.5F);

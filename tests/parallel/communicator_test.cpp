@@ -37,8 +37,9 @@ TEST(Ranks, AllThrowTheErrorOfOne) {
     if (world.rank() + 1 == world.size()) refuse("the last rank's fault");
   };
   EXPECT_THAT([&] { agree(world, work); },
-              testing::Throws<AgreedError>(testing::AllOf(testing::Property(&AgreedError::what, testing::StrEq("the last rank's fault")),
-                                                          testing::Property(&AgreedError::is_input_error, true))));
+              testing::Throws<AgreedError>(testing::AllOf(
+                  testing::Property(&AgreedError::what, testing::StrEq("the last rank's fault")),
+                  testing::Property(&AgreedError::is_input_error, true))));
 }
 
 TEST(Ranks, ShareOneWindowOnANode) {

@@ -1,7 +1,8 @@
 // record_steps DATA MODEL.h5 ENGINE STEPS CELLS OUT.h5
 //
-// Takes Adam steps from a saved model, each on the next CELLS cells of DATA. It records the noise that they used,
-// their losses, the first one's gradient and the last one's weights, for test_mathematics.py to repeat in scvi-tools.
+// Takes Adam steps from a saved model, each on the next CELLS cells of DATA. It records the noise that they
+// used, their losses, the first one's gradient and the last one's weights, for test_mathematics.py to repeat
+// in scvi-tools.
 #include <numeric>
 
 #include "syncyte/engine/engines.hpp"
@@ -23,7 +24,8 @@ DataOptions options_of(const Registry& registry) {
                       .labels_key = registry.categorical[label_column].key,
                       .size_factor_key = registry.size_factor_key,
                       .continuous_covariate_keys = registry.continuous_keys};
-  for (const auto& column : std::span(registry.categorical).subspan(first_covariate_column)) options.categorical_covariate_keys.push_back(column.key);
+  for (const auto& column : std::span(registry.categorical).subspan(first_covariate_column))
+    options.categorical_covariate_keys.push_back(column.key);
   return options;
 }
 
@@ -40,8 +42,9 @@ void write_noise(const Hdf5Node& group, const ParameterLayout& layout, const Noi
   const auto write_dropout = [&](const std::string& name, const Encoder& encoder) {
     for (std::size_t i = 0; i < encoder.layers.size(); ++i) {
       const Layer& layer = encoder.layers[i];
-      write(fmt::format("{}.encoder.fc_layers.Layer {}", name, i), layout.options.n_hidden,
-            [&](Index cell, std::span<float> row) { noise.dropout(cell, layer.id, layer.dropout_rate, row); });
+      write(
+          fmt::format("{}.encoder.fc_layers.Layer {}", name, i), layout.options.n_hidden,
+          [&](Index cell, std::span<float> row) { noise.dropout(cell, layer.id, layer.dropout_rate, row); });
     }
   };
   write("z", layout.options.n_latent, [&](Index cell, std::span<float> row) { noise.latent(cell, row); });
@@ -64,11 +67,14 @@ void record(const std::vector<std::string>& arguments) {
   Reporter silent;
   const Dataset dataset(arguments.at(0), options_of(model.registry), cluster);
   const CellColumns columns = load_cell_columns(dataset, options_of(model.registry), cluster);
-  const auto rows = load_resident_rows(*dataset.open_counts(team), {Permutation(dataset.n_cells(), 0), {}, 1 << 20, 1 << 30}, cluster, team, silent);
+  const auto rows =
+      load_resident_rows(*dataset.open_counts(team),
+                         {Permutation(dataset.n_cells(), 0), {}, 1 << 20, 1 << 30}, cluster, team, silent);
   std::vector<Index> cells(std::stoi(arguments.at(4)));
   Store store(columns, *rows, std::ssize(cells));
-  const auto engine = make_engine(from_name<EngineKind>(arguments.at(2)).value_or(EngineKind::cpu),
-                                  {layout, model.library_prior, weights, statistics, store, std::ssize(cells), team});
+  const auto engine =
+      make_engine(from_name<EngineKind>(arguments.at(2)).value_or(EngineKind::cpu),
+                  {layout, model.library_prior, weights, statistics, store, std::ssize(cells), team});
 
   const Hdf5Node out = Hdf5Node::create(arguments.at(5));
   out.set_number<double>("kl_weight", kl_weight);
@@ -77,7 +83,9 @@ void record(const std::vector<std::string>& arguments) {
   for (Index step = 0; step < std::stoi(arguments.at(3)); ++step) {
     std::iota(cells.begin(), cells.end(), step * std::ssize(cells));
     const CellList block = cells;
-    const Pass pass{Mode::training, Noise(0, Purpose::training, step), kl_weight, 1 / static_cast<float>(cells.size()), gradient, block_statistics};
+    const Pass pass{Mode::training, Noise(0, Purpose::training, step),
+                    kl_weight,      1 / static_cast<float>(cells.size()),
+                    gradient,       block_statistics};
     const LossTerms terms = engine->run({&block, 1}, pass);
     const Hdf5Node group = out.add_group(std::to_string(step));
     group.set_number("loss", terms.loss(kl_weight) / terms.cells);
@@ -85,7 +93,8 @@ void record(const std::vector<std::string>& arguments) {
     write_noise(group, layout, pass.noise, cells);
     if (step == 0) write_tensors(out.add_group("gradient"), to_tensors(layout, gradient, {}));
     adam.next_step(1e-3).apply(0, gradient);
-    for (std::size_t i = 0; i < statistics.size(); ++i) statistics[i] += batch_norm_momentum * (block_statistics[i] - statistics[i]);
+    for (std::size_t i = 0; i < statistics.size(); ++i)
+      statistics[i] += batch_norm_momentum * (block_statistics[i] - statistics[i]);
   }
   write_tensors(out.add_group("weights"), to_tensors(layout, weights, statistics));
 }

@@ -31,7 +31,12 @@ MODELS = {
     "poisson": {"gene_likelihood": "poisson", "use_batch_norm": "encoder", "use_layer_norm": "decoder"},
     "by label": {"labels_key": "cell_type", "dispersion": "gene-label", "use_layer_norm": "encoder"},
     "by cell": {**COVARIATES, "dispersion": "gene-cell", "use_batch_norm": "decoder", "dropout_rate": 0.3},
-    "embedding": {**COVARIATES, "batch_representation": "embedding", "encode_covariates": True, "n_layers": 3},
+    "embedding": {
+        **COVARIATES,
+        "batch_representation": "embedding",
+        "encode_covariates": True,
+        "n_layers": 3,
+    },
     "odd counts": {"layer": "odd", "batch_key": "lane"},
     "normal": {"gene_likelihood": "normal"},
     "logistic normal": {"latent_distribution": "ln"},
@@ -87,11 +92,21 @@ def test_loss_gradients_and_twenty_adam_steps(name, adata, tmp_path, monkeypatch
     adata.layers["odd"] = adata.X.copy()
     adata.layers["odd"].data *= rng.choice([1, 0.37, 300], adata.X.nnz, p=[0.7, 0.29, 0.01]).astype("f4")
     data = inputs.save(adata, tmp_path / "data.h5ad")
-    run = program.train(data, tmp_path / "run", max_steps=3, n_hidden=24, n_latent=4, threads=1, **MODELS[name])
+    run = program.train(
+        data, tmp_path / "run", max_steps=3, n_hidden=24, n_latent=4, threads=1, **MODELS[name]
+    )
     assert run.facts["engine"] == ("torch" if name in ONLY_TORCH else "cpu")
 
     for engine in ["torch"] if name in ONLY_TORCH else ["torch", "cpu"]:
-        words = [program.BIN / "record_steps", data, run.path / "model.h5", engine, STEPS, CELLS, tmp_path / engine]
+        words = [
+            program.BIN / "record_steps",
+            data,
+            run.path / "model.h5",
+            engine,
+            STEPS,
+            CELLS,
+            tmp_path / engine,
+        ]
         subprocess.run([str(word) for word in words], check=True)
         model = peer.load(run, adata)
         model.module.train()
@@ -103,7 +118,9 @@ def test_loss_gradients_and_twenty_adam_steps(name, adata, tmp_path, monkeypatch
                 result = scvi_loss(model, masks, step, record, monkeypatch)
                 result.loss.backward()
                 assert record[str(step)].attrs["loss"] == pytest.approx(result.loss.item(), rel=1e-4)
-                assert record[str(step)].attrs["kl"] == pytest.approx(result.kl_local_sum.item() / CELLS, rel=1e-4)
+                assert record[str(step)].attrs["kl"] == pytest.approx(
+                    result.kl_local_sum.item() / CELLS, rel=1e-4
+                )
                 if step == 0:
                     gradient = {n: p.grad for n, p in model.module.named_parameters() if p.grad is not None}
                     assert_tensors_close(record["gradient"], gradient)
@@ -115,7 +132,9 @@ def test_loss_gradients_and_twenty_adam_steps(name, adata, tmp_path, monkeypatch
 def test_initial_weights_have_scvi_tools_distributions(tmp_path):
     adata = inputs.small_atlas(n_genes=900)
     options = MODELS["brain"] | {"encode_covariates": True}
-    run = program.train(inputs.save(adata, tmp_path / "data.h5ad"), tmp_path / "run", max_steps=1, lr=1e-12, **options)
+    run = program.train(
+        inputs.save(adata, tmp_path / "data.h5ad"), tmp_path / "run", max_steps=1, lr=1e-12, **options
+    )
     ours = dict(peer.load(run, adata).module.named_parameters())
     for name, theirs in peer.new_model(adata, **options).module.named_parameters():
         error = 5 * theirs.std(correction=0).item() * np.sqrt(2 / theirs.numel()) + 1e-9

@@ -11,7 +11,9 @@ OPTIONS = {"batch_key": "batch", "n_layers": 2, "dispersion": "gene-batch"}
 @pytest.mark.parametrize("source", ["ding2020_pbmc.h5ad", "simulated"])
 def test_elbo_and_accuracy_are_scvi_tools(source, tmp_path):
     simulated = source == "simulated"
-    data = program.simulate(tmp_path / "data.h5ad", cells=5000, genes=500) if simulated else inputs.real(source)
+    data = (
+        program.simulate(tmp_path / "data.h5ad", cells=5000, genes=500) if simulated else inputs.real(source)
+    )
     adata = anndata.read_h5ad(data)
     run = program.train(data, tmp_path / "run", max_epochs=15, **OPTIONS)
     model = peer.train(peer.new_model(adata.copy(), **OPTIONS), max_epochs=15)

@@ -11,8 +11,18 @@ from support import inputs, peer, program
 
 MODELS = [
     {},
-    {"batch_key": "batch", "categorical_covariate_keys": ["lane", "sick"], "n_layers": 2, "dispersion": "gene-batch"},
-    {"batch_key": "sick", "continuous_covariate_keys": ["age"], "preset": "reference", "gene_likelihood": "nb"},
+    {
+        "batch_key": "batch",
+        "categorical_covariate_keys": ["lane", "sick"],
+        "n_layers": 2,
+        "dispersion": "gene-batch",
+    },
+    {
+        "batch_key": "sick",
+        "continuous_covariate_keys": ["age"],
+        "preset": "reference",
+        "gene_likelihood": "nb",
+    },
     {"batch_key": "dose", "batch_representation": "embedding", "encode_covariates": True, "layer": "counts"},
     {"size_factor_key": "size", "labels_key": "cell_type", "dispersion": "gene-label"},
     {"batch_key": "lane", "use_observed_lib_size": False, "gene_likelihood": "poisson", "threads": 1},
@@ -32,9 +42,14 @@ def test_scvi_tools_gives_the_same_latent(pins, adata, tmp_path):
     adata.layers["counts"] = 2 * adata.X
     adata.var_names = [f"{name} \u03b2'\"\n" for name in adata.var_names]
     data = inputs.save(adata, tmp_path / "data.h5ad")
-    runs = [program.train(data, tmp_path / str(i), max_epochs=4, **options).path for i, options in enumerate(MODELS)]
+    runs = [
+        program.train(data, tmp_path / str(i), max_epochs=4, **options).path
+        for i, options in enumerate(MODELS)
+    ]
     env = os.environ | ({"PYTHONPATH": str(program.ROOT / ".deps/newest")} if pins == "newest" else {})
-    result = subprocess.run([sys.executable, "-c", COMPARE, data, *runs], env=env, capture_output=True, text=True)
+    result = subprocess.run(
+        [sys.executable, "-c", COMPARE, data, *runs], env=env, capture_output=True, text=True
+    )
     assert result.returncode == 0, result.stderr
     assert f"={result.stdout.split()[0]}\n" in (program.ROOT / f"jobs/deps/{pins}.txt").read_text()
 
@@ -49,7 +64,9 @@ def test_a_logistic_normals_latent_agrees_within_sampling_error(adata, small, tm
 def test_downstream_tools_work_on_the_model(adata, small, tmp_path):
     import scvi
 
-    model = peer.load(program.train(small, tmp_path / "run", max_epochs=30, batch_key="batch", preset="reference"), adata)
+    model = peer.load(
+        program.train(small, tmp_path / "run", max_epochs=30, batch_key="batch", preset="reference"), adata
+    )
     np.testing.assert_allclose(model.get_normalized_expression().sum(axis=1), 1, rtol=1e-4)
     table = model.differential_expression(groupby="cell_type", group1="type 0", silent=True)
     assert np.corrcoef(table["scale1"], table["raw_normalized_mean1"])[0, 1] > 0.8

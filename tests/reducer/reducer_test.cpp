@@ -9,7 +9,9 @@ namespace syncyte {
 namespace {
 
 // Whole numbers, so that their sum does not depend on its order.
-float gradient_of(int rank, Index step, Index weight) { return static_cast<float>(RandomStream(rank, weight, step).bits() % 9) - 4; }
+float gradient_of(int rank, Index step, Index weight) {
+  return static_cast<float>(RandomStream(rank, weight, step).bits() % 9) - 4;
+}
 
 TEST(Ranks, ReduceToOneRanksUpdateOfTheSum) {
   const Cluster cluster(Communicator::world());

@@ -17,7 +17,8 @@ Blocks blocks_of(const Split& split, SamplerOptions options, Index number) {
   Blocks blocks;
   for (options.rank = 0; options.rank < options.n_ranks; ++options.rank) {
     Sampler sampler(split, options);
-    for (const CellList block : sampler.step(number).own_blocks) blocks.emplace_back(block.begin(), block.end());
+    for (const CellList block : sampler.step(number).own_blocks)
+      blocks.emplace_back(block.begin(), block.end());
   }
   return blocks;
 }
@@ -31,7 +32,8 @@ TEST(Sampler, AnEpochTakesEveryTrainingCellOnceOnAnyNumberOfRanks) {
       if (stream.uniform() < 0.1F * static_cast<float>(trial % 3)) empty_slots.push_back(slot);
     }
     SamplerOptions options{.batch_size = 3 + stream.bits() % 30, .seed = trial, .run_cells = trial % 2 * 16};
-    const Split split(Permutation(n_cells, trial), empty_slots, {std::nullopt, options.batch_size, 1 + stream.bits() % 9});
+    const Split split(Permutation(n_cells, trial), empty_slots,
+                      {std::nullopt, options.batch_size, 1 + stream.bits() % 9});
     SCOPED_TRACE(trial);
 
     Sampler sampler(split, options);

@@ -26,7 +26,8 @@ Row random_row(Index number) {
   for (Index n = number % 50; n > 0; --n) {
     gene += stream.uniform() < 0.9F ? 1 + stream.bits() % 8 : std::llround(std::pow(5e4F, stream.uniform()));
     row.genes.push_back(static_cast<std::int32_t>(gene));
-    row.counts.push_back(stream.uniform() < 0.8F ? static_cast<float>(1 + stream.bits() % 4) : rare[stream.bits() % rare.size()]);
+    row.counts.push_back(stream.uniform() < 0.8F ? static_cast<float>(1 + stream.bits() % 4)
+                                                 : rare[stream.bits() % rare.size()]);
   }
   return row;
 }
@@ -59,11 +60,14 @@ TEST(CountCode, IsLosslessWhateverItWasFittedTo) {
     code.save(saved);
     ByteReader in(saved);
     const CountCode loaded = CountCode::load(in);
-    for (Index i = 0; i < 3000; ++i) ASSERT_EQ(decode(loaded, encode(code, random_row(i))), random_row(i)) << i;
+    for (Index i = 0; i < 3000; ++i)
+      ASSERT_EQ(decode(loaded, encode(code, random_row(i))), random_row(i)) << i;
   }
 }
 
-TEST(CountCode, CommonPairsTakeOneByte) { EXPECT_EQ(encode(fitted_code(), {{0, 3, 11}, {1, 4, 2}}).size(), 1 + 3); }
+TEST(CountCode, CommonPairsTakeOneByte) {
+  EXPECT_EQ(encode(fitted_code(), {{0, 3, 11}, {1, 4, 2}}).size(), 1 + 3);
+}
 
 TEST(CountCode, DamagedRowsNeverGiveAGeneOutOfRange) {
   const CountCode code = fitted_code();
@@ -74,7 +78,8 @@ TEST(CountCode, DamagedRowsNeverGiveAGeneOutOfRange) {
     coded[stream.bits() % coded.size()] = static_cast<std::uint8_t>(i % 2 == 0 ? 254 : stream.bits());
     try {
       const Row row = decode(code, coded);
-      ASSERT_TRUE(std::ranges::all_of(row.genes, [](Index gene) { return Range{0, n_genes}.contains(gene); }));
+      ASSERT_TRUE(
+          std::ranges::all_of(row.genes, [](Index gene) { return Range{0, n_genes}.contains(gene); }));
     } catch (const MalformedBytes&) {
       ++refused;
     }

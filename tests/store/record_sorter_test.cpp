@@ -12,7 +12,8 @@ TEST(Ranks, SortRecordsThatDoNotFitTheBuffer) {
   const Permutation shuffle(2000, 1);
   const auto payload = [](Index key) { return Bytes(key % 9, static_cast<std::uint8_t>(key)); };
   RecordSorter sorter(folder.path(), shuffle.size(), 8 * shuffle.size(), 500);
-  for (Index i = world.rank(); i < shuffle.size(); i += world.size()) sorter.add({shuffle(i), payload(shuffle(i))});
+  for (Index i = world.rank(); i < shuffle.size(); i += world.size())
+    sorter.add({shuffle(i), payload(shuffle(i))});
   EXPECT_GT(sorter.n_buckets(), 10);
   EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
 

@@ -12,7 +12,9 @@
 namespace syncyte::test {
 
 // Matches a function that throws an InputError with `words` in its text.
-inline auto refuses(const std::string& words) { return testing::ThrowsMessage<InputError>(testing::HasSubstr(words)); }
+inline auto refuses(const std::string& words) {
+  return testing::ThrowsMessage<InputError>(testing::HasSubstr(words));
+}
 
 // A folder that lasts as long as its scope.
 class TemporaryFolder {

@@ -14,7 +14,12 @@ from support.program import ROOT
 REAL_DATA = Path(os.environ.get("SYNCYTE_DATA", ROOT.parent / "shared/data"))
 
 # The model of the headline benchmark, for simulated cells of 2,000 genes.
-BRAIN = {"batch_key": "batch", "categorical_covariate_keys": ["library"], "n_layers": 2, "dispersion": "gene-batch"}
+BRAIN = {
+    "batch_key": "batch",
+    "categorical_covariate_keys": ["library"],
+    "n_layers": 2,
+    "dispersion": "gene-batch",
+}
 
 
 def real(name):
@@ -32,7 +37,9 @@ def small_atlas(n_cells=600, n_genes=70, seed=0):
     counts[np.arange(n_cells), rng.integers(n_genes, size=n_cells)] += 1
     obs = pd.DataFrame(
         {
-            "batch": pd.Categorical(rng.choice(["b", "a", "c"], n_cells), categories=["c", "never", "a", "b"]),
+            "batch": pd.Categorical(
+                rng.choice(["b", "a", "c"], n_cells), categories=["c", "never", "a", "b"]
+            ),
             "cell_type": pd.Categorical([f"type {i}" for i in types]),
             "lane": rng.choice([2, 10, 33], n_cells),
             "sick": rng.random(n_cells) < 0.5,

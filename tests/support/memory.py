@@ -20,7 +20,9 @@ def watch(data, out, ranks=1, **options):
                 top = psutil.Process(job.pid)
                 sizes = [(p.name(), p.memory_full_info()) for p in [top, *top.children(recursive=True)]]
                 resident = [size.rss for name, size in sizes if name == "syncyte"]
-                samples.append((log.read_text().count("Epoch "), sum(size.pss for _, size in sizes), resident))
+                samples.append(
+                    (log.read_text().count("Epoch "), sum(size.pss for _, size in sizes), resident)
+                )
             time.sleep(0.02)
     assert job.returncode == 0, log.read_text()
     return Run(out, log.read_text()), samples

@@ -7,7 +7,14 @@ import scvi
 import torch
 from sklearn.neighbors import NearestNeighbors
 
-SETUP_OPTIONS = {"layer", "batch_key", "labels_key", "size_factor_key", "categorical_covariate_keys", "continuous_covariate_keys"}
+SETUP_OPTIONS = {
+    "layer",
+    "batch_key",
+    "labels_key",
+    "size_factor_key",
+    "categorical_covariate_keys",
+    "continuous_covariate_keys",
+}
 
 scvi.settings.verbosity = logging.ERROR
 for name in ("lightning.pytorch", "lightning.fabric"):

@@ -54,7 +54,9 @@ def started(words, env=None, **streams):
 
 def run(*arguments, ranks=1, env=None, status=0, timeout=300, prefix=()):
     words = [*prefix, *command(*arguments, ranks=ranks)]
-    with started(words, env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, errors="replace") as process:
+    with started(
+        words, env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, errors="replace"
+    ) as process:
         out, err = process.communicate(timeout=timeout)
     assert process.returncode == status, f"exit {process.returncode}\n{out}\n{err}"
     return subprocess.CompletedProcess(words, status, out, err)
@@ -114,7 +116,9 @@ class Run:
 
 
 def train(data, out, ranks=1, env=None, prefix=(), timeout=300, **options):
-    result = run("train", data, *flags(out=out, **options), ranks=ranks, env=env, prefix=prefix, timeout=timeout)
+    result = run(
+        "train", data, *flags(out=out, **options), ranks=ranks, env=env, prefix=prefix, timeout=timeout
+    )
     return Run(Path(out), result.stdout, result.stderr)
 
 

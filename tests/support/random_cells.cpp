@@ -24,7 +24,8 @@ void RandomCells::read(CellList cells, Block& block, ThreadTeam& /*team*/) {
     block.offsets[i + 1] = end;
     block.scale[i] = shape_.has_size_factor ? 0.5F + stream.uniform() : library;
     for (Index j = 0; j < shape_.n_code_columns(); ++j) {
-      block.codes[i * shape_.n_code_columns() + j] = static_cast<std::int32_t>(stream.bits() % shape_.n_categories[j]);
+      block.codes[i * shape_.n_code_columns() + j] =
+          static_cast<std::int32_t>(stream.bits() % shape_.n_categories[j]);
     }
     stream.fill_normal(slice(block.continuous, {i * shape_.n_continuous, (i + 1) * shape_.n_continuous}));
   }

@@ -56,10 +56,15 @@ def test_damage_anywhere_is_refused_by_name(placement, packed, tmp_path):
     whole = packed.read_bytes()
     first_page, last_section = struct.unpack_from("<q", whole, 32)[0], struct.unpack_from("<q", whole, 48)[0]
     places = [20, 600, first_page - 1, first_page + 5, last_section - 5, last_section + 5, len(whole) - 1]
-    variants = [whole[:i] + bytes([whole[i] ^ 1]) + whole[i + 1 :] for i in places] + [whole[:100], whole[:-1]]
+    variants = [whole[:i] + bytes([whole[i] ^ 1]) + whole[i + 1 :] for i in places] + [
+        whole[:100],
+        whole[:-1],
+    ]
     for i, contents in enumerate(variants):
         packed.write_bytes(contents)
-        message = program.refusal("train", packed, "--out", tmp_path / "run", "--placement", placement, ranks=1 + i % 2)
+        message = program.refusal(
+            "train", packed, "--out", tmp_path / "run", "--placement", placement, ranks=1 + i % 2
+        )
         assert "small.pack is a damaged packed" in message or "small.pack is a truncated packed" in message
         assert not (tmp_path / "run").exists()
 

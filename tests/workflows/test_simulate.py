@@ -20,7 +20,13 @@ def statistics(counts):
 
 
 def test_statistics_lie_within_those_of_real_data(tmp_path):
-    names = ["ding2020_pbmc", "vangalen2019_aml", "tian2019_mixology", "zheng2017_pbmc_sorted", "kang2018_pbmc_ifnb"]
+    names = [
+        "ding2020_pbmc",
+        "vangalen2019_aml",
+        "tian2019_mixology",
+        "zheng2017_pbmc_sorted",
+        "kang2018_pbmc_ifnb",
+    ]
     real = [statistics(anndata.read_h5ad(inputs.real(f"{name}.h5ad")).X) for name in names]
     simulated = anndata.read_h5ad(program.simulate(tmp_path / "atlas.h5ad", cells=5000, genes=2000))
     for name, value in statistics(simulated.X).items():
@@ -44,4 +50,6 @@ def test_shape_sparsity_and_order(tmp_path):
 def test_refusals(tmp_path):
     (tmp_path / "mine").write_text("mine")
     assert "--overwrite" in program.refusal("simulate", "--out", tmp_path / "mine")
-    assert "Make room" in program.refusal("simulate", "--cells=1e10", "--genes=30000", "--out", tmp_path / "huge")
+    assert "Make room" in program.refusal(
+        "simulate", "--cells=1e10", "--genes=30000", "--out", tmp_path / "huge"
+    )

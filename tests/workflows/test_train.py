@@ -44,7 +44,9 @@ def test_the_same_command_gives_the_same_bytes(ranks, small, tmp_path):
     first, second = (train(small, tmp_path / name, **options) for name in "ab")
     for name in ["latent.h5ad", "model.h5", "model.pt"]:
         assert (first.path / name).read_bytes() == (second.path / name).read_bytes()
-    pd.testing.assert_frame_equal(first.history.drop(columns="seconds"), second.history.drop(columns="seconds"))
+    pd.testing.assert_frame_equal(
+        first.history.drop(columns="seconds"), second.history.drop(columns="seconds")
+    )
     assert not np.allclose(train(small, tmp_path / "c", seed=1, **options).latent, first.latent, atol=0.1)
 
 
@@ -70,7 +72,9 @@ def test_a_run_is_replaced_only_when_asked_and_only_by_a_finished_one(small, tmp
     ],
 )
 def test_kl_warm_up(options, weights, small, tmp_path):
-    assert list(train(small, tmp_path / "run", max_epochs=4, **options).history["kl_weight"]) == pytest.approx(weights)
+    assert list(
+        train(small, tmp_path / "run", max_epochs=4, **options).history["kl_weight"]
+    ) == pytest.approx(weights)
 
 
 def test_max_steps_ends_within_an_epoch(small, tmp_path):
@@ -83,7 +87,9 @@ def test_early_stopping_keeps_the_best_weights_on_any_ranks(small, tmp_path):
     run = train(small, tmp_path / "run", early_stopping=True, early_stopping_patience=5, **options)
     best = run.history["elbo_validation"].idxmin()
     assert len(run.history) == best + 6 < 400
-    np.testing.assert_array_equal(run.latent, train(small, tmp_path / "best", max_epochs=best + 1, **options).latent)
+    np.testing.assert_array_equal(
+        run.latent, train(small, tmp_path / "best", max_epochs=best + 1, **options).latent
+    )
 
 
 def test_the_rate_falls_on_a_plateau_as_in_torch(small, tmp_path):
@@ -92,7 +98,9 @@ def test_the_rate_falls_on_a_plateau_as_in_torch(small, tmp_path):
     options = {"lr": 0.02, "max_epochs": 60, "train_size": 0.3}
     history = train(small, tmp_path / "run", reduce_lr_on_plateau=True, lr_patience=3, **options).history
     optimizer = torch.optim.SGD([torch.zeros(1)], lr=0.02)
-    plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(optimizer, factor=0.6, patience=3, threshold=0, eps=0)
+    plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(
+        optimizer, factor=0.6, patience=3, threshold=0, eps=0
+    )
     for rate, loss in zip(history["lr"], history["elbo_validation"], strict=True):
         assert rate == pytest.approx(optimizer.param_groups[0]["lr"])
         plateau.step(loss)
@@ -102,10 +110,21 @@ def test_the_rate_falls_on_a_plateau_as_in_torch(small, tmp_path):
 def test_a_config_file_is_the_same_as_its_options(small, tmp_path):
     (tmp_path / "run.cfg").write_text("batch_key = batch\nn-latent = 3\nmax-epochs = 2\n")
     expected = train(small, tmp_path / "a", batch_key="batch", n_latent=3, max_epochs=2)
-    np.testing.assert_array_equal(train(small, tmp_path / "b", config=tmp_path / "run.cfg").latent, expected.latent)
+    np.testing.assert_array_equal(
+        train(small, tmp_path / "b", config=tmp_path / "run.cfg").latent, expected.latent
+    )
 
 
 def test_quickstart_passes_its_arguments_from_any_folder(small, tmp_path):
-    words = [program.ROOT / "jobs/quickstart.sh", small, "--batch-key", "batch", "--max-epochs", "1", "--out", "my run"]
+    words = [
+        program.ROOT / "jobs/quickstart.sh",
+        small,
+        "--batch-key",
+        "batch",
+        "--max-epochs",
+        "1",
+        "--out",
+        "my run",
+    ]
     subprocess.run(words, cwd=tmp_path, check=True, stdin=subprocess.DEVNULL)
     assert program.Run(tmp_path / "my run").facts["ranks"] == 2

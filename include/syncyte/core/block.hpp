@@ -22,7 +22,7 @@ struct Block {
   std::vector<float> counts;          // all above zero
   std::vector<std::int32_t> codes;    // [cells, columns of codes]
   std::vector<float> continuous;      // [cells, continuous covariates]
-  std::vector<float> scale;           // what the decoder's output is multiplied by: size factor or library size
+  std::vector<float> scale;  // what the decoder's output is multiplied by: size factor or library size
 
   Index size() const { return std::ssize(cells); }
 };

@@ -28,7 +28,9 @@ std::span<std::uint8_t> writable_bytes_of(std::span<T> values) {
   return {reinterpret_cast<std::uint8_t*>(values.data()), values.size_bytes()};
 }
 
-inline void append(Bytes& out, ByteView bytes) { out.insert(out.end(), bytes.begin(), bytes.end()); }
+inline void append(Bytes& out, ByteView bytes) {
+  out.insert(out.end(), bytes.begin(), bytes.end());
+}
 
 template <class T>
   requires std::is_trivially_copyable_v<T>
@@ -55,7 +57,8 @@ inline void append_varint(Bytes& out, Index value) {
 // Bytes that do not follow their format.
 class MalformedBytes : public InputError {
  public:
-  MalformedBytes() : InputError("The coded counts are damaged. If they are from a packed file, pack the data again.") {}
+  MalformedBytes()
+      : InputError("The coded counts are damaged. If they are from a packed file, pack the data again.") {}
 };
 
 // Takes values off the front of some bytes, and never reads past their end.

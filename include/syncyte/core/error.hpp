@@ -27,7 +27,8 @@ template <class... Args>
 }
 
 template <class T>
-void require_between(std::string_view option, T value, std::type_identity_t<T> least, std::type_identity_t<T> most) {
+void require_between(std::string_view option, T value, std::type_identity_t<T> least,
+                     std::type_identity_t<T> most) {
   if (value >= least && value <= most) return;
   refuse("{} is {}. Give a value from {} to {}.", option, value, least, most);
 }

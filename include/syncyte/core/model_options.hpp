@@ -10,20 +10,30 @@
 namespace syncyte {
 
 enum class Likelihood : std::uint8_t { zinb, nb, poisson, normal };
-constexpr auto names_of(Likelihood /*tag*/) { return std::array{"zinb", "nb", "poisson", "normal"}; }
+constexpr auto names_of(Likelihood /*tag*/) {
+  return std::array{"zinb", "nb", "poisson", "normal"};
+}
 
 enum class Dispersion : std::uint8_t { gene, gene_batch, gene_label, gene_cell };
-constexpr auto names_of(Dispersion /*tag*/) { return std::array{"gene", "gene-batch", "gene-label", "gene-cell"}; }
+constexpr auto names_of(Dispersion /*tag*/) {
+  return std::array{"gene", "gene-batch", "gene-label", "gene-cell"};
+}
 
 // The stacks that get a normalisation.
 enum class Stacks : std::uint8_t { encoder, decoder, none, both };
-constexpr auto names_of(Stacks /*tag*/) { return std::array{"encoder", "decoder", "none", "both"}; }
+constexpr auto names_of(Stacks /*tag*/) {
+  return std::array{"encoder", "decoder", "none", "both"};
+}
 
 enum class BatchRepresentation : std::uint8_t { one_hot, embedding };
-constexpr auto names_of(BatchRepresentation /*tag*/) { return std::array{"one-hot", "embedding"}; }
+constexpr auto names_of(BatchRepresentation /*tag*/) {
+  return std::array{"one-hot", "embedding"};
+}
 
 enum class LatentDistribution : std::uint8_t { normal, logistic_normal };
-constexpr auto names_of(LatentDistribution /*tag*/) { return std::array{"normal", "ln"}; }
+constexpr auto names_of(LatentDistribution /*tag*/) {
+  return std::array{"normal", "ln"};
+}
 
 // The names and defaults are those of scvi.model.SCVI.
 struct ModelOptions {

@@ -23,7 +23,9 @@ struct Matrix {
   Index panels() const { return divide_up(columns, panel_width); }
   Index size() const { return panels() * rows * panel_width; }
   Index panel_row(Index panel, Index row) const { return offset + (panel * rows + row) * panel_width; }
-  Index at(Index row, Index column) const { return panel_row(column / panel_width, row) + column % panel_width; }
+  Index at(Index row, Index column) const {
+    return panel_row(column / panel_width, row) + column % panel_width;
+  }
 };
 
 // A linear map as [inputs, outputs]. Its rows are the genes, the other real inputs, the bias, the one-hots.

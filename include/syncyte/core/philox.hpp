@@ -14,8 +14,9 @@ constexpr RandomWords philox(RandomWords counter, std::uint64_t key) {
   for (int round = 0; round < 10; ++round) {
     const std::uint64_t first = std::uint64_t{0xD2511F53U} * counter[0];
     const std::uint64_t second = std::uint64_t{0xCD9E8D57U} * counter[2];
-    counter = {static_cast<std::uint32_t>(second >> 32U) ^ counter[1] ^ key_low, static_cast<std::uint32_t>(second),
-               static_cast<std::uint32_t>(first >> 32U) ^ counter[3] ^ key_high, static_cast<std::uint32_t>(first)};
+    counter = {
+        static_cast<std::uint32_t>(second >> 32U) ^ counter[1] ^ key_low, static_cast<std::uint32_t>(second),
+        static_cast<std::uint32_t>(first >> 32U) ^ counter[3] ^ key_high, static_cast<std::uint32_t>(first)};
     key_low += 0x9E3779B9U;
     key_high += 0xBB67AE85U;
   }

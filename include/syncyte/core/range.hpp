@@ -10,8 +10,12 @@ namespace syncyte {
 // The type of every size, position and count in memory.
 using Index = std::int64_t;
 
-constexpr Index divide_up(Index n, Index divisor) { return (n + divisor - 1) / divisor; }
-constexpr Index round_up(Index n, Index multiple) { return divide_up(n, multiple) * multiple; }
+constexpr Index divide_up(Index n, Index divisor) {
+  return (n + divisor - 1) / divisor;
+}
+constexpr Index round_up(Index n, Index multiple) {
+  return divide_up(n, multiple) * multiple;
+}
 
 // The half-open interval [begin, end).
 struct Range {
@@ -49,7 +53,8 @@ struct Range {
 
 template <class Container>
 constexpr auto slice(Container&& values, Range range) {
-  return std::span(values).subspan(static_cast<std::size_t>(range.begin), static_cast<std::size_t>(range.size()));
+  return std::span(values).subspan(static_cast<std::size_t>(range.begin),
+                                   static_cast<std::size_t>(range.size()));
 }
 
 }  // namespace syncyte

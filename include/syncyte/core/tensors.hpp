@@ -18,7 +18,8 @@ struct Tensor {
   friend bool operator==(const Tensor&, const Tensor&) = default;
 };
 
-// Draws the initial values as scvi-tools would. Each depends only on the seed, its tensor's name and its place.
+// Draws the initial values as scvi-tools would. Each depends only on the seed, its tensor's name and its
+// place.
 void initialize_weights(const ParameterLayout& layout, std::uint64_t seed, std::span<float> weights);
 void initialize_statistics(const ParameterLayout& layout, std::span<float> statistics);
 

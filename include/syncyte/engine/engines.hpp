@@ -11,7 +11,9 @@
 namespace syncyte {
 
 enum class EngineKind : std::uint8_t { automatic, cpu, torch };
-constexpr auto names_of(EngineKind /*tag*/) { return std::array{"auto", "cpu", "torch"}; }
+constexpr auto names_of(EngineKind /*tag*/) {
+  return std::array{"auto", "cpu", "torch"};
+}
 
 // The option, as the user would type it, that keeps the cpu engine from running this model.
 std::optional<std::string> beyond_cpu_engine(const ModelOptions& options, bool has_size_factor);
@@ -23,7 +25,8 @@ std::unique_ptr<Engine> make_cpu_engine(const EngineSetup& setup);
 
 // float64 makes it an oracle whose own rounding does not count against the engine under test.
 enum class Arithmetic : std::uint8_t { float32, float64 };
-std::unique_ptr<Engine> make_torch_engine(const EngineSetup& setup, Arithmetic arithmetic = Arithmetic::float32);
+std::unique_ptr<Engine> make_torch_engine(const EngineSetup& setup,
+                                          Arithmetic arithmetic = Arithmetic::float32);
 
 std::unique_ptr<Engine> make_engine(EngineKind kind, const EngineSetup& setup);
 

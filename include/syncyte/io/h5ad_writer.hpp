@@ -17,7 +17,8 @@ Hdf5Node table_index(const Hdf5Node& table);
 
 // Adds a categorical column, and returns its array of codes for the caller to fill in.
 template <class Code>
-Hdf5Node add_categorical(const Hdf5Node& table, const std::string& name, std::span<const std::string> categories, Index rows);
+Hdf5Node add_categorical(const Hdf5Node& table, const std::string& name,
+                         std::span<const std::string> categories, Index rows);
 
 // The same for a column of numbers.
 template <class T>

@@ -27,7 +27,8 @@ class Hdf5Node {
   static Hdf5Node create(const std::filesystem::path& path, Index user_block_bytes = 0);
   // Collective. Opens the file through MPI-IO, for independent transfers; nothing, on every rank, if that
   // fails. The ranks must then close it at the same point.
-  static std::optional<Hdf5Node> open_together(const std::filesystem::path& path, const Communicator& ranks, bool writable);
+  static std::optional<Hdf5Node> open_together(const std::filesystem::path& path, const Communicator& ranks,
+                                               bool writable);
   static Hdf5Node open_for_update(const std::filesystem::path& path);
   // Closes a file that was written, once its other nodes are gone, and fails if the data did not reach it.
   void close();
@@ -68,7 +69,8 @@ class Hdf5Node {
   template <class T>
   Hdf5Node add_array(const std::string& name, const std::vector<Index>& shape) const;
   template <class T>
-  Hdf5Node add_array(const std::string& name, const std::vector<Index>& shape, std::span<const T> values) const {
+  Hdf5Node add_array(const std::string& name, const std::vector<Index>& shape,
+                     std::span<const T> values) const {
     Hdf5Node array = add_array<T>(name, shape);
     array.write({0, shape[0]}, values);
     return array;
@@ -97,7 +99,8 @@ class Hdf5Node {
  private:
   struct File;
   Hdf5Node(std::shared_ptr<File> file, std::shared_ptr<const ScopedId> id);
-  static Hdf5Node from_file_id(const std::filesystem::path& path, std::int64_t id, bool is_input, bool is_collective);
+  static Hdf5Node from_file_id(const std::filesystem::path& path, std::int64_t id, bool is_input,
+                               bool is_collective);
 
   std::shared_ptr<File> file_;
   std::shared_ptr<const ScopedId> id_;

@@ -30,7 +30,7 @@ class LongArrayReader {
   bool is_shuffled_ = false;
   Index bytes_read_ = 0;
   Bytes compressed_;
-  std::vector<Index> chunk_ends_;  // in compressed_
+  std::vector<Index> chunk_ends_;                  // in compressed_
   std::vector<std::pair<Bytes, Bytes>> inflated_;  // by thread
 };
 

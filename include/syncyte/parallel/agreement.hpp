@@ -10,7 +10,8 @@ namespace syncyte {
 // An error that every rank throws at the same point, so that one can print it and all can end in order.
 class AgreedError : public std::runtime_error {
  public:
-  AgreedError(const std::string& text, bool is_input_error) : std::runtime_error(text), is_input_error_(is_input_error) {}
+  AgreedError(const std::string& text, bool is_input_error)
+      : std::runtime_error(text), is_input_error_(is_input_error) {}
   bool is_input_error() const { return is_input_error_; }
 
  private:

@@ -70,7 +70,8 @@ class Communicator {
 };
 
 // The most bytes in one message, and in one shared window of counts: 1 GiB. Tests lower them through the
-// variables SYNCYTE_MAX_MESSAGE_BYTES and SYNCYTE_MAX_WINDOW_BYTES, to reach on small data what atlases reach.
+// variables SYNCYTE_MAX_MESSAGE_BYTES and SYNCYTE_MAX_WINDOW_BYTES, to reach on small data what atlases
+// reach.
 Index max_message_bytes();
 Index max_window_bytes();
 

@@ -22,7 +22,9 @@ class Reducer {
   Range owned() const { return rows_part(cluster_.node.rank(), cluster_.node.size()); }
   // This rank's, to be filled before `reduce_and_update`.
   std::span<float> gradient() const { return buffer_of(cluster_.node.rank()).first(n_weights_); }
-  std::span<float> extras() const { return buffer_of(cluster_.node.rank()).subspan(n_weights_, summed_extras_.size()); }
+  std::span<float> extras() const {
+    return buffer_of(cluster_.node.rank()).subspan(n_weights_, summed_extras_.size());
+  }
 
   // Collective over the world. Returns the sum of the ranks' extras.
   std::span<const float> reduce_and_update(const AdamStep& update, ThreadTeam& team);
@@ -39,7 +41,9 @@ class Reducer {
   Index bytes_sent() const { return bytes_sent_; }
 
  private:
-  std::span<float> buffer_of(int node_rank) const { return window_.values().subspan(n_weights_ + node_rank * stride_, stride_); }
+  std::span<float> buffer_of(int node_rank) const {
+    return window_.values().subspan(n_weights_ + node_rank * stride_, stride_);
+  }
   Range rows_part(Index i, Index n) const;
   template <class Take>
   void sum_own_slice(int n_ranks, ThreadTeam& team, const Take& take) const;

@@ -49,8 +49,8 @@ class Sampler {
   std::vector<Range> upcoming_;
 };
 
-// Block `i` of a stratum's epoch, as places in its order. Batch norm cannot take a block of one cell, so if the
-// last would be one, the last two blocks share their cells evenly.
+// Block `i` of a stratum's epoch, as places in its order. Batch norm cannot take a block of one cell, so if
+// the last would be one, the last two blocks share their cells evenly.
 Range block_in_epoch(Index stratum_cells, Index batch_size, Index i);
 
 }  // namespace syncyte

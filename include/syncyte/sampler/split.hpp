@@ -11,7 +11,9 @@
 namespace syncyte {
 
 enum class Role : std::uint8_t { train, validation, unused };
-constexpr auto names_of(Role /*tag*/) { return std::array{"train", "validation", "unused"}; }
+constexpr auto names_of(Role /*tag*/) {
+  return std::array{"train", "validation", "unused"};
+}
 
 struct SplitOptions {
   std::optional<double> train_size;
@@ -21,9 +23,9 @@ struct SplitOptions {
 
 // Who trains and who validates, all computed from one shuffle of the cells and the list of empty ones.
 //
-// A cell's place in the shuffle is its slot. Its place among the cells that have counts, in the same order, is
-// its position. The first positions validate. The rest are cut into a stratum for each block of a step, so a
-// stratum is a random sample of the cells and yet one run of slots.
+// A cell's place in the shuffle is its slot. Its place among the cells that have counts, in the same order,
+// is its position. The first positions validate. The rest are cut into a stratum for each block of a step, so
+// a stratum is a random sample of the cells and yet one run of slots.
 class Split {
  public:
   // Borrows `empty_slots`, which rise. Refuses if fewer than two cells would train.

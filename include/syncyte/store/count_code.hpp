@@ -24,7 +24,9 @@ class PairHistogram {
   static constexpr std::uint32_t gaps = 512;
   static constexpr std::uint32_t counts = 64;
   // Entry 0 stands for all other pairs.
-  static std::size_t entry(std::uint32_t gap, std::uint32_t count) { return gap < gaps && count < counts ? count * gaps + gap : 0; }
+  static std::size_t entry(std::uint32_t gap, std::uint32_t count) {
+    return gap < gaps && count < counts ? count * gaps + gap : 0;
+  }
 
   void add(CountRow row);
   const std::vector<Index>& tally() const { return tally_; }

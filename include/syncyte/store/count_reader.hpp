@@ -52,7 +52,8 @@ inline constexpr Index slab_bytes_per_nonzero = 20;
 
 // Collective. The ranks read all the counts once between them, a slab each in every round. After each round
 // all call `take`, with their own slab's records. Returns the totals over all ranks.
-CountTotals read_in_rounds(CountReader& reader, Index slab_nonzeros, const Communicator& ranks, ThreadTeam& team,
-                           Reporter& reporter, const std::function<void(ByteView records)>& take);
+CountTotals read_in_rounds(CountReader& reader, Index slab_nonzeros, const Communicator& ranks,
+                           ThreadTeam& team, Reporter& reporter,
+                           const std::function<void(ByteView records)>& take);
 
 }  // namespace syncyte

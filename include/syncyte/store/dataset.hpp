@@ -9,8 +9,8 @@
 
 namespace syncyte {
 
-// An input, h5ad or packed, with its matrix and genes chosen. Opening it reads nothing that grows with the cells,
-// apart from a packed file's checksums.
+// An input, h5ad or packed, with its matrix and genes chosen. Opening it reads nothing that grows with the
+// cells, apart from a packed file's checksums.
 class Dataset {
  public:
   // Collective over the world.

@@ -12,7 +12,7 @@ struct PackingPlan {
 };
 
 // Collective over the world. The first rank writes the file.
-CountTotals write_packed(const Dataset& dataset, CountReader& counts, const PackingPlan& plan, const Communicator& ranks,
-                         ThreadTeam& team, Reporter& reporter);
+CountTotals write_packed(const Dataset& dataset, CountReader& counts, const PackingPlan& plan,
+                         const Communicator& ranks, ThreadTeam& team, Reporter& reporter);
 
 }  // namespace syncyte

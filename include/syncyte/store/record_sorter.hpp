@@ -11,14 +11,15 @@ namespace syncyte {
 class RecordSorter {
  public:
   // Holds about `buffer_bytes` of records at a time, and twice that while it collects.
-  RecordSorter(const std::filesystem::path& directory, Index n_keys, Index expected_total_bytes, Index buffer_bytes);
+  RecordSorter(const std::filesystem::path& directory, Index n_keys, Index expected_total_bytes,
+               Index buffer_bytes);
 
   void add(const Record& record);
 
   Index n_buckets() const { return keys_.pieces(keys_per_bucket_); }
   Range keys_of(Index bucket) const { return keys_.piece(bucket, keys_per_bucket_); }
-  // Collective, after the last `add`, for each bucket in turn. The bucket's records in order on `root`, and none elsewhere. They last
-  // until the next call.
+  // Collective, after the last `add`, for each bucket in turn. The bucket's records in order on `root`, and
+  // none elsewhere. They last until the next call.
   std::vector<Record> collect(Index bucket, const Communicator& ranks, int root);
 
  private:

@@ -18,7 +18,9 @@ inline void append_sized(Bytes& out, ByteView payload) {
   append(out, payload);
 }
 
-inline ByteView take_sized(ByteReader& in) { return in.take(in.varint()); }
+inline ByteView take_sized(ByteReader& in) {
+  return in.take(in.varint());
+}
 
 inline void append_record(Bytes& out, const Record& record) {
   append_varint(out, record.key);

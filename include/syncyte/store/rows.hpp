@@ -40,11 +40,11 @@ struct ResidentPlan {
 };
 
 // Collective over the world. Each slab is read by one rank, and sent to the nodes that hold its cells.
-std::unique_ptr<Rows> load_resident_rows(CountReader& counts, const ResidentPlan& plan, const Cluster& cluster,
-                                         ThreadTeam& team, Reporter& reporter);
+std::unique_ptr<Rows> load_resident_rows(CountReader& counts, const ResidentPlan& plan,
+                                         const Cluster& cluster, ThreadTeam& team, Reporter& reporter);
 
 // Keeps the `cached_pages` that this rank used last.
-std::unique_ptr<Rows> stream_rows(std::shared_ptr<const PackedFile> file, Index cached_pages, Index max_block_cells,
-                                  int ranks_on_node);
+std::unique_ptr<Rows> stream_rows(std::shared_ptr<const PackedFile> file, Index cached_pages,
+                                  Index max_block_cells, int ranks_on_node);
 
 }  // namespace syncyte

@@ -14,7 +14,8 @@ struct PackRequest {
   RunOptions running;
 };
 
-// Writes the input's counts, shuffled and in the compact code, with its obs and var. Collective over the world.
+// Writes the input's counts, shuffled and in the compact code, with its obs and var. Collective over the
+// world.
 void pack(const PackRequest& request, const Cluster& cluster, Reporter& reporter);
 
 }  // namespace syncyte

@@ -11,10 +11,14 @@ namespace syncyte {
 
 // What each node holds: every cell, the cells of its own ranks, or a buffer over a packed file.
 enum class Placement : std::uint8_t { automatic, replicate, shard, stream };
-constexpr auto names_of(Placement /*tag*/) { return std::array{"auto", "replicate", "shard", "stream"}; }
+constexpr auto names_of(Placement /*tag*/) {
+  return std::array{"auto", "replicate", "shard", "stream"};
+}
 
 enum class Precision : std::uint8_t { automatic, fp32 };
-constexpr auto names_of(Precision /*tag*/) { return std::array{"auto", "fp32"}; }
+constexpr auto names_of(Precision /*tag*/) {
+  return std::array{"auto", "fp32"};
+}
 
 // How a command runs, as opposed to what it computes.
 struct RunOptions {
@@ -45,6 +49,7 @@ int choose_threads(const RunOptions& options, const Cluster& cluster);
 // What this node may use from now on, given that the run already holds `held_bytes` there.
 Index memory_budget(const RunOptions& options, const Cluster& cluster, Index held_bytes);
 // A folder in which this rank can write temporary files: --scratch, else `beside_output` if this node has it.
-std::filesystem::path choose_scratch(const RunOptions& options, const std::filesystem::path& beside_output, const Cluster& cluster);
+std::filesystem::path choose_scratch(const RunOptions& options, const std::filesystem::path& beside_output,
+                                     const Cluster& cluster);
 
 }  // namespace syncyte

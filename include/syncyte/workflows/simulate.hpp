@@ -22,7 +22,8 @@ struct SimulateRequest {
   RunOptions running;
 };
 
-// Writes a simulated atlas as h5ad, in bounded memory. Collective over the world; the first rank does the work.
+// Writes a simulated atlas as h5ad, in bounded memory. Collective over the world; the first rank does the
+// work.
 void simulate(const SimulateRequest& request, const Cluster& cluster, Reporter& reporter);
 
 }  // namespace syncyte

@@ -50,7 +50,8 @@ class CpuEngine final : public Engine {
   }
 
   void encode(CellList cells, std::span<float> means, std::span<float> variances) override {
-    on_block(cells, Pass{}, true, true, [&](const Worker& worker) { network_.encode(worker, means, variances); });
+    on_block(cells, Pass{}, true, true,
+             [&](const Worker& worker) { network_.encode(worker, means, variances); });
   }
 
   // Thread 0's, which stand for all because the threads keep in step.
@@ -71,8 +72,8 @@ class CpuEngine final : public Engine {
     clock.charge(Phase::read);
     setup_.team.run([&](int thread) {
       [[maybe_unused]] const FlushSubnormals flush;
-      job(Worker{setup_.layout, setup_.weights.data(), setup_.statistics.data(), block_, pass, is_first, is_last,
-                 setup_.team, thread, threads_[thread].clock});
+      job(Worker{setup_.layout, setup_.weights.data(), setup_.statistics.data(), block_, pass, is_first,
+                 is_last, setup_.team, thread, threads_[thread].clock});
     });
     clock.charge(Phase::wait);
   }
@@ -91,6 +92,8 @@ class CpuEngine final : public Engine {
 }  // namespace
 }  // namespace cpu
 
-std::unique_ptr<Engine> make_cpu_engine(const EngineSetup& setup) { return std::make_unique<cpu::CpuEngine>(setup); }
+std::unique_ptr<Engine> make_cpu_engine(const EngineSetup& setup) {
+  return std::make_unique<cpu::CpuEngine>(setup);
+}
 
 }  // namespace syncyte

@@ -9,8 +9,9 @@ DenseLayer::DenseLayer(const Linear& linear, const ParameterLayout& layout, Inde
       input_(linear, layout, max_cells),
       output_(max_cells, linear.matrix.columns),
       output_gradient_(output_),
-      transposed_(n_threads, Transposed(max_cells, divide_up(std::max(linear.n_dense + 1, linear.n_one_hot), n_threads),
-                                        input_.max_entries_per_cell())) {}
+      transposed_(n_threads,
+                  Transposed(max_cells, divide_up(std::max(linear.n_dense + 1, linear.n_one_hot), n_threads),
+                             input_.max_entries_per_cell())) {}
 
 void DenseLayer::forward(const Worker& worker) {
   const Range cells = worker.cells();
@@ -25,7 +26,8 @@ void DenseLayer::backward(const Worker& worker) {
   std::ranges::fill(slice(input_.gradients(), input_.entries_of(cells)), 0);
   for (Index panel = 0; panel < linear_.matrix.panels(); ++panel) {
     add_sampled_dots(input_.real_rows(cells), output_gradient_.panel(panel).from(cells.begin).view(),
-                     panel_of(worker.weights, linear_.matrix, panel, linear_.n_genes), input_.gradients().data());
+                     panel_of(worker.weights, linear_.matrix, panel, linear_.n_genes),
+                     input_.gradients().data());
   }
 }
 
@@ -50,9 +52,11 @@ void deliver_products(const Worker& worker, const Transposed& inputs, const floa
     for (Index i = 0; i < columns.pieces(tile_rows); ++i) {
       const Range rows = columns.piece(i, tile_rows);
       for (Index group = 0; group < inputs.groups(); ++group) {
-        gather_rows(inputs.rows(group, rows).with_values(values), output_gradient.panel(panel).from(group * group_cells).view(), {tile.data()}, group > 0);
+        gather_rows(inputs.rows(group, rows).with_values(values),
+                    output_gradient.panel(panel).from(group * group_cells).view(), {tile.data()}, group > 0);
       }
-      worker.deliver(matrix.panel_row(panel, first_row + rows.begin), tile.data(), rows.size() * panel_width, phase);
+      worker.deliver(matrix.panel_row(panel, first_row + rows.begin), tile.data(), rows.size() * panel_width,
+                     phase);
     }
   }
 }

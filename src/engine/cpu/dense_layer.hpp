@@ -28,8 +28,8 @@ class DenseLayer {
   std::vector<Transposed> transposed_;  // by thread
 };
 
-// Delivers the gradient of the rows `first_row + columns` of `matrix`: inputs' transpose times `output_gradient`.
-// `values` stand in for those of `inputs`.
+// Delivers the gradient of the rows `first_row + columns` of `matrix`: inputs' transpose times
+// `output_gradient`. `values` stand in for those of `inputs`.
 void deliver_products(const Worker& worker, const Transposed& inputs, const float* values, Range columns,
                       Activations& output_gradient, const Matrix& matrix, Index first_row, Phase phase);
 

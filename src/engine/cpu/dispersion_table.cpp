@@ -37,7 +37,8 @@ void DispersionTable::attach(const Worker& worker, Index panel, Index group, Lik
   const Index first_cell = group * group_cells;
   for (Index row = 0; row < rows_in_group_[group]; ++row) {
     float* const theta = &theta_[row * panel_width];
-    const float* const log_theta = matrix_ ? worker.weights + matrix_->panel_row(panel, code_of_row_[first_cell + row]) : theta;
+    const float* const log_theta =
+        matrix_ ? worker.weights + matrix_->panel_row(panel, code_of_row_[first_cell + row]) : theta;
     theta_row(log_theta, theta, &inverse_theta_[row * panel_width]);
   }
   std::fill_n(tile_gradient_.begin(), rows_in_group_[group] * panel_width, 0.0F);
@@ -55,7 +56,8 @@ void DispersionTable::collect_gradient(const Worker& worker, Index panel, Index 
     for (Index i = 0; i < panel_width; ++i) total[i] += tile_gradient_[row * panel_width + i];
   }
   if (group + 1 < worker.all_cells().pieces(group_cells)) return;
-  worker.deliver(matrix_->panel_row(panel, 0), panel_gradient_.data(), std::ssize(panel_gradient_), Phase::likelihood);
+  worker.deliver(matrix_->panel_row(panel, 0), panel_gradient_.data(), std::ssize(panel_gradient_),
+                 Phase::likelihood);
 }
 
 }  // namespace syncyte::cpu

@@ -13,9 +13,12 @@ GeneHeads::GeneHeads(const EngineSetup& setup)
   const AlignedVector<float> panel(rows * panel_width);
   for (int thread = 0; thread < setup.team.size(); ++thread) {
     const Range genes = genes_of_thread(layout_.data.n_genes, thread, setup.team.size());
-    shares_.push_back({genes, Transposed(setup.max_block_cells, rows, rows), AlignedVector<float>(input_.gradients().size()),
-                       DispersionTable(layout_, setup.max_block_cells), NonzeroScratch(), tile, tile, tile, panel, panel, panel});
-    if (!layout_.data.has_size_factor) softmax_.emplace_back(genes.pieces(panel_width), setup.max_block_cells);
+    shares_.push_back({genes, Transposed(setup.max_block_cells, rows, rows),
+                       AlignedVector<float>(input_.gradients().size()),
+                       DispersionTable(layout_, setup.max_block_cells), NonzeroScratch(), tile, tile, tile,
+                       panel, panel, panel});
+    if (!layout_.data.has_size_factor)
+      softmax_.emplace_back(genes.pieces(panel_width), setup.max_block_cells);
   }
 }
 
@@ -25,7 +28,8 @@ void GeneHeads::for_each_tile(const Worker& worker, const Visit& visit) const {
   const Range cells = worker.all_cells();
   for (Index i = 0; i < genes.pieces(panel_width); ++i) {
     for (Index group = 0; group < cells.pieces(group_cells); ++group) {
-      visit(Tile{genes.begin / panel_width + i, i, group, cells.piece(group, group_cells), genes.piece(i, panel_width)});
+      visit(Tile{genes.begin / panel_width + i, i, group, cells.piece(group, group_cells),
+                 genes.piece(i, panel_width)});
     }
   }
 }
@@ -36,16 +40,18 @@ void GeneHeads::forward(const Worker& worker, const Linear& head, const Tile& ti
   worker.clock.charge(Phase::head_products);
 }
 
-void GeneHeads::backward(const Worker& worker, const Linear& head, const Tile& tile, const float* output_gradient,
-                         AlignedVector<float>& panel_gradient) {
+void GeneHeads::backward(const Worker& worker, const Linear& head, const Tile& tile,
+                         const float* output_gradient, AlignedVector<float>& panel_gradient) {
   worker.clock.charge(Phase::likelihood);
   Share& own = shares_[worker.thread];
-  add_sampled_dots(input_.real_rows(tile.cells), {output_gradient}, panel_of(worker.weights, head.matrix, tile.panel),
-                   own.input_gradients.data());
-  gather_rows(own.input_by_unit.rows(tile.group, {0, head.matrix.rows}), {output_gradient}, {panel_gradient.data()}, tile.group > 0);
+  add_sampled_dots(input_.real_rows(tile.cells), {output_gradient},
+                   panel_of(worker.weights, head.matrix, tile.panel), own.input_gradients.data());
+  gather_rows(own.input_by_unit.rows(tile.group, {0, head.matrix.rows}), {output_gradient},
+              {panel_gradient.data()}, tile.group > 0);
   worker.clock.charge(Phase::head_products);
   if (tile.cells.end < worker.block.size()) return;
-  worker.deliver(head.matrix.panel_row(tile.panel, 0), panel_gradient.data(), std::ssize(panel_gradient), Phase::head_products);
+  worker.deliver(head.matrix.panel_row(tile.panel, 0), panel_gradient.data(), std::ssize(panel_gradient),
+                 Phase::head_products);
 }
 
 double GeneHeads::score(const Worker& worker, const Tile& tile, const Transposed& counts) {
@@ -62,7 +68,8 @@ double GeneHeads::score(const Worker& worker, const Tile& tile, const Transposed
   if (terms.likelihood != Likelihood::poisson) own.dispersions.attach(worker, tile.panel, tile.group, terms);
   if (softmax_.empty()) {
     forward(worker, layout_.scale_head, tile, terms.mu);
-    softplus_rows(terms.mu, &worker.block.scale[tile.cells.begin], n_cells, tile.genes.size(), own.slopes.data());
+    softplus_rows(terms.mu, &worker.block.scale[tile.cells.begin], n_cells, tile.genes.size(),
+                  own.slopes.data());
   } else {
     terms.mu = softmax_[worker.thread].means(worker, tile.own_panel, tile.cells);
   }
@@ -79,7 +86,8 @@ double GeneHeads::score(const Worker& worker, const Tile& tile, const Transposed
   own.dispersions.collect_gradient(worker, tile.panel, tile.group);
   if (layout_.dropout_head) backward(worker, *layout_.dropout_head, tile, terms.pi, own.dropout_gradient);
   if (layout_.dispersion_head) {
-    backward(worker, *layout_.dispersion_head, tile, own.dispersions.head_gradient(), own.dispersion_gradient);
+    backward(worker, *layout_.dispersion_head, tile, own.dispersions.head_gradient(),
+             own.dispersion_gradient);
   }
   return log_likelihood;
 }
@@ -110,7 +118,8 @@ double GeneHeads::run(const Worker& worker, const Transposed& counts) {
   if (softmax != nullptr) {
     softmax->sum_gradients(worker, softmax_);
     for_each_tile(worker, [&](const Tile& tile) {
-      backward(worker, layout_.scale_head, tile, softmax->logit_gradient(tile.own_panel, tile.cells), own.scale_gradient);
+      backward(worker, layout_.scale_head, tile, softmax->logit_gradient(tile.own_panel, tile.cells),
+               own.scale_gradient);
     });
   }
   worker.meet(Phase::likelihood);
@@ -118,7 +127,8 @@ double GeneHeads::run(const Worker& worker, const Transposed& counts) {
   const Range entries = input_.entries_of(worker.cells());
   const auto total = slice(input_.gradients(), entries);
   std::ranges::fill(total, 0);
-  for (const Share& share : shares_) std::ranges::transform(total, slice(share.input_gradients, entries), total.begin(), std::plus{});
+  for (const Share& share : shares_)
+    std::ranges::transform(total, slice(share.input_gradients, entries), total.begin(), std::plus{});
   worker.clock.charge(Phase::head_products);
   return reconstruction;
 }

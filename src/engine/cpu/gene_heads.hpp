@@ -16,8 +16,8 @@ class GeneHeads {
 
   LayerInput& input() { return input_; }
 
-  // Returns minus the log likelihood of the worker's genes. With a gradient, it delivers the heads' and leaves
-  // that of the worker's cells in input(). Has barriers.
+  // Returns minus the log likelihood of the worker's genes. With a gradient, it delivers the heads' and
+  // leaves that of the worker's cells in input(). Has barriers.
   double run(const Worker& worker, const Transposed& counts);
 
  private:
@@ -36,7 +36,7 @@ class GeneHeads {
     AlignedVector<float> input_gradients;  // from this thread's genes
     DispersionTable dispersions;
     NonzeroScratch nonzeros;
-    AlignedVector<float> mu, slopes, pi;  // tiles
+    AlignedVector<float> mu, slopes, pi;                                         // tiles
     AlignedVector<float> scale_gradient, dropout_gradient, dispersion_gradient;  // a panel of each head
   };
 

@@ -48,7 +48,8 @@ void LayerInput::finish_row(const Worker& worker, Index cell, Index end) {
     value_[end++] = 1;
   };
   add_one(n_dense_);
-  for (const OneHot& one_hot : one_hots_) add_one(n_dense_ + 1 + one_hot.first_row + worker.code(cell, one_hot.column));
+  for (const OneHot& one_hot : one_hots_)
+    add_one(n_dense_ + 1 + one_hot.first_row + worker.code(cell, one_hot.column));
   end_[cell] = static_cast<std::int32_t>(end);
 }
 

@@ -29,7 +29,8 @@ class LayerInput {
  private:
   void finish_row(const Worker& worker, Index cell, Index end);
   SparseRows rows_ending(const AlignedVector<std::int32_t>& end, Range cells) const {
-    return {cells.size(), begin_.data() + cells.begin, end.data() + cells.begin, index_.data(), value_.data()};
+    return {cells.size(), begin_.data() + cells.begin, end.data() + cells.begin, index_.data(),
+            value_.data()};
   }
 
   Index n_dense_;

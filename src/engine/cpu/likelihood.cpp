@@ -61,7 +61,8 @@ double nb_zeros(const LikelihoodTile& tile) {
       const ZeroTerm term = zero_term(load(mu + i), theta, inverse_theta);
       sum += term.minus_a;
       store(scale * term.pull, mu + i);
-      store(hn::MulAdd(scale, theta_pull(term, theta, inverse_theta), load(theta_gradient + i)), theta_gradient + i);
+      store(hn::MulAdd(scale, theta_pull(term, theta, inverse_theta), load(theta_gradient + i)),
+            theta_gradient + i);
     }
   }
   return -sum_of_lanes(sum);
@@ -126,7 +127,9 @@ double zinb_zeros(const LikelihoodTile& tile) {
 
 // Log-gamma and digamma are moved up by four with their recurrences, to where Stirling's series are exact
 // in float. These are the series' tails, in r = 1 / y.
-HWY_INLINE Vec log_gamma_tail(Vec r) { return r * polynomial(r * r, 1.0F / 12, -1.0F / 360, 1.0F / 1260); }
+HWY_INLINE Vec log_gamma_tail(Vec r) {
+  return r * polynomial(r * r, 1.0F / 12, -1.0F / 360, 1.0F / 1260);
+}
 HWY_INLINE Vec digamma_tail(Vec r) {
   return r * hn::MulAdd(r, polynomial(r * r, 1.0F / 12, -1.0F / 120, 1.0F / 252), splat(0.5F));
 }
@@ -135,9 +138,11 @@ HWY_INLINE Vec digamma_tail(Vec r) {
 HWY_INLINE Vec log_factorial(Vec x) {
   const Vec y = x + splat(5);
   const Vec r = splat(1) / y;
-  const Vec steps = ((x + splat(1)) * r) * ((x + splat(2)) * r) * (((x + splat(3)) * r) * ((x + splat(4)) * r));
+  const Vec steps =
+      ((x + splat(1)) * r) * ((x + splat(2)) * r) * (((x + splat(3)) * r) * ((x + splat(4)) * r));
   const Vec half_log_two_pi = splat(0.918938533F);
-  return hn::MulSub(x + splat(0.5F), log_normal(y), y) + half_log_two_pi + log_gamma_tail(r) - log_normal(steps);
+  return hn::MulSub(x + splat(0.5F), log_normal(y), y) + half_log_two_pi + log_gamma_tail(r) -
+         log_normal(steps);
 }
 
 struct GammaRatio {
@@ -191,14 +196,17 @@ double score_nonzeros(NonzeroScratch& at, Index n, float loss_scale) {
       // mu / (mu + epsilon) - share, without the cancellation.
       const Vec count_weight = term.share * theta / (mu + epsilon);
       store(scale * hn::NegMulAdd(x, count_weight, term.pull), &at.mu[i]);
-      store(scale * (theta_pull(term, theta, inverse_theta) + hn::MulSub(x, theta * inverse_total, ratio.slope)), &at.theta[i]);
+      store(scale *
+                (theta_pull(term, theta, inverse_theta) + hn::MulSub(x, theta * inverse_total, ratio.slope)),
+            &at.theta[i]);
     }
     if constexpr (likelihood == Likelihood::zinb) {
       const Softplus dropped = softplus(load(&at.pi[i]));
       log_likelihood -= dropped.value;
       store(scale * dropped.slope, &at.pi[i]);
     }
-    sum += hn::IfThenElseZero(hn::FirstN(floats, static_cast<std::size_t>(std::min(lanes, n - i))), log_likelihood);
+    sum += hn::IfThenElseZero(hn::FirstN(floats, static_cast<std::size_t>(std::min(lanes, n - i))),
+                              log_likelihood);
   }
   return sum_of_lanes(sum);
 }

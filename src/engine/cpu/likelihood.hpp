@@ -10,9 +10,9 @@ struct LikelihoodTile {
   Likelihood likelihood = Likelihood::zinb;
   float loss_scale = 1;
   Index cells = 0;
-  SparseRows counts;     // a row for each gene of the panel, indexed by cell
-  float* mu = nullptr;   // means in, the gradient of their logarithms out
-  float* pi = nullptr;   // zinb only: logits of an extra zero in, their gradient out
+  SparseRows counts;    // a row for each gene of the panel, indexed by cell
+  float* mu = nullptr;  // means in, the gradient of their logarithms out
+  float* pi = nullptr;  // zinb only: logits of an extra zero in, their gradient out
 
   // All but Poisson. Cells that share their dispersions share a row of these.
   const std::int32_t* theta_row_of_cell = nullptr;

@@ -17,7 +17,8 @@ static_assert(lanes <= vector_slack);
 
 HWY_INLINE void fill_padding(float* tile, Index cells, Index n_genes, float value) {
   if (n_genes == panel_width) return;
-  for (Index c = 0; c < cells; ++c) std::fill(tile + c * panel_width + n_genes, tile + (c + 1) * panel_width, value);
+  for (Index c = 0; c < cells; ++c)
+    std::fill(tile + c * panel_width + n_genes, tile + (c + 1) * panel_width, value);
 }
 
 void log_one_plus_each(const float* in, float* out, Index n) {
@@ -76,7 +77,8 @@ void add_row_sums(const float* tile, Index cells, float* sums) {
 void subtract_scaled_rows(const float* tile, const float* factors, Index cells, float* out) {
   for (Index c = 0; c < cells; ++c, tile += panel_width, out += panel_width) {
     const Vec factor = splat(factors[c]);
-    for (Index i = 0; i < panel_width; i += lanes) store(hn::NegMulAdd(factor, load(tile + i), load(out + i)), out + i);
+    for (Index i = 0; i < panel_width; i += lanes)
+      store(hn::NegMulAdd(factor, load(tile + i), load(out + i)), out + i);
   }
 }
 
@@ -113,9 +115,13 @@ HWY_EXPORT(subtract_scaled_rows);
 HWY_EXPORT(softplus_rows);
 HWY_EXPORT(multiply_tiles);
 
-void log_one_plus_each(const float* in, float* out, Index n) { HWY_DYNAMIC_DISPATCH(log_one_plus_each)(in, out, n); }
+void log_one_plus_each(const float* in, float* out, Index n) {
+  HWY_DYNAMIC_DISPATCH(log_one_plus_each)(in, out, n);
+}
 
-void exp_each(float* values, Index n) { HWY_DYNAMIC_DISPATCH(exp_each)(values, n); }
+void exp_each(float* values, Index n) {
+  HWY_DYNAMIC_DISPATCH(exp_each)(values, n);
+}
 
 void theta_row(const float* log_theta, float* theta, float* inverse) {
   HWY_DYNAMIC_DISPATCH(theta_row)(log_theta, theta, inverse);
@@ -129,7 +135,9 @@ void scale_rows(const float* tile, const float* factors, Index cells, float* out
   HWY_DYNAMIC_DISPATCH(scale_rows)(tile, factors, cells, out);
 }
 
-void add_row_sums(const float* tile, Index cells, float* sums) { HWY_DYNAMIC_DISPATCH(add_row_sums)(tile, cells, sums); }
+void add_row_sums(const float* tile, Index cells, float* sums) {
+  HWY_DYNAMIC_DISPATCH(add_row_sums)(tile, cells, sums);
+}
 
 void subtract_scaled_rows(const float* tile, const float* factors, Index cells, float* out) {
   HWY_DYNAMIC_DISPATCH(subtract_scaled_rows)(tile, factors, cells, out);

@@ -102,7 +102,8 @@ void Network::latent_backward(const Worker& worker) {
       const float spread = q[n_latent_ + i];
       const float variance = spread + variance_floor;
       gradient[i] = z_gradient[i] + kl_scale * q[i];
-      gradient[n_latent_ + i] = 0.5F * spread * (z_gradient[i] * noise[i] / std::sqrt(variance) + kl_scale * (1 - 1 / variance));
+      gradient[n_latent_ + i] =
+          0.5F * spread * (z_gradient[i] * noise[i] / std::sqrt(variance) + kl_scale * (1 - 1 / variance));
     }
   }
   latent_head_.backward(worker);
@@ -118,7 +119,8 @@ void Network::deliver_embedding_gradient(const Worker& worker, const Matrix& emb
       const Index batch = worker.code(cell, batch_column);
       if (!batches.contains(batch)) continue;
       input.unpack_gradient(cell, 1, inputs);
-      for (Index i = 0; i < embedding_width; ++i) embedding_gradient_[batch * panel_width + i] += inputs[first + i];
+      for (Index i = 0; i < embedding_width; ++i)
+        embedding_gradient_[batch * panel_width + i] += inputs[first + i];
     }
   };
   add_from(decoder_[0].linear().input(), n_latent_ + layout_.data.n_continuous);

@@ -4,7 +4,8 @@
 
 namespace syncyte::cpu {
 
-BatchNormalizer::BatchNormalizer(const BatchNorm& place, int n_threads) : place_(place), width_(place.affine.columns) {
+BatchNormalizer::BatchNormalizer(const BatchNorm& place, int n_threads)
+    : place_(place), width_(place.affine.columns) {
   const AlignedVector<float> zeros(round_up(width_, panel_width));
   units_.assign(n_threads, {zeros, zeros, zeros, zeros, zeros, zeros, zeros, zeros, zeros, zeros, zeros});
 }
@@ -22,7 +23,8 @@ void BatchNormalizer::measure(const Worker& worker, const Activations& values) {
   }
   for (Index cell = cells.begin; cell < cells.end; ++cell) {
     const float* const x = values.row(cell);
-    for (Index i = 0; i < width_; ++i) own.partial_squares[i] += (x[i] - own.partial_mean[i]) * (x[i] - own.partial_mean[i]);
+    for (Index i = 0; i < width_; ++i)
+      own.partial_squares[i] += (x[i] - own.partial_mean[i]) * (x[i] - own.partial_mean[i]);
   }
   worker.meet(Phase::hidden_layers);
 
@@ -97,7 +99,8 @@ void BatchNormalizer::backward(const Worker& worker, const Activations& standard
     const float* const x = standardized.row(cell);
     float* const g = gradient.row(cell);
     for (Index i = 0; i < width_; ++i) {
-      g[i] = own.scale[i] * own.inverse_deviation[i] * (g[i] - feedback * (own.shift_gradient[i] + x[i] * own.scale_gradient[i]));
+      g[i] = own.scale[i] * own.inverse_deviation[i] *
+             (g[i] - feedback * (own.shift_gradient[i] + x[i] * own.scale_gradient[i]));
     }
   }
 }
@@ -107,8 +110,10 @@ void BatchNormalizer::deliver_gradient(const Worker& worker) const {
   const Range panels = worker.share({0, place_.affine.panels()});
   for (Index panel = panels.begin; panel < panels.end; ++panel) {
     const Index first = panel * panel_width;
-    worker.deliver(place_.affine.panel_row(panel, 0), &own.scale_gradient[first], panel_width, Phase::hidden_layers);
-    worker.deliver(place_.affine.panel_row(panel, 1), &own.shift_gradient[first], panel_width, Phase::hidden_layers);
+    worker.deliver(place_.affine.panel_row(panel, 0), &own.scale_gradient[first], panel_width,
+                   Phase::hidden_layers);
+    worker.deliver(place_.affine.panel_row(panel, 1), &own.shift_gradient[first], panel_width,
+                   Phase::hidden_layers);
   }
 }
 
@@ -130,7 +135,8 @@ void LayerNormalizer::forward(const Worker& worker, Activations& values) {
   }
 }
 
-void LayerNormalizer::backward(const Worker& worker, const Activations& normalized, Activations& gradient) const {
+void LayerNormalizer::backward(const Worker& worker, const Activations& normalized,
+                               Activations& gradient) const {
   const Range cells = worker.cells();
   const Index width = width_;
   const float weight = 1 / static_cast<float>(width);

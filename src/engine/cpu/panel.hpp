@@ -36,7 +36,9 @@ struct SparseRows {
   const std::int32_t* index = nullptr;
   const float* value = nullptr;
 
-  SparseRows rows(Range range) const { return {range.size(), begin + range.begin, end + range.begin, index, value}; }
+  SparseRows rows(Range range) const {
+    return {range.size(), begin + range.begin, end + range.begin, index, value};
+  }
   SparseRows with_values(const float* other) const { return {size, begin, end, index, other}; }
 };
 

@@ -26,7 +26,8 @@ std::vector<std::string> simd_targets() {
 void use_simd_target(const std::string& name) {
   const auto names = simd_targets();
   const auto found = std::ranges::find(names, name);
-  if (found == names.end()) refuse("--simd is {}. This processor has {}.", in_quotes(name), list_names(names));
+  if (found == names.end())
+    refuse("--simd is {}. This processor has {}.", in_quotes(name), list_names(names));
   hwy::DisableTargets(~available()[found - names.begin()]);
 }
 

@@ -44,7 +44,8 @@ void SoftmaxShare::normalize(const Worker& worker, std::span<const SoftmaxShare>
     float maximum = partial_maximum_[c];
     for (const SoftmaxShare& share : all) maximum = std::max(maximum, share.partial_maximum_[c]);
     float total = 0;
-    for (const SoftmaxShare& share : all) total += share.partial_sum_[c] * std::exp(share.partial_maximum_[c] - maximum);
+    for (const SoftmaxShare& share : all)
+      total += share.partial_sum_[c] * std::exp(share.partial_maximum_[c] - maximum);
     factors_[c] = std::exp(partial_maximum_[c] - maximum) / total;
   }
   for (Index panel = 0; panel < panels_; ++panel) {
@@ -60,7 +61,8 @@ const float* SoftmaxShare::weigh(Index panel, Range cells, const float* multipli
 
 float* SoftmaxShare::means(const Worker& worker, Index panel, Range cells) {
   const Index start = tile_start(panel, cells);
-  scale_rows(&exponentials_[start], weigh(panel, cells, worker.block.scale.data()), cells.size(), &gradients_[start]);
+  scale_rows(&exponentials_[start], weigh(panel, cells, worker.block.scale.data()), cells.size(),
+             &gradients_[start]);
   return &gradients_[start];
 }
 
@@ -79,7 +81,8 @@ void SoftmaxShare::sum_gradients(const Worker& worker, std::span<const SoftmaxSh
 // The gradient of a logit is that of its ln(mu), less rho times the sum of those over all genes.
 const float* SoftmaxShare::logit_gradient(Index panel, Range cells) {
   const Index start = tile_start(panel, cells);
-  subtract_scaled_rows(&exponentials_[start], weigh(panel, cells, total_gradient_.data()), cells.size(), &gradients_[start]);
+  subtract_scaled_rows(&exponentials_[start], weigh(panel, cells, total_gradient_.data()), cells.size(),
+                       &gradients_[start]);
   return &gradients_[start];
 }
 

@@ -27,7 +27,9 @@ class SoftmaxShare {
   const float* logit_gradient(Index panel, Range cells);
 
  private:
-  Index tile_start(Index panel, Range cells) const { return (panel * max_cells_ + cells.begin) * panel_width; }
+  Index tile_start(Index panel, Range cells) const {
+    return (panel * max_cells_ + cells.begin) * panel_width;
+  }
   Index row_start(Index panel, Range cells) const { return panel * max_cells_ + cells.begin; }
   // factors_ <- the cells' weights in this panel, times `multipliers`.
   const float* weigh(Index panel, Range cells, const float* multipliers);

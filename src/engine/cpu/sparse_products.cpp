@@ -87,7 +87,8 @@ HWY_INLINE Vec sum_within_blocks(Vec a, Vec b, Vec c, Vec d) {
   const hn::Repartition<double, Floats> pairs;
   const auto ab = hn::BitCast(pairs, hn::InterleaveLower(floats, a, b) + hn::InterleaveUpper(floats, a, b));
   const auto cd = hn::BitCast(pairs, hn::InterleaveLower(floats, c, d) + hn::InterleaveUpper(floats, c, d));
-  return hn::BitCast(floats, hn::InterleaveLower(pairs, ab, cd)) + hn::BitCast(floats, hn::InterleaveUpper(pairs, ab, cd));
+  return hn::BitCast(floats, hn::InterleaveLower(pairs, ab, cd)) +
+         hn::BitCast(floats, hn::InterleaveUpper(pairs, ab, cd));
 }
 
 // Adds the sum of the blocks of `low` to out[0..4), and that of `high` to out[4..8).
@@ -114,7 +115,8 @@ void add_sampled_dots(SparseRows a, ConstPanel left, ConstPanel right, float* do
         std::array<Vec, 2> halves;
         for (Index half = 0; half < 2; ++half) {
           std::array<Vec, 4> products;
-          for (Index i = 0; i < 4; ++i) products[i] = lanewise_dot(x, row_address(right, a.index[e + 4 * half + i], column));
+          for (Index i = 0; i < 4; ++i)
+            products[i] = lanewise_dot(x, row_address(right, a.index[e + 4 * half + i], column));
           halves[half] = sum_within_blocks(products[0], products[1], products[2], products[3]);
         }
         add_block_sums(floats, halves[0], halves[1], dots + e);
@@ -138,7 +140,9 @@ void gather_rows(SparseRows a, ConstPanel b, Panel out, bool accumulate) {
   HWY_DYNAMIC_DISPATCH(gather_rows)(a, b, out, accumulate);
 }
 
-void scatter_rows(SparseRows a, ConstPanel b, Panel out) { HWY_DYNAMIC_DISPATCH(scatter_rows)(a, b, out); }
+void scatter_rows(SparseRows a, ConstPanel b, Panel out) {
+  HWY_DYNAMIC_DISPATCH(scatter_rows)(a, b, out);
+}
 
 void add_sampled_dots(SparseRows a, ConstPanel left, ConstPanel right, float* dots) {
   HWY_DYNAMIC_DISPATCH(add_sampled_dots)(a, left, right, dots);

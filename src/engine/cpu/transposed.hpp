@@ -16,7 +16,8 @@ class Transposed {
   Index groups() const { return groups_; }
   // `columns` are numbered as in `by_cell`. The entries' indices are cells, counted from the group's first.
   SparseRows rows(Index group, Range columns) const {
-    const std::int32_t* const begin = offsets_.data() + group * columns_.size() + (columns.begin - columns_.begin);
+    const std::int32_t* const begin =
+        offsets_.data() + group * columns_.size() + (columns.begin - columns_.begin);
     return {columns.size(), begin, begin + 1, index_.data(), value_.data()};
   }
 

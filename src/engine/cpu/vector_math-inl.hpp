@@ -1,4 +1,5 @@
-// Vector types and elementary functions. Highway includes this once for each instruction set, hence the guard.
+// Vector types and elementary functions. Highway includes this once for each instruction set, hence the
+// guard.
 #if defined(SYNCYTE_VECTOR_MATH_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef SYNCYTE_VECTOR_MATH_INL
 #undef SYNCYTE_VECTOR_MATH_INL
@@ -23,10 +24,18 @@ inline constexpr Floats floats;
 inline constexpr hn::RebindToSigned<Floats> ints;
 inline constexpr Index lanes = hn::MaxLanes(floats);
 
-HWY_INLINE Vec splat(float value) { return hn::Set(floats, value); }
-HWY_INLINE Vec load(const float* from) { return hn::LoadU(floats, from); }
-HWY_INLINE void store(Vec value, float* to) { hn::StoreU(value, floats, to); }
-HWY_INLINE float sum_of_lanes(Vec value) { return hn::ReduceSum(floats, value); }
+HWY_INLINE Vec splat(float value) {
+  return hn::Set(floats, value);
+}
+HWY_INLINE Vec load(const float* from) {
+  return hn::LoadU(floats, from);
+}
+HWY_INLINE void store(Vec value, float* to) {
+  hn::StoreU(value, floats, to);
+}
+HWY_INLINE float sum_of_lanes(Vec value) {
+  return hn::ReduceSum(floats, value);
+}
 
 // c0 + x (c1 + x (c2 + ...))
 template <class... Rest>
@@ -49,11 +58,14 @@ HWY_INLINE Vec exp_bounded(Vec x) {
   const Vec n = shifted - splat(0x1.8p23F);
   // ln 2 in two parts, of which the first is short enough for n times it to be exact.
   const Vec r = hn::NegMulAdd(n, splat(-2.12194440e-4F), hn::NegMulAdd(n, splat(0.693359375F), x));
-  const Vec mantissa = polynomial(r, 1.0F, 0.999999702F, 0.499991447F, 0.166676402F, 0.0418983921F, 0.00829022937F);
+  const Vec mantissa =
+      polynomial(r, 1.0F, 0.999999702F, 0.499991447F, 0.166676402F, 0.0418983921F, 0.00829022937F);
   return hn::BitCast(floats, hn::BitCast(ints, mantissa) + hn::ShiftLeft<23>(hn::BitCast(ints, shifted)));
 }
 
-HWY_INLINE Vec exp_clamped(Vec x) { return exp_bounded(hn::Min(splat(88), x)); }
+HWY_INLINE Vec exp_clamped(Vec x) {
+  return exp_bounded(hn::Min(splat(88), x));
+}
 
 // For positive, normal x.
 HWY_INLINE Vec log_normal(Vec x) {
@@ -75,7 +87,9 @@ HWY_INLINE Vec log_one_plus(Vec u, Vec inverse) {
   return hn::MulAdd(u - (w - splat(1)), inverse, log_normal(w));
 }
 
-HWY_INLINE Vec log_one_plus(Vec u) { return log_one_plus(u, splat(1) / (splat(1) + u)); }
+HWY_INLINE Vec log_one_plus(Vec u) {
+  return log_one_plus(u, splat(1) / (splat(1) + u));
+}
 
 struct Softplus {
   Vec value;  // ln(1 + exp(x))

@@ -11,10 +11,12 @@ namespace syncyte::cpu {
 
 enum class Phase : std::uint8_t { read, gene_layer, hidden_layers, head_products, likelihood, update, wait };
 constexpr auto names_of(Phase /*tag*/) {
-  return std::array{"read_cells", "gene_layer", "hidden_layers", "head_products", "likelihood", "update", "wait_for_threads"};
+  return std::array{"read_cells", "gene_layer", "hidden_layers",   "head_products",
+                    "likelihood", "update",     "wait_for_threads"};
 }
 
-// One thread's time, by phase. The clock always runs: `charge` says what the time since the last call was for.
+// One thread's time, by phase. The clock always runs: `charge` says what the time since the last call was
+// for.
 class PhaseClock {
  public:
   void restart(bool counting) {
@@ -53,7 +55,9 @@ struct Worker {
   Range all_cells() const { return {0, block.size()}; }
   Range share(Range whole) const { return whole.part(thread, team.size()); }
   Range cells() const { return share(all_cells()); }
-  std::int32_t code(Index cell, Index column) const { return block.codes[cell * layout.data.n_code_columns() + column]; }
+  std::int32_t code(Index cell, Index column) const {
+    return block.codes[cell * layout.data.n_code_columns() + column];
+  }
 
   // Waits for the other threads. The time up to here was spent on `phase`.
   void meet(Phase phase) const {

@@ -52,7 +52,8 @@ class TorchEngine final : public Engine {
   void encode(CellList cells, std::span<float> means, std::span<float> variances) override {
     setup_.cells.read(cells, block_, reader_);
     const Pass evaluation;
-    const auto q = TorchModel(setup_, view_of(setup_.weights).to(type_), block_, evaluation).encode(setup_.layout.z_encoder);
+    const auto q = TorchModel(setup_, view_of(setup_.weights).to(type_), block_, evaluation)
+                       .encode(setup_.layout.z_encoder);
     view_of(means).copy_(q.mean.flatten());
     view_of(variances).copy_(q.variance.flatten());
   }
@@ -72,7 +73,8 @@ class TorchEngine final : public Engine {
 
 }  // namespace
 
-extern "C" __attribute__((visibility("default"))) Engine* syncyte_make_torch_engine(const EngineSetup& setup, Arithmetic arithmetic) {
+extern "C" __attribute__((visibility("default"))) Engine* syncyte_make_torch_engine(const EngineSetup& setup,
+                                                                                    Arithmetic arithmetic) {
   return new TorchEngine(setup, arithmetic);
 }
 static_assert(std::is_same_v<decltype(syncyte_make_torch_engine), TorchEngineFactory>);

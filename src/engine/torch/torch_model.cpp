@@ -22,7 +22,8 @@ TorchModel::TorchModel(const EngineSetup& setup, Tensor weights, const Block& bl
   counts_ = at::zeros({block.size(), layout_.data.n_genes}, at::kFloat);
   auto dense = counts_.accessor<float, 2>();
   for (Index cell = 0; cell < block.size(); ++cell) {
-    for (Index i = block.offsets[cell]; i < block.offsets[cell + 1]; ++i) dense[cell][block.genes[i]] = block.counts[i];
+    for (Index i = block.offsets[cell]; i < block.offsets[cell + 1]; ++i)
+      dense[cell][block.genes[i]] = block.counts[i];
   }
   counts_ = counts_.to(weights_.scalar_type());
 }
@@ -36,7 +37,8 @@ Tensor TorchModel::constant(std::span<const float> values, at::IntArrayRef shape
 template <class Draw>
 Tensor TorchModel::noise(Index width, const Draw& draw) const {
   std::vector<float> values(block_.size() * width);
-  for (Index i = 0; i < block_.size(); ++i) draw(block_.cells[i], slice(values, {i * width, (i + 1) * width}));
+  for (Index i = 0; i < block_.size(); ++i)
+    draw(block_.cells[i], slice(values, {i * width, (i + 1) * width}));
   return constant(values, {block_.size(), width});
 }
 
@@ -51,7 +53,8 @@ Tensor TorchModel::matrix(const Matrix& place) const {
 
 Tensor TorchModel::codes(Index column) const {
   std::vector<Index> values(block_.size());
-  for (Index i = 0; i < block_.size(); ++i) values[i] = block_.codes[i * layout_.data.n_code_columns() + column];
+  for (Index i = 0; i < block_.size(); ++i)
+    values[i] = block_.codes[i * layout_.data.n_code_columns() + column];
   return at::tensor(values);
 }
 
@@ -137,7 +140,8 @@ Tensor TorchModel::log_likelihood(const Tensor& hidden, const Tensor& mu) const 
   constexpr double epsilon = likelihood_epsilon;
   const Tensor log_total = (theta + mu + epsilon).log();
   const Tensor a = theta * ((theta + epsilon).log() - log_total);
-  const Tensor c = x * ((mu + epsilon).log() - log_total) + (x + theta).lgamma() - theta.lgamma() - (x + 1).lgamma();
+  const Tensor c =
+      x * ((mu + epsilon).log() - log_total) + (x + theta).lgamma() - theta.lgamma() - (x + 1).lgamma();
   if (likelihood == Likelihood::nb) return a + c;
 
   const Tensor pi = linear(layout_.dropout_head.value(), hidden);
@@ -148,9 +152,9 @@ TorchModel::Losses TorchModel::losses() {
   Losses result;
   const Normal qz = encode(layout_.z_encoder);
   result.kl_latent = kl_divergence(qz, {at::zeros_like(qz.mean), at::ones_like(qz.mean)});
-  Tensor z = qz.mean + qz.variance.sqrt() * noise(layout_.options.n_latent, [&](Index cell, std::span<float> row) {
-                         pass_.noise.latent(cell, row);
-                       });
+  Tensor z = qz.mean + qz.variance.sqrt() *
+                           noise(layout_.options.n_latent,
+                                 [&](Index cell, std::span<float> row) { pass_.noise.latent(cell, row); });
   if (layout_.options.latent_distribution == LatentDistribution::logistic_normal) z = z.softmax(1);
 
   Tensor scale = constant(block_.scale, {block_.size(), 1});
@@ -162,7 +166,8 @@ TorchModel::Losses TorchModel::losses() {
     };
     const LibraryPrior& prior = setup_.library_prior;
     result.kl_library = kl_divergence(ql, {of_batch(prior.log_means), of_batch(prior.log_variances)});
-    const Tensor draws = noise(1, [&](Index cell, std::span<float> row) { row[0] = pass_.noise.library(cell); });
+    const Tensor draws =
+        noise(1, [&](Index cell, std::span<float> row) { row[0] = pass_.noise.library(cell); });
     scale = (ql.mean + ql.variance.sqrt() * draws).exp();
   }
 
