@@ -28,7 +28,7 @@ Index workspace_bytes(EngineKind engine, const ParameterLayout& layout, Index bl
   if (engine == EngineKind::torch)
     return 32 * block_by_genes + 3 * layout.n_weights * float_bytes + layers + (100 << 20);
   const Index nonzeros =
-      block_cells * max_cell_nonzeros * 2 * float_bytes +
+      block_cells * max_cell_nonzeros * 3 * float_bytes +
       block_cells * std::min(threads * max_cell_nonzeros, layout.data.n_genes) * 3 * float_bytes;
   const Index dispersions = layout.dispersion ? layout.dispersion->rows * panel_width * float_bytes : 0;
   return (layout.data.has_size_factor ? 0 : 2 * block_by_genes) + nonzeros + layers +

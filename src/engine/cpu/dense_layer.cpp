@@ -51,14 +51,17 @@ void deliver_products(const Worker& worker, const Transposed& inputs, const floa
   for (Index panel = 0; panel < matrix.panels(); ++panel) {
     for (Index i = 0; i < columns.pieces(tile_rows); ++i) {
       const Range rows = columns.piece(i, tile_rows);
+      const Index offset = matrix.panel_row(panel, first_row + rows.begin);
+      const Worker::Destination to = worker.destination(offset, tile.data());
       for (Index group = 0; group < inputs.groups(); ++group) {
         gather_rows(inputs.rows(group, rows).with_values(values),
-                    output_gradient.panel(panel).from(group * group_cells).view(), {tile.data()}, group > 0);
+                    output_gradient.panel(panel).from(group * group_cells).view(), {to.rows},
+                    to.holds_sums || group > 0, to.ahead);
       }
-      worker.deliver(matrix.panel_row(panel, first_row + rows.begin), tile.data(), rows.size() * panel_width,
-                     phase);
+      worker.complete(offset, to.rows, rows.size() * panel_width, phase);
     }
   }
+  worker.clock.charge(phase);
 }
 
 }  // namespace syncyte::cpu

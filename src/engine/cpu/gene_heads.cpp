@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "links.hpp"
 #include "sparse_products.hpp"
 
 namespace syncyte::cpu {
@@ -34,24 +35,35 @@ void GeneHeads::for_each_tile(const Worker& worker, const Visit& visit) const {
   }
 }
 
-void GeneHeads::forward(const Worker& worker, const Linear& head, const Tile& tile, float* output) const {
+// A thread's panels follow one another in a head's matrix, as its tiles do in softmax's arrays.
+const float* GeneHeads::next_weights(const Worker& worker, const Linear& head, const Tile& tile) const {
+  const bool is_due =
+      tile.cells.end == worker.block.size() && tile.genes.end < shares_[worker.thread].genes.end;
+  return is_due ? panel_of(worker.weights, head.matrix, tile.panel + 1).data : nullptr;
+}
+
+void GeneHeads::forward(const Worker& worker, const Linear& head, const Tile& tile, float* output,
+                        const SoftmaxShare::Tiles& wanted) const {
   worker.clock.charge(Phase::likelihood);
-  gather_rows(input_.rows(tile.cells), panel_of(worker.weights, head.matrix, tile.panel), {output}, false);
+  gather_rows(input_.rows(tile.cells), panel_of(worker.weights, head.matrix, tile.panel), {output}, false,
+              {{next_weights(worker, head, tile), wanted[0], wanted[1]}});
   worker.clock.charge(Phase::head_products);
 }
 
 void GeneHeads::backward(const Worker& worker, const Linear& head, const Tile& tile,
-                         const float* output_gradient, AlignedVector<float>& panel_gradient) {
+                         const float* output_gradient, AlignedVector<float>& scratch,
+                         const SoftmaxShare::Tiles& wanted) {
   worker.clock.charge(Phase::likelihood);
   Share& own = shares_[worker.thread];
+  const Index offset = head.matrix.panel_row(tile.panel, 0);
+  const Worker::Destination to = worker.destination(offset, scratch.data());
   add_sampled_dots(input_.real_rows(tile.cells), {output_gradient},
-                   panel_of(worker.weights, head.matrix, tile.panel), own.input_gradients.data());
-  gather_rows(own.input_by_unit.rows(tile.group, {0, head.matrix.rows}), {output_gradient},
-              {panel_gradient.data()}, tile.group > 0);
+                   panel_of(worker.weights, head.matrix, tile.panel), own.input_gradients.data(), to.ahead);
+  gather_rows(own.input_by_unit.rows(tile.group, {0, head.matrix.rows}), {output_gradient}, {to.rows},
+              to.holds_sums || tile.group > 0, {{next_weights(worker, head, tile), wanted[0], wanted[1]}});
   worker.clock.charge(Phase::head_products);
-  if (tile.cells.end < worker.block.size()) return;
-  worker.deliver(head.matrix.panel_row(tile.panel, 0), panel_gradient.data(), std::ssize(panel_gradient),
-                 Phase::head_products);
+  if (tile.cells.end == worker.block.size())
+    worker.complete(offset, to.rows, std::ssize(scratch), Phase::head_products);
 }
 
 double GeneHeads::score(const Worker& worker, const Tile& tile, const Transposed& counts) {
@@ -63,7 +75,9 @@ double GeneHeads::score(const Worker& worker, const Tile& tile, const Transposed
                        .counts = counts.rows(tile.group, tile.genes),
                        .mu = own.mu.data(),
                        .pi = own.pi.data()};
-  if (layout_.dropout_head) forward(worker, *layout_.dropout_head, tile, terms.pi);
+  const auto next = softmax_.empty() ? SoftmaxShare::Tiles{}
+                                     : softmax_[worker.thread].next_tiles(tile.own_panel, tile.cells);
+  if (layout_.dropout_head) forward(worker, *layout_.dropout_head, tile, terms.pi, next);
   if (layout_.dispersion_head) forward(worker, *layout_.dispersion_head, tile, own.dispersions.head_output());
   if (terms.likelihood != Likelihood::poisson) own.dispersions.attach(worker, tile.panel, tile.group, terms);
   if (softmax_.empty()) {
@@ -105,7 +119,8 @@ double GeneHeads::run(const Worker& worker, const Transposed& counts) {
   SoftmaxShare* const softmax = softmax_.empty() ? nullptr : &softmax_[worker.thread];
   if (softmax != nullptr) {
     for_each_tile(worker, [&](const Tile& tile) {
-      forward(worker, layout_.scale_head, tile, softmax->logits(tile.own_panel, tile.cells));
+      forward(worker, layout_.scale_head, tile, softmax->logits(tile.own_panel, tile.cells),
+              {softmax->next_tiles(tile.own_panel, tile.cells)[0]});
       softmax->exponentiate(tile.own_panel, tile.cells, tile.genes.size());
     });
     softmax->normalize(worker, softmax_);
@@ -119,7 +134,7 @@ double GeneHeads::run(const Worker& worker, const Transposed& counts) {
     softmax->sum_gradients(worker, softmax_);
     for_each_tile(worker, [&](const Tile& tile) {
       backward(worker, layout_.scale_head, tile, softmax->logit_gradient(tile.own_panel, tile.cells),
-               own.scale_gradient);
+               own.scale_gradient, softmax->next_tiles(tile.own_panel, tile.cells));
     });
   }
   worker.meet(Phase::likelihood);

@@ -42,9 +42,12 @@ class GeneHeads {
 
   template <class Visit>
   void for_each_tile(const Worker& worker, const Visit& visit) const;
-  void forward(const Worker& worker, const Linear& head, const Tile& tile, float* output) const;
+  const float* next_weights(const Worker& worker, const Linear& head, const Tile& tile) const;
+  // Meanwhile these fetch the `wanted` tiles into the cache.
+  void forward(const Worker& worker, const Linear& head, const Tile& tile, float* output,
+               const SoftmaxShare::Tiles& wanted = {}) const;
   void backward(const Worker& worker, const Linear& head, const Tile& tile, const float* output_gradient,
-                AlignedVector<float>& panel_gradient);
+                AlignedVector<float>& scratch, const SoftmaxShare::Tiles& wanted = {});
   double score(const Worker& worker, const Tile& tile, const Transposed& counts);
 
   const ParameterLayout& layout_;

@@ -4,30 +4,29 @@
 
 namespace syncyte::cpu {
 
-// The genes' part of the encoder's first layer. It goes gene by gene, so the weights stream through the cache
-// once, and each thread touches only the genes that it owns.
+// The genes' part of the encoder's first layer. Forwards a thread takes its cells, and backwards its genes.
 class GeneLayer {
  public:
   explicit GeneLayer(const EngineSetup& setup);
 
-  // Adds the product of ln(1 + counts) and the weights to the worker's own cells of `output`. Has a barrier.
+  // Adds the product of ln(1 + counts) and the weights to the worker's own cells of `output`.
   void forward(const Worker& worker, Activations& output);
-  // Needs every thread to have written its cells of `output_gradient`.
-  void deliver_gradient(const Worker& worker, Activations& output_gradient) const;
-
-  // The block's counts of a thread's genes, after `forward`.
-  const Transposed& counts(int thread) const { return shares_[thread].counts; }
+  // The block's counts of the worker's genes, gene by gene.
+  const Transposed& sort_by_gene(const Worker& worker);
+  // After `sort_by_gene`. Needs every thread to have written its cells of `output_gradient`.
+  void deliver_gradient(const Worker& worker, Activations& output_gradient);
 
  private:
   struct Share {
     Range genes;
     Transposed counts;
     AlignedVector<float> log_counts;
-    Activations partial_sums;
+    AlignedVector<std::int32_t> run_begin, run_end;  // by own cell: its entries in a run of genes
   };
 
   Matrix matrix_;
-  std::vector<Share> shares_;  // by thread
+  AlignedVector<float> log_counts_;  // in the block's order
+  std::vector<Share> shares_;        // by thread
 };
 
 }  // namespace syncyte::cpu

@@ -22,7 +22,10 @@ HWY_INLINE void fill_padding(float* tile, Index cells, Index n_genes, float valu
 }
 
 void log_one_plus_each(const float* in, float* out, Index n) {
-  for (Index i = 0; i < n; i += lanes) store(log_one_plus(load(in + i)), out + i);
+  Index i = 0;
+  for (; i + lanes <= n; i += lanes) store(log_one_plus(load(in + i)), out + i);
+  const auto rest = static_cast<std::size_t>(n - i);
+  hn::StoreN(log_one_plus(hn::LoadN(floats, in + i, rest)), floats, out + i, rest);
 }
 
 void exp_each(float* values, Index n) {

@@ -134,7 +134,7 @@ LossTerms Network::run(const Worker& worker) {
   terms.kl_latent = draw_latent(worker);
   decoder_[0].linear().forward(worker);
   finish_stack(worker, decoder_, gene_heads_.input());
-  terms.reconstruction = gene_heads_.run(worker, gene_layer_.counts(worker.thread));
+  terms.reconstruction = gene_heads_.run(worker, gene_layer_.sort_by_gene(worker));
   if (!worker.wants_gradient()) return terms;
 
   stack_backward(worker, decoder_, gene_heads_.input());

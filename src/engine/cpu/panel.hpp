@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include <cstdint>
 
 #include "syncyte/core/aligned.hpp"
@@ -10,6 +12,7 @@ namespace syncyte::cpu {
 
 // Cells are taken this many at a time, so that a panel of their values fits the level-1 cache.
 inline constexpr Index group_cells = 128;
+inline constexpr Index floats_per_line = cache_line_bytes / sizeof(float);
 
 // Rows of panel_width floats, each aligned to a cache line.
 template <class T>
@@ -27,6 +30,20 @@ using ConstPanel = PanelView<const float>;
 inline ConstPanel panel_of(const float* weights, const Matrix& matrix, Index panel, Index first_row = 0) {
   return {weights + matrix.panel_row(panel, first_row)};
 }
+
+// Panels that will be wanted next. A product is bound by arithmetic, and a step's weights, moments and tiles
+// do not fit a core's cache, so with each of its own rows a product fetches that row of each of these.
+struct Lookahead {
+  std::array<const float*, 3> panels{};  // contiguous, or null
+
+  [[gnu::always_inline]] void fetch(Index row) const {
+    for (const float* const panel : panels) {
+      if (panel == nullptr) continue;
+      for (Index i = 0; i < panel_width; i += floats_per_line)
+        __builtin_prefetch(panel + row * panel_width + i, 0, 2);
+    }
+  }
+};
 
 // Row r of a sparse matrix has the entries from begin[r] to end[r].
 struct SparseRows {
@@ -47,8 +64,7 @@ class Activations {
  public:
   // The extra cache line keeps a panel's rows from falling into the same few cache sets.
   Activations(Index cells, Index width)
-      : stride_(round_up(width, panel_width) + static_cast<Index>(cache_line_bytes / sizeof(float))),
-        values_(cells * stride_) {}
+      : stride_(round_up(width, panel_width) + floats_per_line), values_(cells * stride_) {}
 
   float* row(Index cell) { return values_.data() + cell * stride_; }
   const float* row(Index cell) const { return values_.data() + cell * stride_; }

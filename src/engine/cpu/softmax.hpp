@@ -26,6 +26,13 @@ class SoftmaxShare {
 
   const float* logit_gradient(Index panel, Range cells);
 
+  // The exponentials and the gradients that follow this tile's; null after the last.
+  using Tiles = std::array<const float*, 2>;
+  Tiles next_tiles(Index panel, Range cells) const {
+    const Index start = tile_start(panel, {cells.end, cells.end});
+    return start < std::ssize(gradients_) ? Tiles{&exponentials_[start], &gradients_[start]} : Tiles{};
+  }
+
  private:
   Index tile_start(Index panel, Range cells) const {
     return (panel * max_cells_ + cells.begin) * panel_width;

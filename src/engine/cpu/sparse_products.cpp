@@ -40,9 +40,10 @@ HWY_INLINE void add_multiple(Strip& sum, float factor, const float* row) {
   for (Index v = 0; v < strip_vectors; ++v) sum[v] = hn::MulAdd(f, load(row + v * lanes), sum[v]);
 }
 
-void gather_rows(SparseRows a, ConstPanel b, Panel out, bool accumulate) {
+void gather_rows(SparseRows a, ConstPanel b, Panel out, bool accumulate, const Lookahead& ahead) {
   for (Index column = 0; column < panel_width; column += strip_width) {
     for (Index r = 0; r < a.size; ++r) {
+      if (column == 0) ahead.fetch(r);
       float* const target = out.row(r) + column;
       std::array<Strip, chains> sums;
       for (Strip& sum : sums) sum.fill(splat(0));
@@ -56,21 +57,6 @@ void gather_rows(SparseRows a, ConstPanel b, Panel out, bool accumulate) {
       if (e < end) add_multiple(sums[0], a.value[e], row_address(b, a.index[e], column));
       for (Index v = 0; v < strip_vectors; ++v) {
         store(chains == 1 ? sums[0][v] : sums[0][v] + sums[chains - 1][v], target + v * lanes);
-      }
-    }
-  }
-}
-
-void scatter_rows(SparseRows a, ConstPanel b, Panel out) {
-  for (Index column = 0; column < panel_width; column += strip_width) {
-    for (Index r = 0; r < a.size; ++r) {
-      const Strip source = load_strip(b.row(r) + column);
-      for (Index e = a.begin[r], end = a.end[r]; e < end; ++e) {
-        float* const target = row_address(out, a.index[e], column);
-        const Vec f = splat(a.value[e]);
-        for (Index v = 0; v < strip_vectors; ++v) {
-          store(hn::MulAdd(f, source[v], load(target + v * lanes)), target + v * lanes);
-        }
       }
     }
   }
@@ -107,9 +93,10 @@ HWY_INLINE void add_block_sums(D d, hn::Vec<D> low, hn::Vec<D> high, float* out)
   }
 }
 
-void add_sampled_dots(SparseRows a, ConstPanel left, ConstPanel right, float* dots) {
+void add_sampled_dots(SparseRows a, ConstPanel left, ConstPanel right, float* dots, const Lookahead& ahead) {
   for (Index column = 0; column < panel_width; column += strip_width) {
     for (Index r = 0; r < a.size; ++r) {
+      if (column == 0) ahead.fetch(r);
       const Strip x = load_strip(left.row(r) + column);
       for (Index e = a.begin[r], end = a.end[r]; e < end; e += dots_at_once) {
         std::array<Vec, 2> halves;
@@ -133,19 +120,14 @@ HWY_AFTER_NAMESPACE();
 namespace syncyte::cpu {
 
 HWY_EXPORT(gather_rows);
-HWY_EXPORT(scatter_rows);
 HWY_EXPORT(add_sampled_dots);
 
-void gather_rows(SparseRows a, ConstPanel b, Panel out, bool accumulate) {
-  HWY_DYNAMIC_DISPATCH(gather_rows)(a, b, out, accumulate);
+void gather_rows(SparseRows a, ConstPanel b, Panel out, bool accumulate, const Lookahead& ahead) {
+  HWY_DYNAMIC_DISPATCH(gather_rows)(a, b, out, accumulate, ahead);
 }
 
-void scatter_rows(SparseRows a, ConstPanel b, Panel out) {
-  HWY_DYNAMIC_DISPATCH(scatter_rows)(a, b, out);
-}
-
-void add_sampled_dots(SparseRows a, ConstPanel left, ConstPanel right, float* dots) {
-  HWY_DYNAMIC_DISPATCH(add_sampled_dots)(a, left, right, dots);
+void add_sampled_dots(SparseRows a, ConstPanel left, ConstPanel right, float* dots, const Lookahead& ahead) {
+  HWY_DYNAMIC_DISPATCH(add_sampled_dots)(a, left, right, dots, ahead);
 }
 
 }  // namespace syncyte::cpu

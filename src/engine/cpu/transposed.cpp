@@ -7,7 +7,7 @@ namespace syncyte::cpu {
 Transposed::Transposed(Index max_cells, Index max_columns, Index max_entries_per_cell)
     : wanted_(max_cells),
       offsets_(divide_up(max_cells, group_cells) * max_columns + 2),
-      index_(max_cells * std::min(max_columns, max_entries_per_cell) + vector_slack),
+      index_(max_cells * std::min(max_columns, max_entries_per_cell)),
       value_(index_.size()) {}
 
 // A counting sort. Counts go two places up, so that after the prefix sum each row's cursor is one place up,

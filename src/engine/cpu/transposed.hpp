@@ -1,6 +1,6 @@
 #pragma once
 
-#include "links.hpp"
+#include "panel.hpp"
 
 namespace syncyte::cpu {
 

@@ -5,16 +5,30 @@
 namespace syncyte::cpu {
 
 void Worker::deliver(Index offset, const float* gradient, Index size, Phase phase) const {
-  clock.charge(phase);
-  const auto total = slice(pass.gradient, {offset, offset + size});
-  const bool apply_now = is_last_block && pass.update != nullptr;
-  if (!is_first_block) {
-    std::transform(total.begin(), total.end(), gradient, total.begin(), std::plus{});
-    gradient = total.data();
-  } else if (!apply_now) {
-    std::copy_n(gradient, size, total.begin());
+  float* const total = pass.gradient.data() + offset;
+  if (is_first_block) {
+    std::copy_n(gradient, size, total);
+  } else {
+    std::transform(total, total + size, gradient, total, std::plus{});
   }
-  if (apply_now) pass.update->apply(offset, {gradient, total.size()});
+  complete(offset, total, size, phase);
+}
+
+Worker::Destination Worker::destination(Index offset, float* scratch) const {
+  float* const total = pass.gradient.data() + offset;
+  if (!is_last_block || pass.update == nullptr) return {total, !is_first_block, {{total}}};
+  const Index moment = offset - pass.update->first_owned;
+  const float* const first = pass.update->first_moments + moment;
+  const float* const second = pass.update->second_moments + moment;
+  // A lone block's gradient goes from the scratch into the weights, and never leaves the cache.
+  if (is_first_block) return {scratch, false, {{first, second, weights + offset}}};
+  return {total, true, {{first, second, total}}};
+}
+
+void Worker::complete(Index offset, const float* gradient, Index size, Phase phase) const {
+  if (!is_last_block || pass.update == nullptr) return;
+  clock.charge(phase);
+  pass.update->apply(offset, {gradient, static_cast<std::size_t>(size)});
   clock.charge(Phase::update);
 }
 

@@ -69,6 +69,14 @@ struct Worker {
   // Hands over this block's gradient for the weights from `offset` on, which no thread may read again in
   // this block: they may be updated on the spot. The time up to here was spent on `phase`.
   void deliver(Index offset, const float* gradient, Index size, Phase phase) const;
+  // The same without a copy: a product adds its rows to destination(), and then `complete` hands them over.
+  struct Destination {
+    float* rows;
+    bool holds_sums;  // of earlier blocks, so the product must accumulate
+    Lookahead ahead;  // what adding and completing will touch
+  };
+  Destination destination(Index offset, float* scratch) const;
+  void complete(Index offset, const float* gradient, Index size, Phase phase) const;
 };
 
 // The genes that `thread` owns: whole panels, the last perhaps short.
