@@ -11,6 +11,9 @@ namespace {
 void prepare_library() {
   [[maybe_unused]] static const bool prepared = [] {
     H5dont_atexit();
+    // Its lists of freed blocks would keep megabytes on whichever rank has copied obs.
+    constexpr int kept_bytes = 1 << 15;
+    H5set_free_list_limits(kept_bytes, kept_bytes, kept_bytes, kept_bytes, kept_bytes, kept_bytes);
     return H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr) >= 0;
   }();
 }
@@ -41,7 +44,7 @@ ScopedId access_list() {
   cache.version = H5AC__CURR_CACHE_CONFIG_VERSION;
   H5Pget_mdc_config(list, &cache);
   cache.set_initial_size = true;
-  cache.initial_size = cache.min_size = cache.max_size = std::size_t{1} << 20U;
+  cache.initial_size = cache.min_size = cache.max_size = std::size_t{1} << 15U;
   H5Pset_mdc_config(list, &cache);
   return list;
 }

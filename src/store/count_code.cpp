@@ -11,13 +11,21 @@ std::uint32_t whole(float count) {
   return static_cast<float>(rounded) == count ? rounded : 0;
 }
 
+Index varint_bytes(std::uint64_t value) {
+  return divide_up(static_cast<Index>(std::bit_width(value | 1U)), 7);
+}
+
 }  // namespace
 
 void PairHistogram::add(CountRow row) {
   std::int32_t previous = -1;
   for (std::size_t i = 0; i < row.genes.size(); previous = row.genes[i++]) {
-    ++tally_[entry(row.genes[i] - previous, whole(row.counts[i]))];
+    const std::uint32_t gap = row.genes[i] - previous;
+    const std::uint32_t count = whole(row.counts[i]);
+    ++tally_[entry(gap, count)];
+    escaped_bytes_ += 1 + varint_bytes(gap) + (count == 0 ? Index{sizeof(float)} : varint_bytes(count));
   }
+  escaped_bytes_ += varint_bytes(row.genes.size());
 }
 
 CountCode::CountCode(const PairHistogram& histogram)
@@ -57,6 +65,16 @@ CountCode CountCode::load(ByteReader& in) {
     code.assign(byte, static_cast<std::uint32_t>(gap), static_cast<std::uint32_t>(count));
   }
   return code;
+}
+
+Index CountCode::coded_bytes(const PairHistogram& histogram) const {
+  Index bytes = histogram.escaped_bytes();
+  for (const Pair& pair : pairs_) {
+    const std::uint32_t count = whole(pair.count);
+    bytes -= histogram.tally()[PairHistogram::entry(pair.gap, count)] *
+             (varint_bytes(pair.gap) + varint_bytes(count));
+  }
+  return bytes;
 }
 
 std::uint8_t* CountCode::encode(CountRow row, std::uint8_t* out) const {

@@ -111,8 +111,6 @@ void H5adCounts::take_survey(ThreadTeam& team) {
   constexpr Index spot_work = 1 << 16;
   const Index spots = std::clamp<Index>(work() / (32 * spot_work), 1, 32);
   const Index parts = std::max(spots, work() / spot_work);
-  std::vector<std::vector<std::int32_t>> genes;
-  std::vector<std::vector<float>> counts;
   std::vector<std::vector<float>> stored_values;
   PairHistogram histogram;
   Index sampled_work = 0;
@@ -123,10 +121,7 @@ void H5adCounts::take_survey(ThreadTeam& team) {
     sampled_work += work_before(cells.end) - work_before(cells.begin);
     for (Index cell = cells.begin; cell < cells.end; ++cell) {
       const CountRow stored = checked_row(cell);
-      const CountRow row = coders_[0].tidy(stored.genes, stored.counts);
-      histogram.add(row);
-      genes.emplace_back(row.genes.begin(), row.genes.end());
-      counts.emplace_back(row.counts.begin(), row.counts.end());
+      histogram.add(coders_[0].tidy(stored.genes, stored.counts));
       if (spot == spots / 2) stored_values.emplace_back(stored.counts.begin(), stored.counts.end());
     }
   }
@@ -141,9 +136,7 @@ void H5adCounts::take_survey(ThreadTeam& team) {
   }
 
   survey_.code = CountCode(histogram);
-  for (std::size_t i = 0; i < genes.size(); ++i) coders_[0].add(0, {genes[i], counts[i]}, survey_.code);
-  Bytes records;
-  const auto sampled_bytes = static_cast<double>(coders_[0].flush(records).coded_bytes);
+  const auto sampled_bytes = static_cast<double>(survey_.code.coded_bytes(histogram));
   survey_.coded_bytes =
       std::llround(sampled_bytes / static_cast<double>(sampled_work) * static_cast<double>(work()));
 }
@@ -167,8 +160,8 @@ void H5adCounts::fetch(Range cells, ThreadTeam& team) {
   if (std::cmp_greater(entries.size(), genes_.size())) {
     // Slabs differ by a cell or so. Some spare room avoids growing twice, and the old contents are not
     // wanted.
-    genes_ = {};
-    values_ = {};
+    genes_ = std::vector<std::int32_t>();
+    values_ = std::vector<float>();
     genes_.resize(entries.size() + entries.size() / 64);
     values_.resize(genes_.size());
   }
@@ -191,7 +184,8 @@ CountRow H5adCounts::checked_row(Index cell) const {
   const Range entries{offsets_[cell] - first_fetched_, offsets_[cell + 1] - first_fetched_};
   const CountRow row{slice(genes_, entries), slice(values_, entries)};
   const auto n_genes = static_cast<std::uint32_t>(arrays_.n_genes);
-  const auto bad_gene = [n_genes](std::int32_t gene) { return static_cast<std::uint32_t>(gene) >= n_genes; };
+  // A negative index wraps to a large one.
+  const auto bad_gene = [n_genes](std::uint32_t gene) { return gene >= n_genes; };
   const auto bad_value = [](float value) {
     return (static_cast<int>(value >= 0) & static_cast<int>(value <= max_count)) == 0;
   };

@@ -45,8 +45,8 @@ MemoryNeed memory_need(Placement placement, const Footprint& footprint, const No
 // The pages of a packed file that a rank keeps, so that it reads each page once for each run that it is in.
 Index pages_to_cache(Index run_cells, Index own_strata, Index cells_per_page, double share_with_counts);
 
-// What a rank takes before it allocates anything: the program, MPI and HDF5.
-inline constexpr Index program_bytes = 30'000'000;
+// What a rank takes beyond the plan: the program, MPI and HDF5, with the buffers through which it copies obs.
+inline constexpr Index program_bytes = 35'000'000;
 
 // The least that a rank needs in buffers to read or to pack.
 inline constexpr Index min_buffer_bytes = 3 << 20;

@@ -45,6 +45,19 @@ Row decode(const CountCode& code, ByteView coded) {
   return row;
 }
 
+TEST(CountCode, AHistogramForetellsTheSizeOfItsRows) {
+  PairHistogram histogram;
+  for (Index i = 0; i < 300; ++i) {
+    const Row row = random_row(i);
+    histogram.add({row.genes, row.counts});
+  }
+  for (const CountCode& code : {CountCode(), CountCode(histogram)}) {
+    Index bytes = 0;
+    for (Index i = 0; i < 300; ++i) bytes += std::ssize(encode(code, random_row(i)));
+    EXPECT_EQ(code.coded_bytes(histogram), bytes);
+  }
+}
+
 CountCode fitted_code() {
   PairHistogram histogram;
   for (Index i = 0; i < 200; ++i) {

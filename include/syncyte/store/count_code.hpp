@@ -30,9 +30,12 @@ class PairHistogram {
 
   void add(CountRow row);
   const std::vector<Index>& tally() const { return tally_; }
+  // The size of the rows if every pair followed an escape.
+  Index escaped_bytes() const { return escaped_bytes_; }
 
  private:
   std::vector<Index> tally_ = std::vector<Index>(std::size_t{gaps} * counts);
+  Index escaped_bytes_ = 0;
 };
 
 class CountCode {
@@ -44,6 +47,8 @@ class CountCode {
   static CountCode load(ByteReader& in);
 
   static constexpr Index max_row_bytes(Index nonzeros) { return max_varint_bytes + 11 * nonzeros; }
+  // The size of the histogram's rows in this code.
+  Index coded_bytes(const PairHistogram& histogram) const;
   // Returns the end of what it wrote.
   std::uint8_t* encode(CountRow row, std::uint8_t* out) const;
 
