@@ -68,8 +68,10 @@ void add_training_options(OptionSet& set, TrainingOptions& training) {
   set.add("train-size", training.train_size, "X",
           "the share of cells that train; the rest validate (default 0.9)");
   set.add("lr", training.lr, "X", "Adam's learning rate (default 0.001, rising with K)");
+  set.add("n-steps-lr-warmup", training.n_steps_lr_warmup, "N",
+          "steps over which the rate rises from 0.001 (default: none with --lr, else up to 50)");
   set.add("weight-decay", training.weight_decay, "X", "added to the gradient, times each weight");
-  set.add("eps", training.eps, "X", "Adam's epsilon");
+  set.add("eps", training.eps, "X", "Adam's epsilon (default 0.01, falling with K unless --lr is given)");
   set.add_custom("n-epochs-kl-warmup", "N",
                  "epochs over which the KL weight rises; 0 or none for no warm-up (default 400)",
                  [&training](std::string_view option, std::string_view text) {

@@ -11,12 +11,26 @@ namespace {
 
 // scvi-tools' defaults.
 constexpr double base_rate = 1e-3;
+constexpr double base_epsilon = 0.01;  // so large that the scale of the loss matters
 constexpr Index default_kl_warmup_epochs = 400;
 
 // docs/training.md has the measurements behind these.
-constexpr double max_rate = 1.6e-2;
+constexpr double rate_exponent = 1.2;
+constexpr double max_rate = 0.032;
+constexpr double min_epsilon = 1e-3;
 constexpr Index max_rate_warmup_steps = 50;
 constexpr Index atlas_epochs = 10;
+constexpr Index steps_needed_per_block = 25;
+constexpr Index most_steps_needed = 1000;
+
+double default_rate(Index blocks) {
+  return std::min(max_rate, base_rate * std::pow(blocks, rate_exponent));
+}
+
+// The mean of more blocks' gradients is smaller, and a fixed epsilon would damp it more.
+double default_epsilon(Index blocks) {
+  return std::max(min_epsilon, base_epsilon / static_cast<double>(blocks));
+}
 
 // Halves round to even, as in Python.
 Index scvi_epochs(Index n_cells) {
@@ -33,8 +47,8 @@ Schedule::Schedule(const TrainingOptions& options, Index n_cells, Index steps_pe
                    Index blocks_per_step)
     : steps_per_epoch_(steps_per_epoch),
       blocks_per_step_(blocks_per_step),
-      first_rate_(options.lr.value_or(base_rate)),
-      peak_rate_(options.lr.value_or(std::min(max_rate, base_rate * static_cast<double>(blocks_per_step)))),
+      peak_rate_(options.lr.value_or(default_rate(blocks_per_step))),
+      epsilon_(options.eps.value_or(options.lr ? base_epsilon : default_epsilon(blocks_per_step))),
       min_kl_weight_(options.min_kl_weight),
       max_kl_weight_(options.max_kl_weight) {
   // scvi-tools' rule would give a large atlas one epoch, all of it at KL weight 0.
@@ -46,16 +60,19 @@ Schedule::Schedule(const TrainingOptions& options, Index n_cells, Index steps_pe
   if (is_atlas) {
     kl_warmup_steps_ = steps_ / 2;
   } else if (options.n_steps_kl_warmup > 0) {
-    kl_warmup_steps_ = *options.n_steps_kl_warmup;
+    kl_warmup_steps_ = options.n_steps_kl_warmup.value();
   } else {
     kl_warmup_epochs_ = options.n_epochs_kl_warmup.value_or(default_kl_warmup_epochs);
   }
-  if (peak_rate_ > first_rate_) rate_warmup_steps_ = std::min(max_rate_warmup_steps, steps_ / 10);
+  if (peak_rate_ > base_rate) {
+    rate_warmup_steps_ =
+        options.n_steps_lr_warmup.value_or(options.lr ? 0 : std::min(max_rate_warmup_steps, steps_ / 10));
+  }
 }
 
 double Schedule::learning_rate(Index step) const {
   return rate_warmup_steps_ == 0 ? peak_rate_
-                                 : std::lerp(first_rate_, peak_rate_, share(step, rate_warmup_steps_));
+                                 : std::lerp(base_rate, peak_rate_, share(step, rate_warmup_steps_));
 }
 
 double Schedule::kl_weight(Index step) const {
@@ -66,9 +83,12 @@ double Schedule::kl_weight(Index step) const {
 }
 
 std::optional<std::string> Schedule::too_few_steps() const {
-  if (blocks_per_step_ <= 2 || steps_ >= 1000) return std::nullopt;
-  return fmt::format("With {} blocks a step, this run takes only {}.", blocks_per_step_,
-                     counted(steps_, "step"));
+  const Index enough = std::min(most_steps_needed, steps_needed_per_block * blocks_per_step_);
+  if (blocks_per_step_ <= 2 || steps_ >= enough) return std::nullopt;
+  return fmt::format(
+      "With {} blocks a step, this run takes only {}, and may mix batches less well than with one block. "
+      "Train for {} or more, or run fewer ranks with more threads.",
+      blocks_per_step_, counted(steps_, "step"), counted(divide_up(enough, steps_per_epoch_), "epoch"));
 }
 
 std::string Schedule::describe() const {

@@ -18,8 +18,9 @@ void check(const TrainingOptions& options) {
   }
   if (options.lr && !(*options.lr > 0))
     refuse("--lr is {}. Give a value above 0, such as 0.001.", *options.lr);
+  require_between("--n-steps-lr-warmup", options.n_steps_lr_warmup.value_or(0), 0, many * 1000);
   require_between("--weight-decay", options.weight_decay, 0, 1000);
-  require_between("--eps", options.eps, 1e-20, 1000);
+  require_between("--eps", options.eps.value_or(1), 1e-20, 1000);
   require_between("--n-epochs-kl-warmup", options.n_epochs_kl_warmup.value_or(0), 0, many);
   require_between("--n-steps-kl-warmup", options.n_steps_kl_warmup.value_or(0), 0, many * 1000);
   require_between("--max-kl-weight", options.max_kl_weight, 0, 1e6);

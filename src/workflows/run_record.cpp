@@ -129,6 +129,7 @@ std::string run_json(const RunRecord& run, const Cluster& cluster) {
                   {"stopped_early", result.stopped_early},
                   {"statistics_recomputed", result.statistics_recomputed},
                   {"learning_rate", run.schedule.peak_learning_rate()},
+                  {"epsilon", run.schedule.epsilon()},
                   {"final_kl_weight", result.history[result.kept_epoch].kl_weight},
                   {"load_seconds", run.load_seconds},
                   {"train_seconds", result.seconds},

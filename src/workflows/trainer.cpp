@@ -20,7 +20,8 @@ double elbo(const LossTerms& terms) {
 
 Trainer::Trainer(const Parts& parts)
     : parts_(parts),
-      adam_(parts.reducer.weights(), parts.reducer.owned(), parts.options.weight_decay, parts.options.eps),
+      adam_(parts.reducer.weights(), parts.reducer.owned(), parts.options.weight_decay,
+            parts.schedule.epsilon()),
       stopping_(parts.options.early_stopping_min_delta),
       best_weights_(parts.options.early_stopping ? parts.reducer.owned().size() : 0),
       best_statistics_(parts.statistics.size()) {
@@ -31,6 +32,16 @@ void Trainer::add_over_ranks(LossTerms& terms) const {
   std::array sums{terms.cells, terms.reconstruction, terms.kl_latent, terms.kl_library};
   parts_.ranks.combine_each<double>(sums, Combine::sum);
   terms = {sums[0], sums[1], sums[2], sums[3]};
+}
+
+// An epoch's last step may have a few cells in each of K blocks. Its gradient is then mostly batch norm's
+// noise, which at K times the rate undoes much of the epoch; so those cells weigh no more than any others. At
+// K = 1 the step keeps its full weight, as in scvi-tools.
+Index Trainer::cells_to_average_over(const Step& step) const {
+  const Split& split = parts_.data.split();
+  if (split.n_strata() == 1) return step.cells;
+  return std::max(step.cells,
+                  std::min(split.training().size(), split.n_strata() * parts_.options.batch_size));
 }
 
 bool Trainer::run_step(Index number, EpochRecord& record) {
@@ -45,7 +56,7 @@ bool Trainer::run_step(Index number, EpochRecord& record) {
   const Pass pass{.mode = Mode::training,
                   .noise = Noise(parts_.options.seed, Purpose::training, number),
                   .kl_weight = static_cast<float>(record.kl_weight),
-                  .loss_scale = 1 / static_cast<float>(step.cells),
+                  .loss_scale = 1 / static_cast<float>(cells_to_average_over(step)),
                   .gradient = parts_.reducer.gradient(),
                   .statistics = extras.first(parts_.statistics.size()),
                   .update = alone ? &update : nullptr};
@@ -53,7 +64,7 @@ bool Trainer::run_step(Index number, EpochRecord& record) {
     const LossTerms terms = parts_.engine.run(step.own_blocks, pass);
     record.train += terms;
     record.train_loss += terms.loss(record.kl_weight);
-    extras.back() = static_cast<float>(terms.loss(1)) * pass.loss_scale;
+    extras.back() = static_cast<float>(terms.loss(1) / static_cast<double>(step.cells));
   } catch (const InputError&) {
     // A damaged page of a streamed file. The NaN tells the other ranks, at this same step.
     reading_error_ = std::current_exception();

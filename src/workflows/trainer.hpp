@@ -53,6 +53,7 @@ class Trainer {
   TrainingResult run();
 
  private:
+  Index cells_to_average_over(const Step& step) const;
   // False if the loss was not finite.
   bool run_step(Index number, EpochRecord& record);
   bool run_epoch(Index epoch, EpochRecord& record);

@@ -8,7 +8,7 @@
 #include "syncyte/engine/engines.hpp"
 #include "syncyte/io/hdf5.hpp"
 #include "syncyte/model/model.hpp"
-#include "syncyte/optimizer/training_options.hpp"
+#include "syncyte/optimizer/schedule.hpp"
 #include "syncyte/parallel/session.hpp"
 #include "syncyte/store/dataset.hpp"
 #include "syncyte/store/store.hpp"
@@ -79,7 +79,7 @@ void record(const std::vector<std::string>& arguments) {
   const Hdf5Node out = Hdf5Node::create(arguments.at(5));
   out.set_number<double>("kl_weight", kl_weight);
   const TrainingOptions defaults;
-  Adam adam(weights, {0, layout.n_weights}, defaults.weight_decay, defaults.eps);
+  Adam adam(weights, {0, layout.n_weights}, defaults.weight_decay, Schedule(defaults, 1, 1, 1).epsilon());
   for (Index step = 0; step < std::stoi(arguments.at(3)); ++step) {
     std::iota(cells.begin(), cells.end(), step * std::ssize(cells));
     const CellList block = cells;

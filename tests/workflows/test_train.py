@@ -77,6 +77,17 @@ def test_kl_warm_up(options, weights, small, tmp_path):
     ) == pytest.approx(weights)
 
 
+def test_a_short_last_step_does_not_spoil_several_blocks(tmp_path):
+    """Eight cells are left for the last step of four blocks, or none."""
+    data = program.simulate(tmp_path / "data.h5ad", cells=2400, genes=200)
+    short, whole = (
+        train(data, tmp_path / str(n), blocks_per_step=4, max_epochs=20, train_size=(n - 0.5) / 2400)
+        for n in (2056, 2048)
+    )
+    assert (short.facts["steps"], whole.facts["steps"]) == (100, 80)
+    assert short.history["elbo_validation"].iloc[-1] < 1.005 * whole.history["elbo_validation"].iloc[-1]
+
+
 def test_max_steps_ends_within_an_epoch(small, tmp_path):
     run = train(small, tmp_path / "run", max_steps=7)
     assert (run.facts["steps"], len(run.history)) == (7, 2)

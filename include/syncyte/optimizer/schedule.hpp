@@ -6,7 +6,7 @@
 
 namespace syncyte {
 
-// How long a run trains, and its learning rate and KL weight at each step. Steps and epochs count from 0.
+// How long a run trains, Adam's settings, and the KL weight at each step. Steps and epochs count from 0.
 class Schedule {
  public:
   // `n_cells` counts all cells, those that validate too. `blocks_per_step` is the number in use.
@@ -16,6 +16,7 @@ class Schedule {
   Index steps() const { return steps_; }
   double learning_rate(Index step) const;
   double peak_learning_rate() const { return peak_rate_; }
+  double epsilon() const { return epsilon_; }
   double kl_weight(Index step) const;
   double final_kl_weight() const { return kl_weight(steps_ - 1); }
 
@@ -27,8 +28,8 @@ class Schedule {
   Index steps_per_epoch_;
   Index blocks_per_step_;
   Index steps_;
-  double first_rate_;
   double peak_rate_;
+  double epsilon_;
   Index rate_warmup_steps_ = 0;
   double min_kl_weight_;
   double max_kl_weight_;

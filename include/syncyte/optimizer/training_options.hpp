@@ -14,8 +14,9 @@ struct TrainingOptions {
   std::optional<Index> blocks_per_step;  // by default the number of ranks
   std::optional<double> train_size;
   std::optional<double> lr;
+  std::optional<Index> n_steps_lr_warmup;
   double weight_decay = 1e-6;
-  double eps = 0.01;  // so large that the scale of the loss matters
+  std::optional<double> eps;
   std::optional<Index> n_epochs_kl_warmup;
   std::optional<Index> n_steps_kl_warmup;
   double min_kl_weight = 0;
@@ -36,6 +37,7 @@ struct TrainingOptions {
     visit("blocks_per_step", self.blocks_per_step);
     visit("train_size", self.train_size);
     visit("lr", self.lr);
+    visit("n_steps_lr_warmup", self.n_steps_lr_warmup);
     visit("weight_decay", self.weight_decay);
     visit("eps", self.eps);
     visit("n_epochs_kl_warmup", self.n_epochs_kl_warmup);
