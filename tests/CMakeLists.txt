@@ -6,6 +6,7 @@ file(GLOB sources CONFIGURE_DEPENDS */*_test.cpp support/*.cpp)
 add_executable(syncyte_tests ${sources})
 target_include_directories(syncyte_tests PRIVATE . "${PROJECT_SOURCE_DIR}/src")
 target_link_libraries(syncyte_tests PRIVATE syncyte_cli GTest::gmock)
+target_compile_definitions(syncyte_tests PRIVATE SYNCYTE_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 # The code under test is optimised in its own libraries; optimising the tests would only slow the build.
 target_compile_options(syncyte_tests PRIVATE -O0)
 target_precompile_headers(syncyte_tests PRIVATE <gmock/gmock.h> <fmt/format.h> <algorithm> <filesystem>)

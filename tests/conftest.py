@@ -21,7 +21,7 @@ def small(tmp_path_factory):
 def atlas(tmp_path_factory):
     """Simulated cells, sorted by library, with counts enough to matter beside the model."""
     path = tmp_path_factory.mktemp("atlas") / "atlas.h5ad"
-    return program.simulate(path, cells=120_000, genes=500, nonzeros_per_cell=200, gzip=True)
+    return program.simulate(path, cells=140_000, genes=500, nonzeros_per_cell=200, gzip=True)
 
 
 @pytest.fixture

@@ -109,13 +109,10 @@ def study(options: argparse.Namespace) -> None:
     report.plot(picture, measured, projected)
 
     worst = max(abs(report.model_error(point, model)) for point in measured)
-    print(
-        f"Cost model: {1e6 * model.cell_seconds:.1f} \u00b5s a cell; within {worst:.0%} of every measured run."
-    )
+    print(f"Cost model: {1e6 * model.cell_seconds:.1f} \u00b5s a cell; within {worst:.0%} of every run.")
     if probes:
-        print(
-            f"Network: {1e6 * model.latency_seconds:.0f} \u00b5s a message, {1e9 * model.byte_seconds:.2f} s a GB."
-        )
+        latency, gigabyte = 1e6 * model.latency_seconds, 1e9 * model.byte_seconds
+        print(f"Network: {latency:.0f} \u00b5s a message, {gigabyte:.2f} s a GB.")
     else:
         print("No layout has two nodes, so the network is unknown and nothing is projected.")
     print(f"Wrote {table} and {picture}.")

@@ -1,8 +1,8 @@
 """A step's time from compute, latency and bandwidth.
 
-The busiest rank computes its blocks, the node sums and updates, and N nodes reduce B bytes by halving and doubling:
-2 log2(N) messages in a row, and 2 B (N - 1) / N bytes through each node. Waiting is left out, so the model's
-error on measured runs shows how much of that there is.
+The busiest rank computes its blocks, the node sums and updates, and N nodes reduce B bytes by halving and
+doubling: 2 log2(N) messages in a row, and 2 B (N - 1) / N bytes through each node. Waiting is left out, so
+the model's error on measured runs shows how much of that there is.
 """
 
 import math

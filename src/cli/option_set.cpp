@@ -98,7 +98,7 @@ OptionSet::Givens OptionSet::from_config(const std::string& path) const {
   for (const Setting& setting : parse_config(read_text_file(path))) {
     const std::string place = fmt::format("{}, line {}: ", printable(path), setting.line);
     if (canonical(setting.name) == inputs_key && setting.value) {
-      givens[inputs_key].push_back({place, *setting.value});
+      givens[inputs_key].push_back({place, setting.value.value()});
       continue;
     }
     const auto [option, negated] = resolve(setting.name, place);

@@ -6,6 +6,7 @@
 #include <array>
 #include <fstream>
 #include <limits>
+#include <utility>
 
 #include "syncyte/core/text.hpp"
 
@@ -64,7 +65,7 @@ std::vector<int> allowed_cpus() {
   std::array<cpu_set_t, 8> mask{};  // room for 8,192 CPUs
   if (sched_getaffinity(0, sizeof(mask), mask.data()) != 0) return {0};
   std::vector<int> cpus;
-  for (int cpu = 0; cpu < static_cast<int>(8 * sizeof(mask)); ++cpu) {
+  for (int cpu = 0; std::cmp_less(cpu, 8 * sizeof(mask)); ++cpu) {
     if (CPU_ISSET_S(cpu, sizeof(mask), mask.data())) cpus.push_back(cpu);
   }
   return cpus;

@@ -1,5 +1,7 @@
 #include "syncyte/core/permutation.hpp"
 
+#include <utility>
+
 #include "syncyte/core/random.hpp"
 
 namespace syncyte {
@@ -24,7 +26,7 @@ Index Permutation::operator()(Index position) const {
       const std::uint64_t low = value & half_mask_;
       value = (low << half_bits_) | ((value >> half_bits_) ^ scramble(low, round));
     }
-  } while (value >= static_cast<std::uint64_t>(size_));
+  } while (std::cmp_greater_equal(value, size_));
   return static_cast<Index>(value);
 }
 
@@ -35,7 +37,7 @@ Index Permutation::inverse(Index value) const {
       const std::uint64_t high = position >> half_bits_;
       position = (((position & half_mask_) ^ scramble(high, round)) << half_bits_) | high;
     }
-  } while (position >= static_cast<std::uint64_t>(size_));
+  } while (std::cmp_greater_equal(position, size_));
   return static_cast<Index>(position);
 }
 

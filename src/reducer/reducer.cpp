@@ -1,12 +1,19 @@
 #include "syncyte/reducer/reducer.hpp"
 
 #include <array>
-#include <functional>
 #include <memory>
 
 #include "syncyte/core/stopwatch.hpp"
 
 namespace syncyte {
+namespace {
+
+// `sum` may be `first`.
+void add(std::span<const float> first, const float* second, float* sum) {
+  for (std::size_t i = 0; i < first.size(); ++i) sum[i] = first[i] + second[i];
+}
+
+}  // namespace
 
 Reducer::Reducer(const Cluster& cluster, const ParameterLayout& layout, Index n_extras)
     : cluster_(cluster),
@@ -49,7 +56,7 @@ void Reducer::sum_own_slice(int n_ranks, ThreadTeam& team, const Take& take) con
       const Range tile = own.piece(i, tile_size);
       std::span<const float> sum = slice(buffer_of(0), tile);
       for (int rank = 1; rank < n_ranks; ++rank) {
-        std::transform(sum.begin(), sum.end(), &buffer_of(rank)[tile.begin], buffer.begin(), std::plus{});
+        add(sum, &buffer_of(rank)[tile.begin], buffer.data());
         sum = std::span(buffer).first(sum.size());
       }
       take(tile.begin, sum);
@@ -97,10 +104,8 @@ std::span<const float> Reducer::reduce_and_update(const AdamStep& update, Thread
   };
   const auto sum_extras = [this](int n_ranks) {
     std::ranges::fill(summed_extras_, 0);
-    for (int rank = 0; rank < n_ranks; ++rank) {
-      std::transform(summed_extras_.begin(), summed_extras_.end(), buffer_of(rank).data() + n_weights_,
-                     summed_extras_.begin(), std::plus{});
-    }
+    for (int rank = 0; rank < n_ranks; ++rank)
+      add(summed_extras_, buffer_of(rank).data() + n_weights_, summed_extras_.data());
   };
 
   meet_after(seconds_.sum_and_update);

@@ -41,7 +41,7 @@ std::vector<bool> read_mask(const Table& var, const std::string& key) {
 std::vector<bool> mask_raw_by_name(const H5adReader& file, const std::string& key,
                                    const std::vector<std::string>& raw_names) {
   const Table var = file.var(false);
-  const std::vector<bool> mask = read_mask(var, key);
+  std::vector<bool> mask = read_mask(var, key);
   const std::vector<std::string> names = var.read_index();
   if (names == raw_names) return mask;
 

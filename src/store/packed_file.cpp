@@ -84,7 +84,7 @@ PackedFile::PackedFile(const std::filesystem::path& path, const Cluster& cluster
     }
     if (!cluster.node.is_first()) return;
     file_->read(header.tables.bytes.begin, writable_bytes_of(tables_.values()));
-    bool intact = crc32(bytes_of(tables_.values())) == header.tables.checksum &&
+    bool intact = std::cmp_equal(crc32(bytes_of(tables_.values())), header.tables.checksum) &&
                   tables_[0] == header.annotations.bytes.end;
     for (Index page = 0; intact && page < description_.n_pages(); ++page) {
       intact = tables_[page + 1] > tables_[page] &&

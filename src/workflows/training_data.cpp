@@ -81,7 +81,7 @@ std::vector<Holding> TrainingData::holdings(Index margin) const {
 void TrainingData::load_resident(CountReader& counts, ThreadTeam& team, Reporter& reporter) {
   // A rank's share of a round also comes in from every other node.
   const Index bytes_per_nonzero =
-      slab_bytes_per_nonzero + 4 * (cluster_.world.size() / cluster_.node.size() - 1);
+      slab_bytes_per_nonzero + Index{4} * (cluster_.world.size() / cluster_.node.size() - 1);
   ResidentPlan plan{.shuffle = cell_shuffle(counts.n_cells(), sampler_options_.seed),
                     .slab_nonzeros = std::min<Index>(plan_.reading_bytes, 48 << 20) / bytes_per_nonzero,
                     .max_node_bytes = plan_.max_row_bytes};

@@ -112,7 +112,7 @@ def streaming():
     for _ in range(2):
         options = BRAIN | {"ranks": 2, "max_memory": cap}
         _, samples = watch(data, max_steps=500, **options)
-        run = common.train(data, max_epochs=3, **options)
+        run = common.train(data, max_epochs=3, n_epochs_kl_warmup=1, **options)
         speed, elbo = run.facts["cells_per_second"], run.history["elbo_validation"].iloc[-1]
         row(
             f"`{run.facts['placement']}`",

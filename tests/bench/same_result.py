@@ -28,7 +28,7 @@ def main():
         for trainer, rows in scores.items():
             table = pd.DataFrame(rows)
             cells = [
-                f"{table[score].mean():.{digits}f} ({table[score].min():.{digits}f} to {table[score].max():.{digits}f})"
+                "{} ({} to {})".format(*(f"{x:.{digits}f}" for x in table[score].agg(["mean", "min", "max"])))
                 for score, digits in [("elbo", 1), ("accuracy", 3), ("mixing", 2)]
             ]
             common.row(name, trainer, *cells)

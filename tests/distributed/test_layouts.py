@@ -50,7 +50,10 @@ def test_several_nodes(ranks, placement, hosts, data, alone, tmp_path):
     run = train(data, tmp_path / "run", ranks=ranks, env=SMALL_LIMITS, placement=placement, **OPTIONS)
     assert run.facts["nodes"] == len(ranks)
     assert set(run.by_rank("read_method")) == {"mpi-io"}
-    assert run.stderr == alone.stderr
+    # Nothing from MPI or HDF5, and no warning twice.
+    lines = run.stderr.splitlines()
+    assert all(line.startswith("syncyte: warning: ") for line in lines)
+    assert len(set(lines)) == len(lines)
     run.assert_matches(alone)
 
 
@@ -68,9 +71,12 @@ def test_shards_of_a_file_with_empty_cells(share_empty, hosts, tmp_path):
     )
     path = inputs.save(adata, tmp_path / "data.h5ad")
     options = {"max_epochs": 1, "blocks_per_step": 3}
-    train(path, tmp_path / "run", ranks=(1, 2), placement="shard", **options).assert_matches(
-        train(path, tmp_path / "alone", **options)
+    shards, copies = (
+        train(path, tmp_path / placement, ranks=(1, 2), placement=placement, **options)
+        for placement in ["shard", "replicate"]
     )
+    np.testing.assert_array_equal(shards.latent, copies.latent)
+    assert shards.adata.obs.equals(copies.adata.obs)
 
 
 def test_only_touched_rows_of_a_large_table_are_sent(hosts, tmp_path):

@@ -33,14 +33,10 @@ def test_the_placement_follows_the_memory_as_inspect_foretold(hosts, atlas, tmp_
 
 
 def test_streaming_a_file_sorted_by_library_reaches_the_same_elbo(atlas, tmp_path):
-    resident = train(atlas, tmp_path / "resident", max_epochs=3, **SMALL_MODEL)
-    streamed = train(
-        atlas,
-        tmp_path / "streamed",
-        max_epochs=3,
-        max_memory=resident.facts["store_bytes"] // 4,
-        **SMALL_MODEL,
-    )
+    # At a KL weight near 0 nothing holds the KL term, and the ELBO swings by 1% from one epoch to the next.
+    options = SMALL_MODEL | {"max_epochs": 3, "n_epochs_kl_warmup": 1}
+    resident = train(atlas, tmp_path / "resident", **options)
+    streamed = train(atlas, tmp_path / "streamed", max_memory=resident.facts["store_bytes"] // 4, **options)
     assert streamed.facts["placement"] == "stream"
     assert streamed.history["elbo_validation"].iloc[-1] == pytest.approx(
         resident.history["elbo_validation"].iloc[-1], rel=0.005

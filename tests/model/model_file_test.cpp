@@ -38,6 +38,20 @@ TEST(ModelFile, KeepsEverything) {
   EXPECT_THAT(loaded.tensors, testing::UnorderedElementsAreArray(model.tensors));
 }
 
+TEST(ModelFile, OpensVersion1) {
+  const Model model = load_model(SYNCYTE_TEST_DATA "/model_v1.h5");
+  EXPECT_EQ(model.options, (ModelOptions{.n_hidden = 4, .n_latent = 2}));
+  EXPECT_EQ(model.seed, 5);
+  EXPECT_EQ(model.registry.genes.back(), "gene19");
+  EXPECT_EQ(model.registry.categorical[batch_column], (CategoricalColumn{"batch", {"c", "never", "a", "b"}}));
+  // Every weight that such a model has, and no other.
+  const ParameterLayout layout = model.layout();
+  std::vector<float> weights(layout.n_weights);
+  std::vector<float> statistics(layout.n_statistics);
+  from_tensors(layout, model.tensors, weights, statistics);
+  EXPECT_THAT(to_tensors(layout, weights, statistics), testing::UnorderedElementsAreArray(model.tensors));
+}
+
 TEST(ModelFile, RefusesANewerVersionAndOtherFiles) {
   const TemporaryFolder folder;
   const auto path = folder.path() / "model.h5";

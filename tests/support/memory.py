@@ -10,7 +10,7 @@ from support.program import Run, command, flags, started
 
 
 def watch(data, out, ranks=1, **options):
-    """Trains. Returns the run, and samples of (epochs done, sum of PSS, each rank's RSS) over all its processes."""
+    """Trains. Returns the run, and samples of (epochs done, PSS of all its processes, each rank's RSS)."""
     log = out.with_suffix(".log")
     samples = []
     words = command("train", data, *flags(out=out, **options), ranks=ranks)

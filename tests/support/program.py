@@ -4,6 +4,7 @@ import contextlib
 import functools
 import json
 import os
+import re
 import signal
 import subprocess
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ import pandas as pd
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("SYNCYTE_BIN", ROOT / "build/bin"))
 HOSTS = ROOT / "tests/support/hosts.sh"
+# What Open MPI's launcher now and then says of itself, as it starts an agent or ends a job.
+LAUNCHER_RACES = re.compile(r"^(\[warn\] Epoll |.*setpgid).*\n", re.MULTILINE)
 
 
 def flags(**options):
@@ -58,6 +61,7 @@ def run(*arguments, ranks=1, env=None, status=0, timeout=300, prefix=()):
         words, env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, errors="replace"
     ) as process:
         out, err = process.communicate(timeout=timeout)
+    err = LAUNCHER_RACES.sub("", err)
     assert process.returncode == status, f"exit {process.returncode}\n{out}\n{err}"
     return subprocess.CompletedProcess(words, status, out, err)
 

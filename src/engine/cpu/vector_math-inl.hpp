@@ -57,7 +57,7 @@ HWY_INLINE Vec exp_bounded(Vec x) {
   const Vec shifted = hn::MulAdd(x, splat(std::numbers::log2e_v<float>), splat(0x1.8p23F));
   const Vec n = shifted - splat(0x1.8p23F);
   // ln 2 in two parts, of which the first is short enough for n times it to be exact.
-  const Vec r = hn::NegMulAdd(n, splat(-2.12194440e-4F), hn::NegMulAdd(n, splat(0.693359375F), x));
+  const Vec r = hn::NegMulAdd(n, splat(-2.12194440e-4F), hn::NegMulAdd(n, splat(355.0F / 512), x));
   const Vec mantissa =
       polynomial(r, 1.0F, 0.999999702F, 0.499991447F, 0.166676402F, 0.0418983921F, 0.00829022937F);
   return hn::BitCast(floats, hn::BitCast(ints, mantissa) + hn::ShiftLeft<23>(hn::BitCast(ints, shifted)));
