@@ -35,7 +35,11 @@ void choose_components() {
   if (!surely_on_one_node()) return;
   // Probing for networks takes a second, and prints warnings on machines that have none.
   prefer("OMPI_MCA_pml", "ob1");
+#if defined(OMPI_MAJOR_VERSION) && OMPI_MAJOR_VERSION < 5
+  prefer("OMPI_MCA_btl", "self,vader");
+#else
   prefer("OMPI_MCA_btl", "self,sm");
+#endif
 }
 
 }  // namespace
