@@ -1,5 +1,7 @@
 #include "latent_file.hpp"
 
+#include <malloc.h>
+
 #include <numeric>
 
 #include "syncyte/core/stopwatch.hpp"
@@ -131,6 +133,7 @@ void write_latent_file(const LatentJob& job, const Communicator& ranks, Reporter
     Hdf5Node root = create_h5ad(job.path);
     lay_out(root, job, reporter);
     root.close();
+    malloc_trim(0);
   });
 
   // Where the nodes do not share the folder, or MPI-IO fails on it, the first rank writes for all.

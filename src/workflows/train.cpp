@@ -129,11 +129,12 @@ void train(const TrainRequest& request, const Cluster& cluster, Reporter& report
                            with_commas(std::llround(result.cells / result.seconds))));
 
   const Stopwatch output;
+  malloc_trim(0);  // the first rank's copy of obs then fits in what Adam has given up
   LatentEncoder encoder(*engine, request.model, request.training.seed, team);
   write_latent_file({out.pending("latent.h5ad"), scratch, dataset, data, encoder}, world, reporter);
   const std::vector<PhaseTime> phases = engine->phase_times();
   engine.reset();
-  malloc_trim(0);  // the model's files then fit in what the engine and Adam have given up
+  malloc_trim(0);  // the model's files then fit in what the engine has given up
   on_first_rank(world, [&] {
     const Model model{request.model, columns.registry, prior, request.training.seed,
                       to_tensors(layout, reducer.weights(), statistics)};

@@ -42,13 +42,7 @@ def growth():
     for cells, ranks in [(100_000, 1), (100_000, 2), (300_000, 2), (1_000_000, 1), (1_000_000, 2)]:
         data = common.simulated(**MILLION | {"cells": cells})
         _, samples = watch(data, ranks=ranks, max_epochs=1, **BRAIN)
-        run = common.train(data, ranks=ranks, max_epochs=1, **BRAIN)  # timed with no one watching
-        facts = run.facts
-        private = zip(
-            run.by_rank("private_bytes_after_training"),
-            run.by_rank("private_bytes_after_output"),
-            strict=True,
-        )
+        facts = common.train(data, ranks=ranks, max_epochs=1, **BRAIN).facts  # timed with no one watching
         row(
             f"{cells:,}",
             ranks,
@@ -56,8 +50,7 @@ def growth():
             megabytes(facts["store_bytes"]),
             f"{facts['store_bytes'] / facts['nonzeros']:.2f}",
             megabytes(memory.peak(samples)),
-            ", ".join(f"{training / 1e6:.1f} then {output / 1e6:.1f}" for training, output in private)
-            + " MB",
+            ", ".join(f"{most / 1e6:.1f}" for most in memory.private_peaks(samples)) + " MB",
         )
     _, samples = watch(common.simulated(**MILLION | {"cells": 100_000}), ranks=2, max_epochs=20, **BRAIN)
     print(

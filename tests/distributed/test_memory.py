@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from support import memory, program
+from support import inputs, memory, program
 from support.program import train
 
 SMALL_MODEL = {"n_hidden": 16, "gene_likelihood": "nb", "batch_key": "batch", "threads": 1}
@@ -19,6 +19,13 @@ def test_a_second_rank_shares_the_counts_and_memory_stays_flat(atlas, tmp_path):
         private = run.by_rank(moment)
         assert max(private) < 1.1 * min(private)
         assert max(private) < run.facts["store_bytes"]
+
+
+def test_no_rank_peaks_above_the_others_in_validation_or_output(tmp_path):
+    data = program.simulate(tmp_path / "data.h5ad", cells=40_000, genes=2000)
+    _, samples = memory.watch(data, tmp_path / "run", ranks=2, max_steps=50, threads=1, **inputs.BRAIN)
+    peaks = memory.private_peaks(samples)
+    assert max(peaks) < 1.1 * min(peaks)
 
 
 def test_the_placement_follows_the_memory_as_inspect_foretold(hosts, atlas, tmp_path):

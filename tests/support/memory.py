@@ -3,36 +3,58 @@
 import contextlib
 import subprocess
 import time
+from typing import NamedTuple
 
 import psutil
 
 from support.program import Run, command, flags, started
 
 
+class Sample(NamedTuple):
+    epoch: int  # 0 while loading, and one past the last during output
+    total: int  # the PSS of all processes, the launcher's too
+    resident: int  # the sum over ranks
+    private: dict  # by each rank's process
+
+
+def sample(job, log):
+    text = log.read_text()
+    top = psutil.Process(job.pid)
+    sizes = {process: process.memory_full_info() for process in [top, *top.children(recursive=True)]}
+    ranks = {process.pid: size for process, size in sizes.items() if process.name() == "syncyte"}
+    return Sample(
+        text.count("Schedule") + text.count("Epoch "),
+        sum(size.pss for size in sizes.values()),
+        sum(size.rss for size in ranks.values()),
+        {pid: size.rss - size.shared for pid, size in ranks.items()},
+    )
+
+
 def watch(data, out, ranks=1, **options):
-    """Trains. Returns the run, and samples of (epochs done, PSS of all its processes, each rank's RSS)."""
+    """Trains. Returns the run, and samples of its memory."""
     log = out.with_suffix(".log")
     samples = []
     words = command("train", data, *flags(out=out, **options), ranks=ranks)
     with log.open("w") as file, started(words, stdout=file, stderr=subprocess.STDOUT) as job:
         while job.poll() is None:
             with contextlib.suppress(psutil.Error):
-                top = psutil.Process(job.pid)
-                sizes = [(p.name(), p.memory_full_info()) for p in [top, *top.children(recursive=True)]]
-                resident = [size.rss for name, size in sizes if name == "syncyte"]
-                samples.append(
-                    (log.read_text().count("Epoch "), sum(size.pss for _, size in sizes), resident)
-                )
+                samples.append(sample(job, log))
             time.sleep(0.02)
     assert job.returncode == 0, log.read_text()
     return Run(out, log.read_text()), samples
 
 
 def peak(samples):
-    return max(total for _, total, _ in samples)
+    return max(each.total for each in samples)
 
 
 def resident_in_epoch(samples, epoch):
-    """The median over that epoch's samples, of the sum over ranks. Epochs count from 1."""
-    totals = sorted(sum(resident) for done, _, resident in samples if done == epoch - 1)
+    """The median over that epoch's samples. Epochs count from 1."""
+    totals = sorted(each.resident for each in samples if each.epoch == epoch)
     return totals[len(totals) // 2]
+
+
+def private_peaks(samples):
+    """Each rank's most private memory through training, validation and output."""
+    after_loading = [each.private for each in samples if each.epoch > 0]
+    return [max(private.get(pid, 0) for private in after_loading) for pid in sorted(after_loading[0])]
