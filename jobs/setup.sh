@@ -66,6 +66,12 @@ install_environment() {
   if [[ $name == build ]]; then
     # The compiler adds its own library folder to every link, unquoted. CMake adds it too, and quotes it.
     sed -i 's/%{!static:-rpath [^}]*}//' "$deps"/build/lib/gcc/*/*/specs
+    # By default UCX patches the C library's code as it loads, which delays every start by 0.4 s.
+    # The file is replaced, not edited, because it is a hard link into the package cache.
+    mkdir -p "$deps/build/etc/ucx"
+    touch "$deps/build/etc/ucx/ucx.conf"
+    { echo UCX_MEM_MMAP_HOOK_MODE=reloc && cat "$deps/build/etc/ucx/ucx.conf"; } >"$deps/ucx.conf"
+    mv "$deps/ucx.conf" "$deps/build/etc/ucx/ucx.conf"
     rm -f "$root/build/CMakeCache.txt"
   fi
   stamp "$name" >"$deps/$name/.stamp"

@@ -11,6 +11,19 @@ std::uint32_t whole(float count) {
   return static_cast<float>(rounded) == count ? rounded : 0;
 }
 
+// PairHistogram::entry(gap, whole(count)), or else another entry with no byte; but without branches.
+std::int32_t entry_of(std::int32_t gap, float count) {
+  constexpr std::int32_t gaps = PairHistogram::gaps;
+  constexpr std::int32_t counts = PairHistogram::counts;
+  // Positive floats are ordered as their bits are.
+  const std::int32_t bits =
+      std::min(std::bit_cast<std::int32_t>(count), std::bit_cast<std::int32_t>(float{counts}));
+  const auto rounded = static_cast<std::int32_t>(std::bit_cast<float>(bits));
+  const int fits = static_cast<int>(gap < gaps) & static_cast<int>(rounded < counts) &
+                   static_cast<int>(static_cast<float>(rounded) == count);
+  return (rounded * gaps + (gap & (gaps - 1))) & -fits;
+}
+
 Index varint_bytes(std::uint64_t value) {
   return divide_up(static_cast<Index>(std::bit_width(value | 1U)), 7);
 }
@@ -78,26 +91,34 @@ Index CountCode::coded_bytes(const PairHistogram& histogram) const {
 }
 
 std::uint8_t* CountCode::encode(CountRow row, std::uint8_t* out) const {
-  out = write_varint(out, std::ssize(row.genes));
+  const Index n = std::ssize(row.genes);
+  out = write_varint(out, n);
+  if (n == 0) return out;
+  const std::int32_t* const genes = row.genes.data();
+  const float* const counts = row.counts.data();
   const std::uint8_t* const byte_of_entry = byte_of_entry_.data();
-  std::int32_t previous = -1;
-  for (std::size_t i = 0; i < row.genes.size(); ++i) {
-    const std::int32_t gap = row.genes[i] - previous;
-    previous += gap;
-    const float value = row.counts[i];
-    const std::uint32_t count = whole(value);
-    const std::uint8_t byte = byte_of_entry[PairHistogram::entry(gap, count)];
-    if (byte < whole_escape) [[likely]] {
+  const auto put = [&](std::int32_t entry, Index i) {
+    if (const std::uint8_t byte = byte_of_entry[entry]; byte < whole_escape) [[likely]] {
       *out++ = byte;
-    } else if (count != 0) {
+    } else if (const Index gap = genes[i] - (i == 0 ? -1 : genes[i - 1]); whole(counts[i]) != 0) {
       *out = whole_escape;
-      out = write_varint(write_varint(out + 1, gap), count);
+      out = write_varint(write_varint(out + 1, gap), whole(counts[i]));
     } else {
       *out = real_escape;
       out = write_varint(out + 1, gap);
-      std::memcpy(out, &value, sizeof(value));
-      out += sizeof(value);
+      std::memcpy(out, &counts[i], sizeof(float));
+      out += sizeof(float);
     }
+  };
+
+  put(entry_of(genes[0] + 1, counts[0]), 0);
+  // The entries are found in a loop of their own, which the compiler vectorises.
+  std::array<std::int32_t, 256> entries;
+  for (Index first = 1; first < n; first += std::ssize(entries)) {
+    const Index size = std::min(std::ssize(entries), n - first);
+    for (Index j = 0; j < size; ++j)
+      entries[j] = entry_of(genes[first + j] - genes[first + j - 1], counts[first + j]);
+    for (Index j = 0; j < size; ++j) put(entries[j], first + j);
   }
   return out;
 }

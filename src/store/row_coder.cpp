@@ -3,8 +3,27 @@
 #include "syncyte/store/records.hpp"
 
 namespace syncyte {
+namespace {
+
+bool is_rising(std::span<const std::int32_t> genes) {
+  int disorder = 0;
+  for (std::size_t i = 1; i < genes.size(); ++i) disorder |= static_cast<int>(genes[i] <= genes[i - 1]);
+  return disorder == 0;
+}
+
+bool has_zeros(std::span<const float> values) {
+  int zeros = 0;
+  for (const float value : values) zeros |= static_cast<int>(value == 0);
+  return zeros != 0;
+}
+
+}  // namespace
+
+RowCoder::RowCoder(std::span<const std::int32_t> gene_map)
+    : gene_map_(gene_map), keeps_all_genes_(std::ranges::find(gene_map, -1) == gene_map.end()) {}
 
 CountRow RowCoder::tidy(std::span<const std::int32_t> genes, std::span<const float> values) {
+  if (keeps_all_genes_ && is_rising(genes) && !has_zeros(values)) return {genes, values};
   genes_.resize(std::max(genes_.size(), genes.size()));
   counts_.resize(genes_.size());
   const std::int32_t* const map = gene_map_.data();
@@ -18,9 +37,7 @@ CountRow RowCoder::tidy(std::span<const std::int32_t> genes, std::span<const flo
     kept_counts[n] = value;
     n += static_cast<Index>(gene >= 0) & static_cast<Index>(value > 0);
   }
-  int disorder = 0;
-  for (Index i = 1; i < n; ++i) disorder |= static_cast<int>(kept_genes[i] <= kept_genes[i - 1]);
-  if (disorder != 0) n = sort_and_merge(n);
+  if (!is_rising(slice(genes_, {0, n}))) n = sort_and_merge(n);
   return {slice(genes_, {0, n}), slice(counts_, {0, n})};
 }
 

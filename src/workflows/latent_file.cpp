@@ -1,7 +1,5 @@
 #include "latent_file.hpp"
 
-#include <malloc.h>
-
 #include <numeric>
 
 #include "syncyte/core/stopwatch.hpp"
@@ -13,9 +11,9 @@
 namespace syncyte {
 namespace {
 
-void lay_out(const Hdf5Node& root, const LatentJob& job, Reporter& reporter) {
-  const Index n_cells = job.dataset.n_cells();
-  root.add_copy("obs", job.dataset.file().obs().node());
+void lay_out(const Hdf5Node& root, const Dataset& dataset, Index n_latent, Reporter& reporter) {
+  const Index n_cells = dataset.n_cells();
+  root.add_copy("obs", dataset.file().obs().node());
   const Hdf5Node obs = root["obs"];
   if (const auto renamed = free_column_name(obs, "split")) {
     reporter.say(fmt::format("The input's obs column \"split\" is kept as {}.", in_quotes(*renamed)));
@@ -23,10 +21,10 @@ void lay_out(const Hdf5Node& root, const LatentJob& job, Reporter& reporter) {
   const auto roles = names_of(Role{});
   add_categorical<std::int8_t>(obs, "split", std::vector<std::string>(roles.begin(), roles.end()), n_cells);
 
-  const std::vector<std::string>& genes = job.dataset.gene_names();
+  const std::vector<std::string>& genes = dataset.gene_names();
   table_index(add_table(root, "var", std::ssize(genes))).write_texts(0, genes);
-  set_encoding(add_dictionary(root, "obsm").add_array<float>("X_scVI", {n_cells, job.encoder.n_latent()}),
-               "array", "0.2.0");
+  set_encoding(add_dictionary(root, "obsm").add_array<float>("X_scVI", {n_cells, n_latent}), "array",
+               "0.2.0");
 }
 
 class RowWriter {
@@ -128,14 +126,16 @@ void write_sorted(const LatentJob& job, const std::optional<Hdf5Node>& root, int
 
 }  // namespace
 
-void write_latent_file(const LatentJob& job, const Communicator& ranks, Reporter& reporter) {
+void start_latent_file(const std::filesystem::path& path, const Dataset& dataset, Index n_latent,
+                       const Communicator& ranks, Reporter& reporter) {
   on_first_rank(ranks, [&] {
-    Hdf5Node root = create_h5ad(job.path);
-    lay_out(root, job, reporter);
+    Hdf5Node root = create_h5ad(path);
+    lay_out(root, dataset, n_latent, reporter);
     root.close();
-    malloc_trim(0);
   });
+}
 
+void fill_latent_file(const LatentJob& job, const Communicator& ranks, Reporter& reporter) {
   // Where the nodes do not share the folder, or MPI-IO fails on it, the first rank writes for all.
   std::optional<Hdf5Node> root;
   if (ranks.size() > 1 && ranks.all(std::filesystem::exists(job.path)))

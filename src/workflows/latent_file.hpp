@@ -13,8 +13,10 @@ struct LatentJob {
   LatentEncoder& encoder;
 };
 
-// Writes latent.h5ad. Collective over the world. The first rank lays the file out and copies obs into it;
-// then every rank fills in its own rows, so that none ever holds more than a buffer of them.
-void write_latent_file(const LatentJob& job, const Communicator& ranks, Reporter& reporter);
+// latent.h5ad, in two calls that are collective over the world. The first rank lays the file out and copies
+// obs into it; then every rank fills in its own rows, so that none ever holds more than a buffer of them.
+void start_latent_file(const std::filesystem::path& path, const Dataset& dataset, Index n_latent,
+                       const Communicator& ranks, Reporter& reporter);
+void fill_latent_file(const LatentJob& job, const Communicator& ranks, Reporter& reporter);
 
 }  // namespace syncyte

@@ -107,10 +107,13 @@ void train(const TrainRequest& request, const Cluster& cluster, Reporter& report
   initialize_statistics(layout, statistics);
   reducer.meet();
   std::unique_ptr<Engine> engine;
-  agree(world, [&] {
-    engine = make_engine(engine_kind,
-                         {layout, prior, reducer.weights(), statistics, store, data.max_block_cells(), team});
-  });
+  const auto start_engine = [&] {
+    agree(world, [&] {
+      engine = make_engine(
+          engine_kind, {layout, prior, reducer.weights(), statistics, store, data.max_block_cells(), team});
+    });
+  };
+  start_engine();
 
   Sampler sampler(data.split(), data.sampler_options());
   const Schedule schedule(request.training, data.split().training().end, sampler.steps_per_epoch(),
@@ -129,12 +132,20 @@ void train(const TrainRequest& request, const Cluster& cluster, Reporter& report
                            with_commas(std::llround(result.cells / result.seconds))));
 
   const Stopwatch output;
-  malloc_trim(0);  // the first rank's copy of obs then fits in what Adam has given up
-  LatentEncoder encoder(*engine, request.model, request.training.seed, team);
-  write_latent_file({out.pending("latent.h5ad"), scratch, dataset, data, encoder}, world, reporter);
   const std::vector<PhaseTime> phases = engine->phase_times();
-  engine.reset();
-  malloc_trim(0);  // the model's files then fit in what the engine has given up
+  // What the first rank does alone, it does in the memory that the engine has given up.
+  const auto stop_engine = [&] {
+    engine.reset();
+    malloc_trim(0);
+  };
+  stop_engine();
+  const std::filesystem::path latent = out.pending("latent.h5ad");
+  start_latent_file(latent, dataset, request.model.n_latent, world, reporter);
+  malloc_trim(0);
+  start_engine();
+  LatentEncoder encoder(*engine, request.model, request.training.seed, team);
+  fill_latent_file({latent, scratch, dataset, data, encoder}, world, reporter);
+  stop_engine();
   on_first_rank(world, [&] {
     const Model model{request.model, columns.registry, prior, request.training.seed,
                       to_tensors(layout, reducer.weights(), statistics)};

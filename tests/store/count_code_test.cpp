@@ -23,7 +23,7 @@ Row random_row(Index number) {
   const std::array rare{0.25F, 1e-30F, 63.0F, 64.0F, 65'536.0F, 0x1p24F, 0x1p24F + 2, 1e12F, 1234.5F};
   Row row;
   Index gene = -1;
-  for (Index n = number % 50; n > 0; --n) {
+  for (Index n = number % 50 + (number % 97 == 1 ? 500 : 0); n > 0; --n) {
     gene += stream.uniform() < 0.9F ? 1 + stream.bits() % 8 : std::llround(std::pow(5e4F, stream.uniform()));
     row.genes.push_back(static_cast<std::int32_t>(gene));
     row.counts.push_back(stream.uniform() < 0.8F ? static_cast<float>(1 + stream.bits() % 4)
