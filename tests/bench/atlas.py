@@ -28,27 +28,31 @@ def median_of(measure, repeats=3):
 
 
 def growth():
-    heading(
-        "Cells",
-        "Ranks",
-        "Load",
-        "Epoch",
-        "Output",
-        "Store",
-        "Bytes a nonzero",
-        "Peak PSS",
-        "Private, by rank",
-    )
+    """The sizes take turns, so that a machine whose speed drifts treats them alike."""
+    files = {cells: common.simulated(**MILLION | {"cells": cells}) for cells in [100_000, 300_000, 1_000_000]}
+    rounds = [
+        {cells: common.train(data, ranks=2, max_epochs=1, **BRAIN).facts for cells, data in files.items()}
+        for _ in range(3)
+    ]
+    heading("Cells", "Load", "Epoch", "Output")
+    for cells in files:
+        seconds = [
+            [each[cells][f"{phase}_seconds"] for each in rounds] for phase in ["load", "train", "output"]
+        ]
+        row(f"{cells:,}", *(f"{statistics.median(times):.2f} s" for times in seconds))
+
+
+def footprint():
+    heading("Cells", "Ranks", "Store", "Bytes a nonzero", "Peak PSS", "Private, by rank")
     for cells, ranks in [(100_000, 1), (100_000, 2), (300_000, 2), (1_000_000, 1), (1_000_000, 2)]:
-        data = common.simulated(**MILLION | {"cells": cells})
-        _, samples = watch(data, ranks=ranks, max_epochs=1, **BRAIN)
-        facts = common.train(data, ranks=ranks, max_epochs=1, **BRAIN).facts  # timed with no one watching
+        run, samples = watch(
+            common.simulated(**MILLION | {"cells": cells}), ranks=ranks, max_epochs=1, **BRAIN
+        )
         row(
             f"{cells:,}",
             ranks,
-            *(f"{facts[f'{phase}_seconds']:.2f} s" for phase in ["load", "train", "output"]),
-            megabytes(facts["store_bytes"]),
-            f"{facts['store_bytes'] / facts['nonzeros']:.2f}",
+            megabytes(run.facts["store_bytes"]),
+            f"{run.facts['store_bytes'] / run.facts['nonzeros']:.2f}",
             megabytes(memory.peak(samples)),
             ", ".join(f"{most / 1e6:.1f}" for most in memory.private_peaks(samples)) + " MB",
         )
@@ -154,7 +158,7 @@ def size():
 
 
 def main():
-    parts = {part.__name__: part for part in [growth, loading, streaming, scaling, size]}
+    parts = {part.__name__: part for part in [footprint, growth, loading, streaming, scaling, size]}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--parts", nargs="+", choices=parts, default=list(parts)[:-1], help="size runs only if named"
