@@ -23,6 +23,8 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -fno-math-errno -fopenmp-simd)
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${SYNCYTE_WARNINGS_AS_ERRORS})
 
+# GoogleTest sets this later, which would change every command, and rebuild all, at the second configure.
+set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
 find_package(MPI REQUIRED COMPONENTS C)
 set(HDF5_PREFER_PARALLEL ON)
