@@ -25,6 +25,13 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
+// Apostrophes are passed over too, so that a guard can always be told from the text's own.
+bool looks_like_formula(std::string_view text) {
+  const std::size_t first = text.find_first_not_of("' \n");
+  return first != std::string_view::npos &&
+         std::string_view("=+-@\t\r").find(text[first]) != std::string_view::npos;
+}
+
 }  // namespace
 
 std::string with_commas(Index n) {
@@ -76,6 +83,18 @@ std::string shell_word(std::string_view text) {
   std::string word = "'";
   for (const char letter : printable(text)) word += letter == '\'' ? "'\\''" : std::string(1, letter);
   return word + "'";
+}
+
+std::string csv_field(std::string_view text) {
+  std::string field = (looks_like_formula(text) ? "'" : "") + std::string(text);
+  if (field.find_first_of(",;\"\t\r\n") == std::string::npos && trim(field) == field) return field;
+  std::string quoted = "\"";
+  for (const char letter : field) quoted.append(letter == '"' ? 2 : 1, letter);
+  return quoted + '"';
+}
+
+std::string_view without_formula_guard(std::string_view field) {
+  return field.starts_with('\'') && looks_like_formula(field) ? field.substr(1) : field;
 }
 
 std::string list_names(std::span<const std::string> names) {

@@ -20,6 +20,17 @@ TEST(Text, NamesFromFilesCannotActOnATerminalOrAShell) {
   EXPECT_EQ(shell_word("it's $(raw)"), "'it'\\''s $(raw)'");
 }
 
+TEST(Text, NamesInCsvCannotStartAFormulaOrAField) {
+  EXPECT_EQ(csv_field("HLA-A"), "HLA-A");
+  EXPECT_EQ(csv_field("a,\"b\""), "\"a,\"\"b\"\"\"");
+  EXPECT_EQ(csv_field("x;=1"), "\"x;=1\"");
+  for (const std::string name : {"=1+1", "+1", "-1", "@SUM(A1)", " =1", "'=1"}) {
+    EXPECT_EQ(csv_field(name), "'" + name);
+    EXPECT_EQ(without_formula_guard(csv_field(name)), name);
+  }
+  EXPECT_EQ(without_formula_guard("'a"), "'a");
+}
+
 TEST(Text, SuggestsOnlyANearName) {
   const std::vector<std::string> names{"donor_id", "region", "Batch"};
   EXPECT_THAT(suggestion("donor", names), testing::HasSubstr("donor_id"));

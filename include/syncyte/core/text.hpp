@@ -24,6 +24,10 @@ std::string printable(std::string_view text);
 std::string in_quotes(std::string_view text);
 // The same, as one word of a shell command: in single quotes unless it needs none.
 std::string shell_word(std::string_view text);
+// Text as one field of a CSV file, quoted if need be. What a spreadsheet would run as a formula gets an
+// apostrophe in front, which `without_formula_guard` takes off again.
+std::string csv_field(std::string_view text);
+std::string_view without_formula_guard(std::string_view field);
 // "a, b, c", cut short with "and 12 more" when long.
 std::string list_names(std::span<const std::string> names);
 // " Did you mean "x"?" for the name nearest to `given`, or nothing if none is near.
