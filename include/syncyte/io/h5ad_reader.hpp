@@ -1,23 +1,9 @@
 #pragma once
 
+#include "syncyte/io/matrix.hpp"
 #include "syncyte/io/table.hpp"
 
 namespace syncyte {
-
-// The most genes in a file.
-inline constexpr Index max_genes = 10'000'000;
-
-// X, raw.X or a layer.
-struct MatrixName {
-  std::string layer;
-  bool raw = false;
-
-  std::string path() const;    // in the file
-  std::string label() const;   // in messages
-  std::string option() const;  // how the user asks for it
-
-  friend bool operator==(const MatrixName&, const MatrixName&) = default;
-};
 
 // The three arrays of a CSR matrix, whose lengths have been checked against one another and the tables.
 struct CsrArrays {

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "syncyte/io/matrix.hpp"
+#include "syncyte/io/table.hpp"
+
+// Inputs of every format. All that is wrong with one is an InputError. No call here is collective.
+namespace syncyte {
+
+// Empty means not given.
+struct OpenOptions {
+  std::string modality;           // --modality: of an h5mu file
+  std::string genome;             // --genome: of a 10x file
+  std::string genes_in;           // --genes-in: "rows" or "columns" of a text table; else told from the names
+  std::filesystem::path scratch;  // --scratch: by default the system's temporary folder
+};
+
+// Cells by genes, with their annotations. It is closed once it, and the tables, columns and matrices that
+// came from it, are gone.
+class DataFile {
+ public:
+  virtual ~DataFile() = default;
+
+  // For messages.
+  virtual const std::string& name() const = 0;
+  // "h5ad", "h5mu", "zarr", "10x HDF5", "Matrix Market", "loom" or "text table".
+  virtual std::string_view format() const = 0;
+  virtual Table obs() const = 0;
+  // With `raw`, that of raw.X, which must be among the matrices.
+  virtual Table var(bool raw) const = 0;
+  virtual std::vector<MatrixName> matrices() const = 0;
+  // What was left out or assumed in reading it, as sentences for the user.
+  virtual std::vector<std::string> notes() const { return {}; }
+
+  // Refuses one that is absent, naming those that there are.
+  std::unique_ptr<Matrix> matrix(const MatrixName& wanted) const;
+
+ private:
+  virtual std::unique_ptr<Matrix> open_matrix(const MatrixName& wanted) const = 0;
+};
+
+class Scratch;
+
+// Opens inputs, and keeps what it had to convert in one nameless scratch file, so that thousands of inputs
+// can be opened again and again with none held open.
+class FileOpener {
+ public:
+  explicit FileOpener(OpenOptions options);
+
+  // `address` is a file, a folder, or starts with s3://, https:// or http://. The format is told from the
+  // content.
+  std::unique_ptr<DataFile> open(const std::string& address) const;
+
+  // The obs of an input, or a delimited text table. The index of the latter is its first column. Its other
+  // columns get the types that pandas would give them, with text as sorted categories where values repeat.
+  Table open_table(const std::string& address) const;
+
+ private:
+  OpenOptions options_;
+  std::shared_ptr<Scratch> scratch_;
+};
+
+bool is_remote(std::string_view address);
+// The inputs that an address stands for: the datasets of an annbatch collection, and otherwise itself.
+std::vector<std::string> expand_collection(const std::string& address);
+
+}  // namespace syncyte
