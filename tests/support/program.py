@@ -4,9 +4,9 @@ import contextlib
 import functools
 import json
 import os
-import re
 import signal
 import subprocess
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,8 +18,9 @@ import pandas as pd
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("SYNCYTE_BIN", ROOT / "build/bin"))
 HOSTS = ROOT / "tests/support/hosts.sh"
-# What Open MPI's launcher now and then says of itself, as it starts an agent or ends a job.
-LAUNCHER_RACES = re.compile(r"^(\[warn\] Epoll |.*setpgid).*\n", re.MULTILINE)
+RUN_KEYWORDS = ["ranks", "env", "status", "timeout", "prefix", "binary"]
+# Each rank appends its standard error to a file, which keeps it apart from what the launcher says of itself.
+KEEP_ERRORS = ["sh", "-c", 'exec "$@" 2>>"$0"']
 
 
 def flags(**options):
@@ -30,7 +31,7 @@ def flags(**options):
     ]
 
 
-def command(*arguments, ranks=1):
+def command(*arguments, ranks=1, errors=None, binary=BIN / "syncyte"):
     """`ranks` is a number, or a tuple of the ranks on each of several namespace hosts."""
     launcher = []
     if isinstance(ranks, tuple):
@@ -38,7 +39,8 @@ def command(*arguments, ranks=1):
         launcher = [HOSTS, len(ranks), BIN / "mpirun", "--host", hosts]
     elif ranks > 1:
         launcher = [BIN / "mpirun", "-np", ranks]
-    return [str(word) for word in [*launcher, BIN / "syncyte", *arguments]]
+    wrapper = [*KEEP_ERRORS, errors] if errors else []
+    return [str(word) for word in [*launcher, *wrapper, binary, *arguments]]
 
 
 @contextlib.contextmanager
@@ -55,25 +57,26 @@ def started(words, env=None, **streams):
             process.wait()
 
 
-def run(*arguments, ranks=1, env=None, status=0, timeout=300, prefix=()):
-    words = [*prefix, *command(*arguments, ranks=ranks)]
-    with started(
-        words, env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, errors="replace"
-    ) as process:
-        out, err = process.communicate(timeout=timeout)
-    err = LAUNCHER_RACES.sub("", err)
-    assert process.returncode == status, f"exit {process.returncode}\n{out}\n{err}"
+def run(*arguments, env=None, status=0, timeout=300, prefix=(), **how):
+    """The result's stderr is that of the ranks alone."""
+    # Not in the usual folder for temporary files, which some tests replace.
+    with tempfile.NamedTemporaryFile("r", errors="replace", dir=BIN.parent) as errors:
+        words = [*prefix, *command(*arguments, errors=errors.name, **how)]
+        with started(
+            words, env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, errors="replace"
+        ) as process:
+            out, launchers = process.communicate(timeout=timeout)
+        err = errors.read()
+    assert process.returncode == status, f"exit {process.returncode}\n{out}\n{err}\n{launchers}"
     return subprocess.CompletedProcess(words, status, out, err)
 
 
-def refusal(*arguments, **how):
-    """The one message of a command that must exit with 2."""
-    result = run(*arguments, status=2, timeout=60, **how)
-    ours, _, launchers = result.stderr.partition("-" * 70)
-    assert ours.count("\n") == 1, result.stderr
-    assert ours.startswith("syncyte: error: ")
-    assert "syncyte:" not in launchers
-    return ours
+def refusal(*arguments, status=2, **how):
+    """The one message of a command that must fail."""
+    message = run(*arguments, status=status, timeout=60, **how).stderr
+    assert message.count("\n") == 1, message
+    assert message.startswith("syncyte: error: ")
+    return message
 
 
 def inspect(data, **options):
@@ -119,10 +122,10 @@ class Run:
         assert self.adata.obs.equals(other.adata.obs)
 
 
-def train(data, out, ranks=1, env=None, prefix=(), timeout=300, **options):
-    result = run(
-        "train", data, *flags(out=out, **options), ranks=ranks, env=env, prefix=prefix, timeout=timeout
-    )
+def train(data, out, **options):
+    """`data` is one input or a list. Keywords that `run` takes go to it, and the rest are options."""
+    how = {name: options.pop(name) for name in RUN_KEYWORDS if name in options}
+    result = run("train", *(data if isinstance(data, list) else [data]), *flags(out=out, **options), **how)
     return Run(Path(out), result.stdout, result.stderr)
 
 
