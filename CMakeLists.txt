@@ -35,8 +35,6 @@ endif()
 find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS program_options)
 find_package(fmt 10 CONFIG REQUIRED)
 find_package(hwy 1.2 CONFIG REQUIRED)
-find_package(libdeflate CONFIG REQUIRED)
-find_package(libzip CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 
 add_subdirectory(src)

@@ -20,6 +20,8 @@ function(syncyte_stage name)
     file(CREATE_LINK "${headers}" "${view}/syncyte/${name}" SYMBOLIC)
     target_include_directories(syncyte_${name} PUBLIC "${view}")
   endif()
+  # A stage with many libraries of its own finds and links them here.
+  include(${name}/dependencies.cmake OPTIONAL)
 endfunction()
 
 add_library(syncyte_mpi INTERFACE)
@@ -34,7 +36,7 @@ target_compile_definitions(syncyte_simd INTERFACE
 
 syncyte_stage(core PUBLIC fmt::fmt Threads::Threads)
 syncyte_stage(parallel PUBLIC syncyte_core PRIVATE syncyte_mpi)
-syncyte_stage(io PUBLIC syncyte_parallel PRIVATE HDF5::HDF5 syncyte_mpi libdeflate::libdeflate_shared libzip::zip)
+syncyte_stage(io PUBLIC syncyte_parallel PRIVATE syncyte_mpi)
 syncyte_stage(store PUBLIC syncyte_io)
 syncyte_stage(sampler PUBLIC syncyte_core)
 syncyte_stage(optimizer PUBLIC syncyte_core PRIVATE syncyte_simd)
@@ -56,6 +58,7 @@ if(SYNCYTE_TORCH)
   target_link_libraries(syncyte_torch PRIVATE syncyte_engine torch)
   # The arithmetic is all inside LibTorch, so optimising these files would only slow the build.
   target_compile_options(syncyte_torch PRIVATE -O1)
+  target_include_directories(syncyte_torch PRIVATE engine)
   add_dependencies(syncyte syncyte_torch)
   install(TARGETS syncyte_torch DESTINATION lib)
 endif()

@@ -28,3 +28,12 @@ def atlas(tmp_path_factory):
 def hosts():
     if reason := program.why_no_hosts():
         pytest.skip(f"hosts cannot be made from network namespaces here: {reason}")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also run the checks that take minutes")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--slow"):
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]

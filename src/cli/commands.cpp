@@ -1,5 +1,6 @@
 #include "commands.hpp"
 
+#include "model_commands.hpp"
 #include "shared_options.hpp"
 #include "syncyte/core/version.hpp"
 #include "syncyte/parallel/agreement.hpp"
@@ -9,61 +10,6 @@
 
 namespace syncyte::cli {
 namespace {
-
-struct Command;
-
-struct Invocation {
-  const Command& command;
-  std::span<const std::string> arguments;
-  const Cluster& cluster;
-  Console& console;
-};
-
-struct Command {
-  std::string_view name;
-  std::string_view usage;
-  std::string_view summary;
-  std::string_view examples;
-  void (*run)(const Invocation&);
-};
-
-bool asks_for_help(const std::string& word) {
-  return word == "--help" || word == "-h";
-}
-
-// Adds the options that every command has, and parses. False if help was wanted, and given. `input` and `out`
-// are null for a command that has none.
-bool parse_command(const Invocation& call, OptionSet& set, std::string* input, const std::string* out) {
-  const Command& command = call.command;
-  bool quiet = false;
-  std::string config;
-  set.add("quiet", quiet, "", "print only warnings and errors");
-  set.add("config", config, "FILE", "read options from a file of lines such as: n-latent = 30");
-  if (std::ranges::any_of(call.arguments, asks_for_help)) {
-    call.console.result(fmt::format(
-        "Usage: syncyte {} {}\n\n{}.\n\nExamples:\n{}\n{}\nNames take dashes or underscores. A flag may be "
-        "followed by true or false.\n",
-        command.name, command.usage, command.summary, command.examples, set.help()));
-    return false;
-  }
-  agree(call.cluster.world, [&] {
-    const std::vector<std::string> inputs = set.parse(call.arguments);
-    const std::string usage = fmt::format("Usage: syncyte {} {}", command.name, command.usage);
-    if (input == nullptr && !inputs.empty()) refuse("{} is not an option. {}", in_quotes(inputs[0]), usage);
-    if (input != nullptr && inputs.empty()) refuse("No input file is given. {}", usage);
-    if (inputs.size() > 1) {
-      refuse(
-          "syncyte {} reads one file, and is given {}: {}. Join files with anndata.concat, and separate a "
-          "list's items "
-          "with commas.",
-          command.name, inputs.size(), list_names(inputs));
-    }
-    if (out != nullptr && out->empty()) refuse("--out is missing. {}", usage);
-    if (input != nullptr) *input = inputs[0];
-  });
-  if (quiet) call.console.be_quiet();
-  return true;
-}
 
 void add_run_options(OptionSet& set, TrainRequest& request) {
   add_data_options(set, request.data);
@@ -75,19 +21,12 @@ void add_run_options(OptionSet& set, TrainRequest& request) {
   add_memory_options(set, request.running);
 }
 
-void add_output_options(OptionSet& set, std::string& out, RunOptions& running, const char* kind,
-                        const char* help) {
-  set.heading("Output");
-  set.add("out", out, kind, help);
-  set.add("overwrite", running.overwrite, "", "replace what is already there");
-}
-
 void run_train(const Invocation& call) {
   TrainRequest request;
   OptionSet set("train");
   add_output_options(set, request.out, request.running, "DIR", "the folder for the results");
   add_run_options(set, request);
-  if (parse_command(call, set, &request.input, &request.out)) train(request, call.cluster, call.console);
+  if (parse_command(call, set, &request.inputs, &request.out)) train(request, call.cluster, call.console);
 }
 
 void run_inspect(const Invocation& call) {
@@ -98,7 +37,7 @@ void run_inspect(const Invocation& call) {
   set.add("ranks-per-node", request.ranks_per_node, "N", "the ranks on each of them");
   set.add("json", request.json, "", "print JSON, and nothing else");
   add_run_options(set, request.run);
-  if (!parse_command(call, set, &request.run.input, nullptr)) return;
+  if (!parse_command(call, set, &request.run.inputs, nullptr)) return;
   if (request.json) call.console.be_quiet();
   call.console.result(inspect(request, call.cluster, call.console));
 }
@@ -112,7 +51,7 @@ void run_pack(const Invocation& call) {
   set.heading("Running");
   add_threads_option(set, request.running);
   add_memory_options(set, request.running);
-  if (parse_command(call, set, &request.input, &request.out)) pack(request, call.cluster, call.console);
+  if (parse_command(call, set, &request.inputs, &request.out)) pack(request, call.cluster, call.console);
 }
 
 void run_simulate(const Invocation& call) {
@@ -160,11 +99,18 @@ constexpr std::array commands{
             run_simulate},
 };
 
+std::vector<Command> all_commands() {
+  std::vector<Command> all(commands.begin(), commands.end());
+  all.insert(all.begin() + 1, model_commands().begin(), model_commands().end());
+  return all;
+}
+
 std::string overview() {
   std::string text =
       "syncyte trains scVI on single-cell atlases, alone or under mpirun.\n\nUsage: syncyte COMMAND "
       "[options]\n\nCommands:\n";
-  for (const Command& command : commands) text += fmt::format("  {:<10}{}\n", command.name, command.summary);
+  for (const Command& command : all_commands())
+    text += fmt::format("  {:<12}{}\n", command.name, command.summary);
   return text + fmt::format(
                     "\nExamples:\n{}\n\nsyncyte COMMAND --help lists a command's options, and syncyte "
                     "--version gives the version.\n",
@@ -181,7 +127,7 @@ void run_command(std::span<const std::string> arguments, const Cluster& cluster,
   if (first == "help" || asks_for_help(first)) return console.result(overview());
 
   std::vector<std::string> names;
-  for (const Command& command : commands) {
+  for (const Command& command : all_commands()) {
     if (command.name == first) return command.run({command, arguments.subspan(1), cluster, console});
     names.emplace_back(command.name);
   }

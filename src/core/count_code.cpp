@@ -1,4 +1,4 @@
-#include "syncyte/store/count_code.hpp"
+#include "syncyte/core/count_code.hpp"
 
 #include <numeric>
 
@@ -22,10 +22,6 @@ std::int32_t entry_of(std::int32_t gap, float count) {
   const int fits = static_cast<int>(gap < gaps) & static_cast<int>(rounded < counts) &
                    static_cast<int>(static_cast<float>(rounded) == count);
   return (rounded * gaps + (gap & (gaps - 1))) & -fits;
-}
-
-Index varint_bytes(std::uint64_t value) {
-  return divide_up(static_cast<Index>(std::bit_width(value | 1U)), 7);
 }
 
 }  // namespace
@@ -61,7 +57,7 @@ void CountCode::assign(std::uint8_t byte, std::uint32_t gap, std::uint32_t count
 }
 
 void CountCode::save(Bytes& out) const {
-  for (const Pair& pair : pairs_) {
+  for (const CountPair& pair : pairs_) {
     append_varint(out, pair.gap);
     append_varint(out, whole(pair.count));
   }
@@ -82,7 +78,7 @@ CountCode CountCode::load(ByteReader& in) {
 
 Index CountCode::coded_bytes(const PairHistogram& histogram) const {
   Index bytes = histogram.escaped_bytes();
-  for (const Pair& pair : pairs_) {
+  for (const CountPair& pair : pairs_) {
     const std::uint32_t count = whole(pair.count);
     bytes -= histogram.tally()[PairHistogram::entry(pair.gap, count)] *
              (varint_bytes(pair.gap) + varint_bytes(count));
@@ -124,23 +120,16 @@ std::uint8_t* CountCode::encode(CountRow row, std::uint8_t* out) const {
 }
 
 void CountCode::decode(ByteView coded, Index n_genes, std::int32_t* genes, float* counts) const {
-  ByteReader in(coded);
+  RowCursor in{coded.data(), std::ssize(coded)};
   const Index n = in.varint();
   Index gene = -1;
   for (Index i = 0; i < n; ++i) {
-    const std::uint8_t byte = in.byte();
-    if (byte < whole_escape) [[likely]] {
-      gene += pairs_[byte].gap;
-      counts[i] = pairs_[byte].count;
-    } else {
-      const Index gap = in.varint();
-      if (gap < 1 || gap > n_genes) throw MalformedBytes();
-      gene += gap;
-      counts[i] = byte == whole_escape ? static_cast<float>(in.varint()) : in.value<float>();
-    }
+    const CountPair pair = in.nonzero(pairs_.data(), n_genes);
+    gene += pair.gap;
     genes[i] = static_cast<std::int32_t>(gene);
+    counts[i] = pair.count;
   }
-  if (gene >= n_genes || !in.done()) throw MalformedBytes();
+  if (in.damaged || gene >= n_genes || in.at != in.size) throw MalformedBytes();
 }
 
 }  // namespace syncyte

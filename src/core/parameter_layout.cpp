@@ -12,7 +12,8 @@ class Planner {
 
   // The last `n_category_rows` rows belong to categories.
   Matrix matrix(Index rows, Index columns, Index n_category_rows = 0) {
-    const Matrix result{layout_.n_weights, rows, columns};
+    const Matrix result{layout_.n_weights, rows, columns, n_category_rows};
+    layout_.matrices.push_back(result);
     layout_.n_weights += result.size();
     layout_.n_category_weights += result.size() / rows * n_category_rows;
     return result;

@@ -1,8 +1,5 @@
 #include "syncyte/core/random.hpp"
 
-#include <cmath>
-#include <numbers>
-
 namespace syncyte {
 
 std::uint64_t derive_key(std::uint64_t seed, Purpose purpose, Index a, Index b) {
@@ -13,13 +10,12 @@ std::uint64_t derive_key(std::uint64_t seed, Purpose purpose, Index a, Index b) 
   return (std::uint64_t{words[0]} << 32U) | words[1];
 }
 
-// The Box-Muller transform.
 void RandomStream::fill_normal(std::span<float> out) {
   for (std::size_t i = 0; i < out.size(); i += 2) {
-    const float radius = std::sqrt(-2 * std::log(uniform()));
-    const float angle = 2 * std::numbers::pi_v<float> * uniform();
-    out[i] = radius * std::cos(angle);
-    if (i + 1 < out.size()) out[i + 1] = radius * std::sin(angle);
+    const std::uint32_t first = bits();
+    const NormalPair pair(first, bits());
+    out[i] = pair.first();
+    if (i + 1 < out.size()) out[i + 1] = pair.second();
   }
 }
 
@@ -29,17 +25,13 @@ float RandomStream::normal() {
   return value;
 }
 
-// Each unit takes 16 bits, which sets the rate to within 1e-5.
 void Noise::dropout(Index cell, Index layer, float rate, std::span<float> out) const {
-  RandomStream stream(key_, cell, static_cast<std::uint32_t>(2 + layer));
-  const auto threshold = static_cast<std::uint32_t>(std::lrint(rate * 65536));
+  const std::uint32_t threshold = dropout_threshold(rate);
   const std::array<float, 2> factor{0, 1 / (1 - rate)};
-  for (std::size_t first = 0; first < out.size(); first += 8) {
-    const RandomWords words = stream.words();
-    for (std::size_t i = 0; i < std::min<std::size_t>(8, out.size() - first); ++i) {
-      const std::uint32_t draw = (words[i / 2] >> (16 * (i % 2))) & 0xFFFFU;
-      out[first + i] = factor[draw >= threshold ? 1 : 0];
-    }
+  for (Index first = 0; first < std::ssize(out); first += 8) {
+    const RandomWords words = dropout_words(cell, layer, first);
+    for (Index i = 0; i < std::min<Index>(8, std::ssize(out) - first); ++i)
+      out[first + i] = factor[is_kept(words[i / 2], i, threshold) ? 1 : 0];
   }
 }
 

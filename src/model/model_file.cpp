@@ -117,8 +117,11 @@ Model load_model(const std::filesystem::path& path) {
 
   Model model{.seed = read_option<Index>(root, "seed")};
   const Hdf5Node options = root["options"];
-  ModelOptions::fields(
-      model.options, [&]<class T>(const char* option, T& value) { value = read_option<T>(options, option); });
+  ModelOptions::fields(model.options, [&]<class T>(const char* option, T& value) {
+    // The first files lack this option, and were trained with its default.
+    if (std::is_same_v<T, VarActivation> && !options.has_attribute(option)) return;
+    value = read_option<T>(options, option);
+  });
 
   const Hdf5Node data = root["data"];
   model.registry = {.layer = data.text_attribute("layer"),

@@ -18,6 +18,8 @@ Value to_python(const T& value) {
     return integer(value);
   } else if constexpr (std::is_same_v<T, double>) {
     return real(value);
+  } else if constexpr (std::is_same_v<T, VarActivation>) {
+    return value == VarActivation::exp ? none() : global("torch.nn.functional", "softplus");
   } else if constexpr (NamedEnum<T>) {
     return text(name_of(value));
   } else if constexpr (std::is_same_v<T, Category>) {

@@ -63,10 +63,14 @@ std::vector<bool> mask_raw_by_name(const H5adReader& file, const std::string& ke
 
 }  // namespace
 
-Dataset::Dataset(const std::filesystem::path& path, const DataOptions& options, const Cluster& cluster)
-    : path_(path), cluster_(cluster), allow_non_counts_(options.allow_non_counts) {
+Dataset::Dataset(const std::vector<std::string>& inputs, const DataOptions& options, const Context& context)
+    : path_(inputs.at(0)), cluster_(context.cluster), allow_non_counts_(options.allow_non_counts) {
+  const Cluster& cluster = cluster_;
+  const std::filesystem::path& path = path_;
   bool is_packed = false;
   agree(cluster.world, [&] {
+    if (inputs.size() > 1)
+      refuse("syncyte reads one file, and is given {}: {}.", inputs.size(), list_names(inputs));
     if (options.use_raw && !options.layer.empty())
       refuse("--layer and --use-raw name different matrices. Give one of them.");
     require_readable_file(path);

@@ -113,11 +113,9 @@ class ResidentRows final : public Rows {
 
   // Collective over the world.
   void add(ByteView records, Index max_node_bytes, const Cluster& cluster) {
-    std::array<std::uint8_t, max_varint_bytes> length{};
     Index own_bytes = 0;
     for_each_record(records, [&](const Record& row) {
-      own_bytes +=
-          write_varint(length.data(), std::ssize(row.payload)) - length.data() + std::ssize(row.payload);
+      own_bytes += varint_bytes(row.payload.size()) + std::ssize(row.payload);
     });
     const std::vector<Index> sizes = cluster.node.gather_all(own_bytes);
     const Index round_bytes = std::reduce(sizes.begin(), sizes.end());

@@ -118,7 +118,9 @@ std::string inspect(const InspectRequest& request, const Cluster& cluster, Repor
   ThreadTeam team(choose_threads(run.running, cluster));
   DataOptions data = run.data;
   data.allow_non_counts = true;
-  const Dataset dataset(run.input, data, cluster);
+  const Dataset dataset(run.inputs, data,
+                        {cluster, team, reporter,
+                         choose_scratch(run.running, std::filesystem::temp_directory_path(), cluster)});
   const CellColumns columns = load_cell_columns(dataset, data, cluster);
 
   const std::unique_ptr<CountReader> counts = dataset.open_counts(team);
@@ -137,7 +139,7 @@ std::string inspect(const InspectRequest& request, const Cluster& cluster, Repor
   std::string result;
   on_first_rank(cluster.world, [&] {
     const Json facts{
-        {"file", run.input},
+        {"file", run.inputs[0]},
         {"matrix", dataset.matrix().label()},
         {"cells", dataset.n_cells()},
         {"genes", dataset.gene_names().size()},

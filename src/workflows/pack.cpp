@@ -14,15 +14,16 @@ void pack(const PackRequest& request, const Cluster& cluster, Reporter& reporter
   const Communicator& world = cluster.world;
   const std::filesystem::path out = request.out;
   ThreadTeam team(choose_threads(request.running, cluster));
-  const Dataset dataset(request.input, request.data, cluster);
+
   std::unique_ptr<PendingFile> file;
   on_first_rank(world, [&] {
     require_between("--seed", request.seed, 0, std::numeric_limits<Index>::max());
-    require_distinct(request.input, out);
+    for (const std::string& input : request.inputs) require_distinct(input, out);
     require_writable_file(out, request.running.overwrite);
     file = std::make_unique<PendingFile>(out);
   });
   const std::filesystem::path scratch = choose_scratch(request.running, out.parent_path(), cluster);
+  const Dataset dataset(request.inputs, request.data, {cluster, team, reporter, scratch});
   // All of obs is packed. Any keys given are only checked, so that one config file serves pack and train.
   load_cell_columns(dataset, request.data, cluster);
 

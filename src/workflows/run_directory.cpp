@@ -15,7 +15,8 @@ constexpr std::array run_files{"latent.h5ad", "model.h5", "model.pt", "history.c
 
 }  // namespace
 
-RunDirectory::RunDirectory(fs::path path, const fs::path& input, bool overwrite, const Communicator& ranks)
+RunDirectory::RunDirectory(fs::path path, std::span<const std::string> inputs, bool overwrite,
+                           const Communicator& ranks)
     : path_(std::move(path)) {
   on_first_rank(ranks, [&] {
     const std::string name = printable(path_.string());
@@ -24,7 +25,7 @@ RunDirectory::RunDirectory(fs::path path, const fs::path& input, bool overwrite,
       refuse("{} is a file. Give --out a folder.", name);
     for (const char* file : run_files) {
       if (!fs::exists(fs::symlink_status(path_ / file, error))) continue;
-      require_distinct(input, path_ / file);
+      for (const std::string& input : inputs) require_distinct(input, path_ / file);
       if (!overwrite)
         refuse("{} already holds a run ({}). Give another --out, or --overwrite to replace it.", name, file);
       if (fs::is_directory(fs::symlink_status(path_ / file)))

@@ -12,7 +12,7 @@ namespace syncyte {
 class RunDirectory {
  public:
   // Collective. Refuses a folder that cannot be written, or holds a run and may not be overwritten.
-  RunDirectory(std::filesystem::path path, const std::filesystem::path& input, bool overwrite,
+  RunDirectory(std::filesystem::path path, std::span<const std::string> inputs, bool overwrite,
                const Communicator& ranks);
   ~RunDirectory();
   RunDirectory(const RunDirectory&) = delete;

@@ -26,7 +26,7 @@ Json option_json(const T& value) {
 }
 
 Json options_json(const TrainRequest& request) {
-  Json options{{"data", request.input}, {"out", request.out}};
+  Json options{{"data", request.inputs}, {"out", request.out}};
   const auto add = [&](const char* name, const auto& value) { options[name] = option_json(value); };
   DataOptions::fields(request.data, add);
   ModelOptions::fields(request.model, add);

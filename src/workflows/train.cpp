@@ -87,16 +87,17 @@ void train(const TrainRequest& request, const Cluster& cluster, Reporter& report
   const Communicator& world = cluster.world;
   const EngineKind engine_kind = check_request(request, cluster);
   ThreadTeam team(choose_threads(request.running, cluster));
-  const Dataset dataset(request.input, request.data, cluster);
-  RunDirectory out(request.out, request.input, request.running.overwrite, world);
+
+  RunDirectory out(request.out, request.inputs, request.running.overwrite, world);
   const std::filesystem::path scratch = choose_scratch(request.running, out.path(), cluster);
+  const Dataset dataset(request.inputs, request.data, {cluster, team, reporter, scratch});
 
   const CellColumns columns = load_cell_columns(dataset, request.data, cluster);
   const ParameterLayout layout(request.model, columns.registry.shape());
   const TrainingData data({request, dataset, columns, layout, engine_kind, scratch}, cluster, team, reporter);
   on_first_rank(world,
                 [&] { require_room(out.path(), least_output_bytes(layout, dataset.n_cells()), "--out"); });
-  Store store(columns, data.rows(), data.max_block_cells());
+  Store store(columns, data.rows());
   const LibraryPrior prior = measure_library_prior(data, store, layout, world, team);
   const double load_seconds = whole_run.seconds();
   report_data(request, dataset, data, load_seconds, reporter);

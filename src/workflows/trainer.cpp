@@ -51,7 +51,7 @@ bool Trainer::run_step(Index number, EpochRecord& record) {
   record.learning_rate = rate_factor_ * parts_.schedule.learning_rate(number);
   const AdamStep update = adam_.next_step(record.learning_rate);
 
-  const bool alone = parts_.ranks.size() == 1;
+  const bool alone = parts_.ranks.size() == 1 && parts_.engine.applies_updates();
   const std::span<float> extras = parts_.reducer.extras();
   const Pass pass{.mode = Mode::training,
                   .noise = Noise(parts_.options.seed, Purpose::training, number),

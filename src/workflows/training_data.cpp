@@ -168,7 +168,7 @@ LibraryPrior measure_library_prior(const TrainingData& data, CellSource& cells, 
   agree(ranks, [&] {
     Block block(layout.data, data.max_block_cells(), cells.max_nonzeros_per_cell());
     data.for_each_own_block([&](CellList own) {
-      cells.read(own, block, team);
+      block.read(cells, own, team);
       for (Index i = 0; i < block.size(); ++i) {
         const double log_library = block.scale[i] > 0 ? std::log(block.scale[i]) : 0;
         const Index batch = block.codes[i * layout.data.n_code_columns() + batch_column];

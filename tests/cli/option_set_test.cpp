@@ -16,7 +16,7 @@ TrainRequest parse(const std::vector<std::string>& arguments) {
   cli::add_training_options(set, request.training);
   cli::add_memory_options(set, request.running);
   set.add("config", config, "FILE", "");
-  for (const std::string& input : set.parse(arguments)) request.input += input;
+  request.inputs = set.parse(arguments);
   return request;
 }
 
@@ -25,7 +25,7 @@ TEST(Options, TakeEverySpelling) {
       parse({"--n_latent=30", "--early-stopping", "atlas.h5ad", "--deeply_inject_covariates", "False",
              "--dispersion", "gene_batch", "--categorical-covariate-keys", "a,b",
              "--categorical-covariate-keys", "c", "--max-memory", "1.5G", "--max-steps", "1e3"});
-  EXPECT_EQ(request.input, "atlas.h5ad");
+  EXPECT_THAT(request.inputs, testing::ElementsAre("atlas.h5ad"));
   EXPECT_EQ(request.model,
             (ModelOptions{
                 .n_latent = 30, .dispersion = Dispersion::gene_batch, .deeply_inject_covariates = false}));

@@ -1,4 +1,4 @@
-#include "syncyte/store/count_code.hpp"
+#include "syncyte/core/count_code.hpp"
 
 #include <gmock/gmock.h>
 

@@ -71,6 +71,7 @@ std::vector<Case> cases() {
                  {150, {900, 1}},
                  {},
                  {300}});
+  all.push_back({"softplus", {.var_activation = VarActivation::softplus}});
   all.push_back({"several blocks", {.dispersion = gene_cell}, {129, {2, 1}}, {}, {129, 5, 64}});
   all.push_back(
       {"one gene more than a panel, all seen", {.n_hidden = 1, .n_latent = 1}, {65, {1, 1}}, {1}, {9}});
@@ -203,7 +204,9 @@ void train(Bench& bench, Index steps) {
   Adam adam(bench.weights, {0, bench.layout.n_weights}, 1e-6, 0.01);
   for (Index step = 0; step < steps; ++step) {
     const AdamStep update = adam.next_step(1e-3);
-    bench.run(Mode::training, step, &update);
+    const bool fused = bench.engine->applies_updates();
+    bench.run(Mode::training, step, fused ? &update : nullptr);
+    if (!fused) update.apply(0, bench.gradient);
   }
 }
 

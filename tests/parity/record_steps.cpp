@@ -65,13 +65,13 @@ void record(const std::vector<std::string>& arguments) {
   const Cluster cluster(Communicator::world());
   ThreadTeam team(1);
   Reporter silent;
-  const Dataset dataset(arguments.at(0), options_of(model.registry), cluster);
+  const Dataset dataset({arguments.at(0)}, options_of(model.registry), {cluster, team, silent, "."});
   const CellColumns columns = load_cell_columns(dataset, options_of(model.registry), cluster);
   const auto rows =
       load_resident_rows(*dataset.open_counts(team),
                          {Permutation(dataset.n_cells(), 0), {}, 1 << 20, 1 << 30}, cluster, team, silent);
   std::vector<Index> cells(std::stoi(arguments.at(4)));
-  Store store(columns, *rows, std::ssize(cells));
+  Store store(columns, *rows);
   const auto engine =
       make_engine(from_name<EngineKind>(arguments.at(2)).value_or(EngineKind::cpu),
                   {layout, model.library_prior, weights, statistics, store, std::ssize(cells), team});

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "syncyte/core/block.hpp"
+#include "syncyte/core/random.hpp"
 
 namespace syncyte::test {
 
@@ -13,13 +14,21 @@ struct CountMix {
 // Any number of cells, each drawn from its own number.
 class RandomCells final : public CellSource {
  public:
-  RandomCells(DataShape shape, CountMix mix) : shape_(std::move(shape)), mix_(mix) {}
+  RandomCells(DataShape shape, CountMix mix);
+  const CountCode& code() const override { return code_; }
   Index max_nonzeros_per_cell() const override { return shape_.n_genes; }
-  void read(CellList cells, Block& block, ThreadTeam& team) override;
+  Index max_row_bytes() const override { return CountCode::max_row_bytes(shape_.n_genes); }
+  void locate(CodedBlock& block) override;
 
  private:
+  CountRow draw_counts(Index cell, RandomStream& stream);
+
   DataShape shape_;
   CountMix mix_;
+  CountCode code_;
+  std::vector<std::int32_t> genes_;
+  std::vector<float> counts_;
+  Bytes coded_;
 };
 
 }  // namespace syncyte::test

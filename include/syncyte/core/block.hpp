@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "syncyte/core/count_code.hpp"
 #include "syncyte/core/model_options.hpp"
 #include "syncyte/core/thread_team.hpp"
 
@@ -12,17 +13,17 @@ namespace syncyte {
 // Cells by their row in the input.
 using CellList = std::span<const Index>;
 
-// Some cells, decoded. The arrays are sized once, for the largest block that can occur.
-struct Block {
-  Block(const DataShape& shape, Index max_cells, Index max_nonzeros_per_cell);
+// Some cells, with their counts still in the code. The arrays are sized once, for the largest block.
+struct CodedBlock {
+  CodedBlock(const DataShape& data_shape, Index max_cells);
 
+  DataShape shape;
   CellList cells;
-  std::vector<std::int32_t> offsets;  // [cells + 1], into genes and counts
-  std::vector<std::int32_t> genes;    // rising within a cell
-  std::vector<float> counts;          // all above zero
-  std::vector<std::int32_t> codes;    // [cells, columns of codes]
-  std::vector<float> continuous;      // [cells, continuous covariates]
-  std::vector<float> scale;  // what the decoder's output is multiplied by: size factor or library size
+  std::vector<ByteView> rows;
+  std::vector<std::int32_t> codes;  // [cells, columns of codes]
+  std::vector<float> continuous;    // [cells, continuous covariates]
+  // What the decoder's output is multiplied by: the size factor, or else, once decoded, the library size.
+  std::vector<float> scale;
 
   Index size() const { return std::ssize(cells); }
 };
@@ -31,10 +32,23 @@ struct Block {
 class CellSource {
  public:
   virtual ~CellSource() = default;
-
+  virtual const CountCode& code() const = 0;
   virtual Index max_nonzeros_per_cell() const = 0;
-  // Allocates nothing. `cells` must outlive the use of `block`.
-  virtual void read(CellList cells, Block& block, ThreadTeam& team) = 0;
+  virtual Index max_row_bytes() const = 0;
+  // Fills in `block` for its cells. The rows last until the next call. Allocates nothing.
+  virtual void locate(CodedBlock& block) = 0;
+};
+
+// Some cells, decoded.
+struct Block : CodedBlock {
+  Block(const DataShape& data_shape, Index max_cells, Index max_nonzeros_per_cell);
+
+  // Allocates nothing. `wanted` must outlive the use of the block.
+  void read(CellSource& source, CellList wanted, ThreadTeam& team);
+
+  std::vector<std::int32_t> offsets;  // [cells + 1], into genes and counts
+  std::vector<std::int32_t> genes;    // rising within a cell
+  std::vector<float> counts;          // all above zero
 };
 
 }  // namespace syncyte

@@ -41,6 +41,10 @@ void append_value(Bytes& out, const T& value) {
 // A varint is seven bits a byte, lowest first, with the top bit set on all bytes but the last.
 inline constexpr Index max_varint_bytes = 9;
 
+inline Index varint_bytes(std::uint64_t value) {
+  return divide_up(static_cast<Index>(std::bit_width(value | 1U)), 7);
+}
+
 inline std::uint8_t* write_varint(std::uint8_t* out, Index value) {
   auto rest = static_cast<std::uint64_t>(value);
   for (; rest >= 0x80; rest >>= 7U) *out++ = static_cast<std::uint8_t>(rest | 0x80U);

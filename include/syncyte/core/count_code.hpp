@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "syncyte/core/bytes.hpp"
+#include "syncyte/core/row_cursor.hpp"
 
 // The lossless code in which counts are kept, in memory and in packed files; docs/formats.md specifies it.
 // A nonzero is its gene's distance from the one before, and its count. Each of the commonest such pairs is
@@ -56,16 +57,12 @@ class CountCode {
   // The outputs need room for nonzeros(coded). Throws MalformedBytes rather than give a gene past `n_genes`.
   void decode(ByteView coded, Index n_genes, std::int32_t* genes, float* counts) const;
 
+  std::span<const CountPair> pairs() const { return pairs_; }
+
  private:
-  static constexpr std::uint8_t whole_escape = 254;
-  static constexpr std::uint8_t real_escape = 255;
-  struct Pair {
-    std::uint32_t gap = 1;
-    float count = 1;
-  };
   void assign(std::uint8_t byte, std::uint32_t gap, std::uint32_t count);
 
-  std::array<Pair, whole_escape> pairs_{};
+  std::array<CountPair, whole_escape> pairs_{};
   std::vector<std::uint8_t> byte_of_entry_;
 };
 

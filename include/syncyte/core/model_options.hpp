@@ -35,6 +35,12 @@ constexpr auto names_of(LatentDistribution /*tag*/) {
   return std::array{"normal", "ln"};
 }
 
+// What turns a head's output into the variance of z.
+enum class VarActivation : std::uint8_t { exp, softplus };
+constexpr auto names_of(VarActivation /*tag*/) {
+  return std::array{"exp", "softplus"};
+}
+
 // The names and defaults are those of scvi.model.SCVI.
 struct ModelOptions {
   Index n_hidden = 128;
@@ -50,6 +56,7 @@ struct ModelOptions {
   bool encode_covariates = false;
   bool deeply_inject_covariates = true;
   BatchRepresentation batch_representation = BatchRepresentation::one_hot;
+  VarActivation var_activation = VarActivation::exp;
 
   // Calls visit(name, field) for each field. Files and the command line are written against this list.
   template <class Self, class Visit>
@@ -67,6 +74,7 @@ struct ModelOptions {
     visit("encode_covariates", self.encode_covariates);
     visit("deeply_inject_covariates", self.deeply_inject_covariates);
     visit("batch_representation", self.batch_representation);
+    visit("var_activation", self.var_activation);
   }
 
   friend bool operator==(const ModelOptions&, const ModelOptions&) = default;

@@ -19,6 +19,7 @@ struct Matrix {
   Index offset = 0;
   Index rows = 0;
   Index columns = 0;
+  Index category_rows = 0;  // the last ones, each of which belongs to one category
 
   Index panels() const { return divide_up(columns, panel_width); }
   Index size() const { return panels() * rows * panel_width; }
@@ -79,7 +80,8 @@ struct ParameterLayout {
   std::optional<Matrix> dispersion;  // ln(theta) as [1, batches or labels; genes]
   std::optional<Matrix> embedding;   // [batches, embedding_width]
 
-  Index n_weights = 0;  // with padding; a multiple of panel_width
+  std::vector<Matrix> matrices;  // all of the above, which tile the buffer in this order
+  Index n_weights = 0;           // with padding; a multiple of panel_width
   Index n_statistics = 0;
   // The weights in rows that belong to one category, and so have no gradient in a step that lacks it.
   Index n_category_weights = 0;

@@ -3,12 +3,14 @@
 #include <array>
 #include <cstdint>
 
+#include "syncyte/core/portable.hpp"
+
 namespace syncyte {
 
 using RandomWords = std::array<std::uint32_t, 4>;
 
 // Philox4x32-10 (Salmon et al., 2011): 128 random bits as a function of a counter and a key.
-constexpr RandomWords philox(RandomWords counter, std::uint64_t key) {
+SYNCYTE_PORTABLE constexpr RandomWords philox(RandomWords counter, std::uint64_t key) {
   auto key_low = static_cast<std::uint32_t>(key);
   auto key_high = static_cast<std::uint32_t>(key >> 32U);
   for (int round = 0; round < 10; ++round) {

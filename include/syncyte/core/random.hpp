@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <span>
 
@@ -23,19 +24,39 @@ enum class Purpose : std::uint8_t {
 // The key for one use of a seed: `a` and `b` say which one, such as an epoch and a stratum.
 std::uint64_t derive_key(std::uint64_t seed, Purpose purpose, Index a = 0, Index b = 0);
 
-// The numbers at one place, such as a layer of a cell. They do not depend on who asks, or when.
+// The `number`-th four words of a channel at one place, such as a layer of a cell.
+SYNCYTE_PORTABLE constexpr RandomWords words_at(std::uint64_t key, Index place, std::uint32_t channel,
+                                                Index number) {
+  return philox({static_cast<std::uint32_t>(number), channel, static_cast<std::uint32_t>(place),
+                 static_cast<std::uint32_t>(static_cast<std::uint64_t>(place) >> 32U)},
+                key);
+}
+
+// Strictly between 0 and 1.
+SYNCYTE_PORTABLE constexpr float uniform_from(std::uint32_t bits) {
+  return (static_cast<float>(bits >> 9U) + 0.5F) * 0x1p-23F;
+}
+
+// The Box-Muller transform: two words give two independent standard normals.
+class NormalPair {
+ public:
+  SYNCYTE_PORTABLE NormalPair(std::uint32_t a, std::uint32_t b)
+      : radius_(sqrtf(-2 * logf(uniform_from(a)))), angle_(6.28318530717958647692F * uniform_from(b)) {}
+  SYNCYTE_PORTABLE float first() const { return radius_ * cosf(angle_); }
+  SYNCYTE_PORTABLE float second() const { return radius_ * sinf(angle_); }
+
+ private:
+  float radius_;
+  float angle_;
+};
+
+// The numbers at one place, in turn. They do not depend on who asks, or when.
 class RandomStream {
  public:
   RandomStream(std::uint64_t key, Index place, std::uint32_t channel = 0)
-      : key_(key),
-        counter_{0, channel, static_cast<std::uint32_t>(place),
-                 static_cast<std::uint32_t>(static_cast<std::uint64_t>(place) >> 32U)} {}
+      : key_(key), place_(place), channel_(channel) {}
 
-  RandomWords words() {
-    const RandomWords result = philox(counter_, key_);
-    ++counter_[0];
-    return result;
-  }
+  RandomWords words() { return words_at(key_, place_, channel_, drawn_++); }
 
   std::uint32_t bits() {
     if (used_ == buffer_.size()) {
@@ -45,19 +66,21 @@ class RandomStream {
     return buffer_[used_++];
   }
 
-  // Strictly between 0 and 1.
-  float uniform() { return (static_cast<float>(bits() >> 9U) + 0.5F) * 0x1p-23F; }
+  float uniform() { return uniform_from(bits()); }
   void fill_normal(std::span<float> out);
   float normal();
 
  private:
   std::uint64_t key_;
-  RandomWords counter_;
+  Index place_;
+  std::uint32_t channel_;
+  Index drawn_ = 0;
   RandomWords buffer_{};
   std::size_t used_ = 4;
 };
 
-// All the randomness in one pass of the model over some cells. Every engine draws from here.
+// All the randomness in one pass of the model over some cells. Every engine draws from here: a row at a time
+// on the host, and with the `_at` functions, which give the same numbers, an element at a time on a GPU.
 class Noise {
  public:
   Noise() = default;
@@ -65,12 +88,36 @@ class Noise {
 
   // Standard normals, for z and for the latent library size.
   void latent(Index cell, std::span<float> out) const { RandomStream(key_, cell, 0).fill_normal(out); }
-  float library(Index cell) const { return RandomStream(key_, cell, 1).normal(); }
+  SYNCYTE_PORTABLE float latent_at(Index cell, Index i) const { return normal_at(cell, 0, i); }
+  float library(Index cell) const { return normal_at(cell, 1, 0); }
 
   // What dropout multiplies each unit of a layer by: 0, or 1 / (1 - rate).
   void dropout(Index cell, Index layer, float rate, std::span<float> out) const;
+  SYNCYTE_PORTABLE float dropout_at(Index cell, Index layer, float rate, Index unit) const {
+    const RandomWords words = dropout_words(cell, layer, unit);
+    const std::uint32_t low = (unit & 2) == 0 ? words[0] : words[1];
+    const std::uint32_t high = (unit & 2) == 0 ? words[2] : words[3];
+    return is_kept((unit & 4) == 0 ? low : high, unit, dropout_threshold(rate)) ? 1 / (1 - rate) : 0;
+  }
 
  private:
+  SYNCYTE_PORTABLE float normal_at(Index cell, std::uint32_t channel, Index i) const {
+    const RandomWords words = words_at(key_, cell, channel, i / 4);
+    const NormalPair pair((i & 2) == 0 ? words[0] : words[2], (i & 2) == 0 ? words[1] : words[3]);
+    return (i & 1) == 0 ? pair.first() : pair.second();
+  }
+
+  // Each unit takes 16 bits, which sets the rate to within 1e-5.
+  SYNCYTE_PORTABLE RandomWords dropout_words(Index cell, Index layer, Index unit) const {
+    return words_at(key_, cell, static_cast<std::uint32_t>(2 + layer), unit / 8);
+  }
+  SYNCYTE_PORTABLE static std::uint32_t dropout_threshold(float rate) {
+    return static_cast<std::uint32_t>(lrintf(rate * 65536));
+  }
+  SYNCYTE_PORTABLE static bool is_kept(std::uint32_t word, Index unit, std::uint32_t threshold) {
+    return ((word >> (16 * (unit & 1))) & 0xFFFFU) >= threshold;
+  }
+
   std::uint64_t key_ = 0;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -21,6 +22,9 @@ struct EngineSetup {
   CellSource& cells;
   Index max_block_cells;
   ThreadTeam& team;
+  // For the torch engine: the GPU that it computes on. The weights, the running statistics, and a pass's
+  // gradient and statistics are then in that GPU's memory.
+  std::optional<int> gpu;
 };
 
 // Training has dropout, and normalises by the block's own statistics. Evaluation uses the running ones.
@@ -37,8 +41,8 @@ struct Pass {
   // If not empty in training mode, it is overwritten with the sum over the blocks of batch norm's means and
   // variances (over n - 1).
   std::span<float> statistics;
-  // If set, the engine applies the gradient itself, each piece while it is still in the cache, and `gradient`
-  // is only its scratch space.
+  // Only if applies_updates(). If set, the engine applies the gradient itself, each piece while it is still
+  // in the cache, and `gradient` is only its scratch space.
   const AdamStep* update = nullptr;
 };
 
@@ -75,6 +79,8 @@ class Engine {
 
   // The mean and variance of q(z | x) in evaluation mode, each as [cells, n_latent].
   virtual void encode(CellList cells, std::span<float> means, std::span<float> variances) = 0;
+
+  virtual bool applies_updates() const { return false; }
 
   // Where the passes with a gradient have spent their time so far.
   virtual std::vector<PhaseTime> phase_times() const = 0;

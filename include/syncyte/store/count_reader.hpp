@@ -2,10 +2,10 @@
 
 #include <functional>
 
+#include "syncyte/core/count_code.hpp"
 #include "syncyte/core/reporter.hpp"
 #include "syncyte/core/thread_team.hpp"
 #include "syncyte/parallel/communicator.hpp"
-#include "syncyte/store/count_code.hpp"
 
 namespace syncyte {
 

@@ -13,8 +13,15 @@ namespace syncyte {
 // cells, apart from a packed file's checksums.
 class Dataset {
  public:
+  struct Context {
+    const Cluster& cluster;
+    ThreadTeam& team;
+    Reporter& reporter;
+    std::filesystem::path scratch;  // a folder for temporary files
+  };
+
   // Collective over the world.
-  Dataset(const std::filesystem::path& path, const DataOptions& options, const Cluster& cluster);
+  Dataset(const std::vector<std::string>& inputs, const DataOptions& options, const Context& context);
 
   const H5adReader& file() const { return *file_; }
   const MatrixName& matrix() const { return matrix_; }

@@ -8,17 +8,16 @@ namespace syncyte {
 // Coded rows and columns, as the blocks that engines take.
 class Store final : public CellSource {
  public:
-  Store(const CellColumns& columns, Rows& rows, Index max_block_cells);
+  Store(const CellColumns& columns, Rows& rows) : columns_(columns), rows_(rows) {}
 
+  const CountCode& code() const override { return rows_.code(); }
   Index max_nonzeros_per_cell() const override { return rows_.totals().max_cell_nonzeros; }
-  void read(CellList cells, Block& block, ThreadTeam& team) override;
+  Index max_row_bytes() const override { return rows_.totals().max_cell_bytes; }
+  void locate(CodedBlock& block) override;
 
  private:
-  void decode_cell(Index i, Block& block) const;
-
   const CellColumns& columns_;
   Rows& rows_;
-  std::vector<ByteView> located_;
 };
 
 }  // namespace syncyte

@@ -7,7 +7,7 @@
 namespace syncyte {
 
 struct PackRequest {
-  std::string input;
+  std::vector<std::string> inputs;
   std::string out;
   DataOptions data;
   Index seed = 0;

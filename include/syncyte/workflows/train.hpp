@@ -8,7 +8,7 @@
 namespace syncyte {
 
 struct TrainRequest {
-  std::string input;
+  std::vector<std::string> inputs;
   std::string out;
   DataOptions data;
   ModelOptions model;

@@ -54,6 +54,8 @@ class CpuEngine final : public Engine {
              [&](const Worker& worker) { network_.encode(worker, means, variances); });
   }
 
+  bool applies_updates() const override { return true; }
+
   // Thread 0's, which stand for all because the threads keep in step.
   std::vector<PhaseTime> phase_times() const override {
     std::vector<PhaseTime> times;
@@ -68,7 +70,7 @@ class CpuEngine final : public Engine {
   void on_block(CellList cells, const Pass& pass, bool is_first, bool is_last, const Job& job) {
     PhaseClock& clock = threads_[0].clock;
     clock.restart(!pass.gradient.empty());
-    setup_.cells.read(cells, block_, setup_.team);
+    block_.read(setup_.cells, cells, setup_.team);
     clock.charge(Phase::read);
     setup_.team.run([&](int thread) {
       [[maybe_unused]] const FlushSubnormals flush;

@@ -1,7 +1,5 @@
 #include "network.hpp"
 
-#include <cmath>
-
 namespace syncyte::cpu {
 namespace {
 
@@ -62,11 +60,11 @@ void Network::run_encoder(const Worker& worker) {
   gene_layer_.forward(worker, first.output());
   finish_stack(worker, encoder_, latent_head_.input());
   latent_head_.forward(worker);
-  // From here on the head's output holds the means, then the variances less their floor.
-  for (Index cell = cells.begin; cell < cells.end; ++cell) {
-    float* const spread = latent_head_.output().row(cell) + n_latent_;
-    for (Index i = 0; i < n_latent_; ++i) spread[i] = std::exp(spread[i]);
-  }
+}
+
+Posterior Network::posterior(Index cell, Index i) {
+  const float* const q = latent_head_.output().row(cell);
+  return {q[i], q[n_latent_ + i], layout_.options.var_activation};
 }
 
 // Sets the decoder's input, and returns the KL divergence.
@@ -75,13 +73,12 @@ double Network::draw_latent(const Worker& worker) {
   double kl = 0;
   const Range cells = worker.cells();
   for (Index cell = cells.begin; cell < cells.end; ++cell) {
-    const float* const q = latent_head_.output().row(cell);
     const std::span noise(latent_noise_.row(cell), n_latent_);
     worker.pass.noise.latent(worker.block.cells[cell], noise);
     for (Index i = 0; i < n_latent_; ++i) {
-      const float variance = q[n_latent_ + i] + variance_floor;
-      input[i] = q[i] + std::sqrt(variance) * noise[i];
-      kl += 0.5F * (q[i] * q[i] + variance - 1 - std::log(variance));
+      const Posterior q = posterior(cell, i);
+      input[i] = q.draw(noise[i]);
+      kl += q.kl();
     }
     write_cell_features(worker, cell, input + n_latent_);
     decoder_[0].linear().input().set_values(worker, cell, input);
@@ -95,15 +92,12 @@ void Network::latent_backward(const Worker& worker) {
   const Range cells = worker.cells();
   for (Index cell = cells.begin; cell < cells.end; ++cell) {
     decoder_[0].linear().input().unpack_gradient(cell, 1, z_gradient);
-    const float* const q = latent_head_.output().row(cell);
     const float* const noise = latent_noise_.row(cell);
     float* const gradient = latent_head_.output_gradient().row(cell);
     for (Index i = 0; i < n_latent_; ++i) {
-      const float spread = q[n_latent_ + i];
-      const float variance = spread + variance_floor;
-      gradient[i] = z_gradient[i] + kl_scale * q[i];
-      gradient[n_latent_ + i] =
-          0.5F * spread * (z_gradient[i] * noise[i] / std::sqrt(variance) + kl_scale * (1 - 1 / variance));
+      const Posterior q = posterior(cell, i);
+      gradient[i] = q.mean_gradient(z_gradient[i], kl_scale);
+      gradient[n_latent_ + i] = q.raw_gradient(z_gradient[i], noise[i], kl_scale);
     }
   }
   latent_head_.backward(worker);
@@ -155,10 +149,10 @@ void Network::encode(const Worker& worker, std::span<float> means, std::span<flo
   run_encoder(worker);
   const Range cells = worker.cells();
   for (Index cell = cells.begin; cell < cells.end; ++cell) {
-    const float* const q = latent_head_.output().row(cell);
     for (Index i = 0; i < n_latent_; ++i) {
-      means[cell * n_latent_ + i] = q[i];
-      variances[cell * n_latent_ + i] = q[n_latent_ + i] + variance_floor;
+      const Posterior q = posterior(cell, i);
+      means[cell * n_latent_ + i] = q.mean;
+      variances[cell * n_latent_ + i] = q.variance;
     }
   }
 }

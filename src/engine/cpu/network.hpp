@@ -3,6 +3,7 @@
 #include "gene_heads.hpp"
 #include "gene_layer.hpp"
 #include "hidden_layer.hpp"
+#include "latent_terms.hpp"
 
 namespace syncyte::cpu {
 
@@ -18,6 +19,7 @@ class Network {
 
  private:
   void run_encoder(const Worker& worker);
+  Posterior posterior(Index cell, Index i);
   void write_cell_features(const Worker& worker, Index cell, float* features) const;
   double draw_latent(const Worker& worker);
   void latent_backward(const Worker& worker);

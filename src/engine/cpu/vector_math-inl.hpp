@@ -9,6 +9,7 @@
 
 #include <hwy/highway.h>
 
+#include <array>
 #include <numbers>
 
 #include "panel.hpp"
@@ -37,15 +38,26 @@ HWY_INLINE float sum_of_lanes(Vec value) {
   return hn::ReduceSum(floats, value);
 }
 
-// c0 + x (c1 + x (c2 + ...))
-template <class... Rest>
-HWY_INLINE Vec polynomial(Vec x, float c0, Rest... rest) {
-  if constexpr (sizeof...(rest) == 0) {
-    return splat(c0);
-  } else {
-    return hn::MulAdd(polynomial(x, rest...), x, splat(c0));
-  }
+HWY_INLINE Vec mul_add(Vec a, Vec b, Vec c) {
+  return hn::MulAdd(a, b, c);
 }
+HWY_INLINE Vec larger(Vec a, Vec b) {
+  return hn::Max(a, b);
+}
+HWY_INLINE Vec smaller(Vec a, Vec b) {
+  return hn::Min(a, b);
+}
+HWY_INLINE Vec minus_abs(Vec x) {
+  return hn::Or(x, splat(-0.0F));
+}
+HWY_INLINE Vec if_negative(Vec x, Vec yes, Vec no) {
+  return hn::IfNegativeThenElse(x, yes, no);
+}
+HWY_INLINE Vec exp_bounded(Vec x);
+HWY_INLINE Vec log_normal(Vec x);
+
+#define SYNCYTE_ELEMENTWISE HWY_INLINE
+#include "likelihood_terms-inl.hpp"
 
 // These take about half the operations of Highway's, by giving up subnormals and special values. The
 // coefficients are minimax fits on the reduced ranges; relative errors stay under 4e-7.
@@ -79,27 +91,6 @@ HWY_INLINE Vec log_normal(Vec x) {
   const Vec odd = polynomial(f2, 0.333347142F, 0.199068829F, 0.161805078F);
   const Vec log_mantissa = hn::MulAdd(f2, hn::MulAdd(f, odd, even), f);
   return hn::MulAdd(hn::ConvertTo(floats, n), splat(std::numbers::ln2_v<float>), log_mantissa);
-}
-
-// ln(1 + u) for u >= 0, given 1 / (1 + u), with which it restores what rounding 1 + u loses.
-HWY_INLINE Vec log_one_plus(Vec u, Vec inverse) {
-  const Vec w = splat(1) + u;
-  return hn::MulAdd(u - (w - splat(1)), inverse, log_normal(w));
-}
-
-HWY_INLINE Vec log_one_plus(Vec u) {
-  return log_one_plus(u, splat(1) / (splat(1) + u));
-}
-
-struct Softplus {
-  Vec value;  // ln(1 + exp(x))
-  Vec slope;  // the logistic function of x
-};
-
-HWY_INLINE Softplus softplus(Vec x) {
-  const Vec e = exp_bounded(hn::Neg(hn::Abs(x)));
-  const Vec inverse = splat(1) / (splat(1) + e);
-  return {hn::Max(splat(0), x) + log_one_plus(e, inverse), hn::IfNegativeThenElse(x, e, splat(1)) * inverse};
 }
 
 }  // namespace syncyte::cpu::HWY_NAMESPACE

@@ -4,7 +4,7 @@
 
 namespace syncyte {
 
-// The type of `syncyte_make_torch_engine`, the module's one entry point. The caller owns the result.
+// The type of `syncyte_make_torch_engine`, the module's entry point. The caller owns the result.
 using TorchEngineFactory = Engine*(const EngineSetup&, Arithmetic);
 
 }  // namespace syncyte

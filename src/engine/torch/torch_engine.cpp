@@ -1,6 +1,6 @@
+#include <ATen/Context.h>
 #include <ATen/Parallel.h>
 #include <ATen/TensorOperators.h>
-#include <ATen/ops/from_blob.h>
 
 #include "plugin.hpp"
 #include "syncyte/core/stopwatch.hpp"
@@ -8,11 +8,6 @@
 
 namespace syncyte {
 namespace {
-
-at::Tensor view_of(std::span<const float> values) {
-  // LibTorch has no tensors of const; views of the weights are only read.
-  return at::from_blob(const_cast<float*>(values.data()), {std::ssize(values)}, at::kFloat);
-}
 
 class TorchEngine final : public Engine {
  public:
@@ -25,12 +20,12 @@ class TorchEngine final : public Engine {
 
   LossTerms run(std::span<const CellList> blocks, const Pass& pass) override {
     const bool with_gradient = !pass.gradient.empty();
-    const at::Tensor weights = view_of(setup_.weights).to(type_).requires_grad_(with_gradient);
-    std::ranges::fill(pass.statistics, 0);
+    const at::Tensor weights = view_of(setup_.weights, setup_.gpu).to(type_).requires_grad_(with_gradient);
+    if (!pass.statistics.empty()) view_of(pass.statistics, setup_.gpu).zero_();
     LossTerms terms;
     Stopwatch watch;
     for (const CellList cells : blocks) {
-      setup_.cells.read(cells, block_, reader_);
+      block_.read(setup_.cells, cells, reader_);
       const auto [reconstruction, kl_latent, kl_library] = TorchModel(setup_, weights, block_, pass).losses();
       terms += {static_cast<double>(cells.size()), reconstruction.item<double>(), kl_latent.item<double>(),
                 kl_library.item<double>()};
@@ -39,23 +34,19 @@ class TorchEngine final : public Engine {
       ((reconstruction + pass.kl_weight * kl_latent + kl_library) * pass.loss_scale).backward();
       backward_seconds_ += watch.lap();
     }
-    if (blocks.empty()) {
-      std::ranges::fill(pass.gradient, 0);
-    } else if (with_gradient) {
-      view_of(pass.gradient).copy_(weights.grad());
-    }
-    if (pass.update != nullptr) pass.update->apply(0, pass.gradient);
-    if (with_gradient) backward_seconds_ += watch.lap();
+    if (!with_gradient) return terms;
+    view_of(pass.gradient, setup_.gpu).copy_(blocks.empty() ? weights.new_zeros({1}) : weights.grad());
+    backward_seconds_ += watch.lap();
     return terms;
   }
 
   void encode(CellList cells, std::span<float> means, std::span<float> variances) override {
-    setup_.cells.read(cells, block_, reader_);
+    block_.read(setup_.cells, cells, reader_);
     const Pass evaluation;
-    const auto q = TorchModel(setup_, view_of(setup_.weights).to(type_), block_, evaluation)
+    const auto q = TorchModel(setup_, view_of(setup_.weights, setup_.gpu).to(type_), block_, evaluation)
                        .encode(setup_.layout.z_encoder);
-    view_of(means).copy_(q.mean.flatten());
-    view_of(variances).copy_(q.variance.flatten());
+    view_of(means, {}).copy_(q.mean.flatten());
+    view_of(variances, {}).copy_(q.variance.flatten());
   }
 
   std::vector<PhaseTime> phase_times() const override {
@@ -78,5 +69,9 @@ extern "C" __attribute__((visibility("default"))) Engine* syncyte_make_torch_eng
   return new TorchEngine(setup, arithmetic);
 }
 static_assert(std::is_same_v<decltype(syncyte_make_torch_engine), TorchEngineFactory>);
+
+extern "C" __attribute__((visibility("default"))) bool syncyte_torch_has_cuda() {
+  return at::hasCUDA();
+}
 
 }  // namespace syncyte

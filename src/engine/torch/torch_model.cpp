@@ -17,6 +17,14 @@ Tensor kl_divergence(const TorchModel::Normal& q, const TorchModel::Normal& p) {
 
 }  // namespace
 
+Tensor view_of(std::span<const float> values, std::optional<int> gpu) {
+  const at::Device device =
+      gpu ? at::Device(at::kCUDA, static_cast<at::DeviceIndex>(*gpu)) : at::Device(at::kCPU);
+  // LibTorch has no tensors of const; views of the weights are only read.
+  return at::from_blob(const_cast<float*>(values.data()), {std::ssize(values)},
+                       at::device(device).dtype(at::kFloat));
+}
+
 TorchModel::TorchModel(const EngineSetup& setup, Tensor weights, const Block& block, const Pass& pass)
     : setup_(setup), layout_(setup.layout), weights_(std::move(weights)), block_(block), pass_(pass) {
   counts_ = at::zeros({block.size(), layout_.data.n_genes}, at::kFloat);
@@ -25,13 +33,13 @@ TorchModel::TorchModel(const EngineSetup& setup, Tensor weights, const Block& bl
     for (Index i = block.offsets[cell]; i < block.offsets[cell + 1]; ++i)
       dense[cell][block.genes[i]] = block.counts[i];
   }
-  counts_ = counts_.to(weights_.scalar_type());
+  counts_ = counts_.to(weights_.options());
 }
 
 Tensor TorchModel::constant(std::span<const float> values, at::IntArrayRef shape) const {
   Tensor result = at::empty(shape, at::kFloat);
   std::copy_n(values.begin(), result.numel(), result.data_ptr<float>());
-  return result.to(weights_.scalar_type());
+  return result.to(weights_.options());
 }
 
 template <class Draw>
@@ -55,7 +63,7 @@ Tensor TorchModel::codes(Index column) const {
   std::vector<Index> values(block_.size());
   for (Index i = 0; i < block_.size(); ++i)
     values[i] = block_.codes[i * layout_.data.n_code_columns() + column];
-  return at::tensor(values);
+  return at::tensor(values).to(weights_.device());
 }
 
 Tensor TorchModel::with_cell_features(const Tensor& x) const {
@@ -83,12 +91,14 @@ Tensor TorchModel::batch_norm(const BatchNorm& norm, const Tensor& x) {
     variance = (x - mean).square().mean(0);
     if (!pass_.statistics.empty()) {
       const auto n = static_cast<double>(x.size(0));
-      at::from_blob(&pass_.statistics[norm.statistics], {2 * width}, at::kFloat)
+      view_of(pass_.statistics.subspan(norm.statistics, 2 * width), setup_.gpu)
           .add_(at::cat({mean, variance * (n / (n - 1))}).detach().to(at::kFloat));
     }
   } else {
-    mean = constant(setup_.statistics.subspan(norm.statistics), {width});
-    variance = constant(setup_.statistics.subspan(norm.statistics + width), {width});
+    const Tensor running =
+        view_of(setup_.statistics.subspan(norm.statistics, 2 * width), setup_.gpu).to(weights_.scalar_type());
+    mean = running.narrow(0, 0, width);
+    variance = running.narrow(0, width, width);
   }
   const Tensor affine = matrix(norm.affine);
   return (x - mean) * (variance + batch_norm_epsilon).rsqrt() * affine[0] + affine[1];
@@ -113,7 +123,8 @@ TorchModel::Normal TorchModel::encode(const Encoder& encoder) {
   Tensor x = counts_.log1p();
   if (layout_.options.encode_covariates) x = with_cell_features(x);
   const auto halves = linear(encoder.head, stack(encoder.layers, x)).chunk(2, 1);
-  return {halves[0], halves[1].exp() + variance_floor};
+  const bool is_exp = layout_.options.var_activation == VarActivation::exp;
+  return {halves[0], (is_exp ? halves[1].exp() : at::softplus(halves[1])) + variance_floor};
 }
 
 Tensor TorchModel::log_theta(const Tensor& hidden) const {

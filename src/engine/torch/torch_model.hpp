@@ -6,6 +6,9 @@
 
 namespace syncyte {
 
+// A tensor over `values`, which are in the memory of `gpu` if there is one.
+at::Tensor view_of(std::span<const float> values, std::optional<int> gpu);
+
 // scVI on one block, written as its mathematics for autograd to differentiate.
 class TorchModel {
  public:

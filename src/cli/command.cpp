@@ -1,0 +1,44 @@
+#include "command.hpp"
+
+#include "syncyte/parallel/agreement.hpp"
+
+namespace syncyte::cli {
+
+bool asks_for_help(const std::string& word) {
+  return word == "--help" || word == "-h";
+}
+
+bool parse_command(const Invocation& call, OptionSet& set, std::vector<std::string>* inputs,
+                   const std::string* out) {
+  const Command& command = call.command;
+  bool quiet = false;
+  std::string config;
+  set.add("quiet", quiet, "", "print only warnings and errors");
+  set.add("config", config, "FILE", "read options from a file of lines such as: n-latent = 30");
+  if (std::ranges::any_of(call.arguments, asks_for_help)) {
+    call.console.result(fmt::format(
+        "Usage: syncyte {} {}\n\n{}.\n\nExamples:\n{}\n{}\nNames take dashes or underscores. A flag may be "
+        "followed by true or false.\n",
+        command.name, command.usage, command.summary, command.examples, set.help()));
+    return false;
+  }
+  agree(call.cluster.world, [&] {
+    const std::vector<std::string> words = set.parse(call.arguments);
+    const std::string usage = fmt::format("Usage: syncyte {} {}", command.name, command.usage);
+    if (inputs == nullptr && !words.empty()) refuse("{} is not an option. {}", in_quotes(words[0]), usage);
+    if (inputs != nullptr && words.empty()) refuse("No input file is given. {}", usage);
+    if (out != nullptr && out->empty()) refuse("--out is missing. {}", usage);
+    if (inputs != nullptr) *inputs = words;
+  });
+  if (quiet) call.console.be_quiet();
+  return true;
+}
+
+void add_output_options(OptionSet& set, std::string& out, RunOptions& running, const char* kind,
+                        const char* help) {
+  set.heading("Output");
+  set.add("out", out, kind, help);
+  set.add("overwrite", running.overwrite, "", "replace what is already there");
+}
+
+}  // namespace syncyte::cli

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cmath>
+
+#include "syncyte/core/model_options.hpp"
+#include "syncyte/core/portable.hpp"
+
+namespace syncyte {
+
+// One dimension of a cell's q(z | x), for the cpu and cuda engines.
+struct Posterior {
+  // `raw` is the output of the variance's head.
+  SYNCYTE_PORTABLE Posterior(float head_mean, float raw, VarActivation activation) : mean(head_mean) {
+    if (activation == VarActivation::exp) {
+      slope = expf(raw);
+      variance = slope + variance_floor;
+    } else {
+      const float small = expf(-fabsf(raw));
+      slope = (raw < 0 ? small : 1) / (1 + small);
+      variance = (raw < 0 ? 0 : raw) + log1pf(small) + variance_floor;
+    }
+  }
+
+  SYNCYTE_PORTABLE float draw(float noise) const { return mean + sqrtf(variance) * noise; }
+  // From the standard normal.
+  SYNCYTE_PORTABLE float kl() const { return 0.5F * (mean * mean + variance - 1 - logf(variance)); }
+
+  // The gradients of the two heads' outputs, given that of the draw and the weight of the KL divergence.
+  SYNCYTE_PORTABLE float mean_gradient(float z_gradient, float kl_scale) const {
+    return z_gradient + kl_scale * mean;
+  }
+  SYNCYTE_PORTABLE float raw_gradient(float z_gradient, float noise, float kl_scale) const {
+    return 0.5F * slope * (z_gradient * noise / sqrtf(variance) + kl_scale * (1 - 1 / variance));
+  }
+
+  float mean;
+  float variance;
+  float slope;  // of the variance, by `raw`
+};
+
+}  // namespace syncyte
