@@ -35,21 +35,6 @@ Hdf5Node open_h5ad(const std::filesystem::path& path) {
 
 }  // namespace
 
-std::string MatrixName::path() const {
-  if (raw) return "raw/X";
-  return layer.empty() ? "X" : "layers/" + layer;
-}
-
-std::string MatrixName::label() const {
-  if (raw) return "raw.X";
-  return layer.empty() ? "X" : "layer " + in_quotes(layer);
-}
-
-std::string MatrixName::option() const {
-  if (raw) return "give --use-raw";
-  return layer.empty() ? "give neither --layer nor --use-raw" : "give --layer " + shell_word(layer);
-}
-
 H5adReader::H5adReader(const std::filesystem::path& path) : root_(open_h5ad(path)) {
   // Checked now, because an output copies all of obs once the training is done.
   const std::function<void(const Hdf5Node&, int)> check_filters = [&](const Hdf5Node& node, int depth) {

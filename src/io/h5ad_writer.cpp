@@ -1,15 +1,14 @@
 #include "syncyte/io/h5ad_writer.hpp"
 
+#include "hdf5_support.hpp"
+
 namespace syncyte {
-namespace {
 
 void list_column(const Hdf5Node& table, const std::string& name) {
   auto order = table.texts_attribute("column-order");
   order.push_back(name);
   table.set_texts("column-order", order);
 }
-
-}  // namespace
 
 void set_encoding(const Hdf5Node& node, const std::string& type, const std::string& encoding_version) {
   node.set_text("encoding-type", type);

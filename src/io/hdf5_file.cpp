@@ -1,6 +1,7 @@
 // Opening and closing files, finding nodes in them, and turning libhdf5's errors into ours.
 #include <array>
 
+#include "byte_source.hpp"
 #include "hdf5_support.hpp"
 #include "syncyte/core/text.hpp"
 #include "syncyte/io/files.hpp"
@@ -14,6 +15,7 @@ void prepare_library() {
     // Its lists of freed blocks would keep megabytes on whichever rank has copied obs.
     constexpr int kept_bytes = 1 << 15;
     H5set_free_list_limits(kept_bytes, kept_bytes, kept_bytes, kept_bytes, kept_bytes, kept_bytes);
+    register_filters();
     return H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr) >= 0;
   }();
 }
@@ -49,8 +51,22 @@ ScopedId access_list() {
   return list;
 }
 
+// The signature is at 0, or after a user block of 512 bytes times a power of two.
+template <class File>
+bool has_signature(File& file) {
+  constexpr std::array<std::uint8_t, 8> signature{0x89, 'H', 'D', 'F', '\r', '\n', 0x1A, '\n'};
+  for (Index offset = 0; offset + std::ssize(signature) <= file.size();
+       offset = std::max<Index>(512, 2 * offset)) {
+    std::array<std::uint8_t, signature.size()> found{};
+    file.read(offset, found);
+    if (found == signature) return true;
+  }
+  return false;
+}
+
 [[noreturn]] void report(const std::string& file, bool is_input, const std::string& cause,
                          const std::string& node) {
+  rethrow_source_failure();
   if (!is_input) fail("{} could not be written: {}. Check the room and the permissions there.", file, cause);
   if (cause.starts_with("truncated file")) {
     refuse("{} is truncated: it is shorter than its header says. Copy or download it again.", file);
@@ -92,6 +108,12 @@ Hdf5Node Hdf5Node::open(const std::filesystem::path& path) {
   return from_file_id(path, H5Fopen(path.c_str(), H5F_ACC_RDONLY, access), true, false);
 }
 
+Hdf5Node Hdf5Node::open(const std::shared_ptr<ByteSource>& source) {
+  const ScopedId access = access_list();
+  const hid_t id = open_through_driver(source, access);
+  return from_file_id(source->name(), id, true, false);
+}
+
 Hdf5Node Hdf5Node::open_for_update(const std::filesystem::path& path) {
   const ScopedId access = access_list();
   return from_file_id(path, H5Fopen(path.c_str(), H5F_ACC_RDWR, access), false, false);
@@ -122,16 +144,12 @@ void Hdf5Node::close() {
 }
 
 bool Hdf5Node::is_hdf5(const std::filesystem::path& path) {
-  // The signature is at 0, or after a user block of 512 bytes times a power of two.
   const BinaryFile file = BinaryFile::open(path);
-  constexpr std::array<std::uint8_t, 8> signature{0x89, 'H', 'D', 'F', '\r', '\n', 0x1A, '\n'};
-  for (Index offset = 0; offset + std::ssize(signature) <= file.size();
-       offset = std::max<Index>(512, 2 * offset)) {
-    std::array<std::uint8_t, signature.size()> found{};
-    file.read(offset, found);
-    if (found == signature) return true;
-  }
-  return false;
+  return has_signature(file);
+}
+
+bool Hdf5Node::is_hdf5(ByteSource& source) {
+  return has_signature(source);
 }
 
 std::string Hdf5Node::library_version() {
@@ -167,7 +185,9 @@ bool Hdf5Node::is_group() const {
 }
 
 bool Hdf5Node::has(const std::string& path) const {
-  return !path.empty() && is_group() && H5Lexists(id(), path.c_str(), H5P_DEFAULT) > 0;
+  const bool found = !path.empty() && is_group() && H5Lexists(id(), path.c_str(), H5P_DEFAULT) > 0;
+  rethrow_source_failure();
+  return found;
 }
 
 Hdf5Node Hdf5Node::operator[](const std::string& path) const {

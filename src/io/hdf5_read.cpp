@@ -1,36 +1,10 @@
 // Reading attributes and datasets.
 #include <array>
-#include <cstring>
 
 #include "hdf5_support.hpp"
 #include "syncyte/core/text.hpp"
 
 namespace syncyte {
-namespace {
-
-// `read(memory type, buffer)` fetches `n` strings that are stored with type `stored`, of fixed or any length.
-template <class Read>
-std::vector<std::string> read_strings(hid_t stored, Index n, const Read& read) {
-  std::vector<std::string> texts;
-  texts.reserve(n);
-  if (H5Tis_variable_str(stored) > 0) {
-    std::vector<char*> pointers(n);
-    read(stored, static_cast<void*>(pointers.data()));
-    for (char* const pointer : pointers) {
-      texts.emplace_back(pointer == nullptr ? "" : pointer);
-      H5free_memory(pointer);
-    }
-  } else {
-    const std::size_t width = H5Tget_size(stored);
-    std::vector<char> letters(n * width);
-    read(stored, letters.data());
-    for (Index i = 0; i < n; ++i)
-      texts.emplace_back(&letters[i * width], strnlen(&letters[i * width], width));
-  }
-  return texts;
-}
-
-}  // namespace
 
 RowSelection::RowSelection(const Hdf5Node& array, Range rows, std::size_t buffer_elements)
     : in_file(array.checked(H5Dget_space(array.id()))),
@@ -111,8 +85,8 @@ std::vector<int> Hdf5Node::filters() const {
         H5Pget_filter2(creation, i, nullptr, nullptr, nullptr, label.size(), label.data(), nullptr));
     if (H5Zfilter_avail(numbers.back()) > 0) continue;
     refuse(
-        "{}: {} is compressed with {}, which syncyte cannot read. Save it with compression=\"gzip\", or with "
-        "none.",
+        "{}: {} is compressed with {}, which syncyte cannot read. Save it with gzip, LZF, zstd or blosc, or "
+        "with none.",
         file_name(), printable(name()), in_quotes(label.data()));
   }
   return numbers;

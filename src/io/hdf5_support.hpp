@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "codecs.hpp"
 #include "syncyte/io/hdf5.hpp"
 
 // What the io layer's files share in calling libhdf5.
@@ -43,6 +44,16 @@ inline ScopedId text_type() {
   return type;
 }
 
+// As h5py stores a boolean.
+inline ScopedId flag_type() {
+  ScopedId type(H5Tenum_create(H5T_NATIVE_INT8));
+  const std::int8_t no = 0;
+  const std::int8_t yes = 1;
+  H5Tenum_insert(type, "FALSE", &no);
+  H5Tenum_insert(type, "TRUE", &yes);
+  return type;
+}
+
 inline ScopedId make_space(const std::vector<Index>& shape) {
   const std::vector<hsize_t> sizes(shape.begin(), shape.end());
   return ScopedId(H5Screate_simple(static_cast<int>(sizes.size()), sizes.data(), nullptr));
@@ -62,5 +73,43 @@ struct RowSelection {
   ScopedId in_file;
   ScopedId in_memory;
 };
+
+// `read(memory type, buffer)` fetches `n` strings that are stored with type `stored`, of fixed or any length.
+template <class Read>
+std::vector<std::string> read_strings(hid_t stored, Index n, const Read& read) {
+  std::vector<std::string> texts;
+  texts.reserve(n);
+  if (H5Tis_variable_str(stored) > 0) {
+    std::vector<char*> pointers(n);
+    read(stored, static_cast<void*>(pointers.data()));
+    for (char* const pointer : pointers) {
+      texts.emplace_back(pointer == nullptr ? "" : pointer);
+      H5free_memory(pointer);
+    }
+  } else {
+    const std::size_t width = H5Tget_size(stored);
+    const bool space_padded = H5Tget_strpad(stored) == H5T_STR_SPACEPAD;
+    std::vector<char> letters(n * width);
+    read(stored, letters.data());
+    for (Index i = 0; i < n; ++i) {
+      std::string& text = texts.emplace_back(&letters[i * width], strnlen(&letters[i * width], width));
+      if (space_padded) text.erase(text.find_last_not_of(' ') + 1);
+    }
+  }
+  return texts;
+}
+
+// Adds a name to the columns of an h5ad file's table.
+void list_column(const Hdf5Node& table, const std::string& name);
+
+// Teaches the library LZF, blosc, LZ4 and zstd.
+void register_filters();
+// Nothing for a filter that only the library can undo.
+std::optional<CodecKind> codec_of_filter(int number);
+
+// Negative on failure, like the library's own calls.
+hid_t open_through_driver(const std::shared_ptr<ByteSource>& source, hid_t access);
+// If a library call failed because such a source threw, throws that again.
+void rethrow_source_failure();
 
 }  // namespace syncyte

@@ -55,6 +55,14 @@ template void Hdf5Node::write(Range, std::span<const Index>) const;
 template void Hdf5Node::write(Range, std::span<const std::int32_t>) const;
 template void Hdf5Node::write(Range, std::span<const std::int8_t>) const;
 
+Hdf5Node Hdf5Node::add_text(const std::string& name, const std::string& text) const {
+  const ScopedId creation = timeless(H5P_DATASET_CREATE);
+  Hdf5Node array =
+      adopt(H5Dcreate2(id(), name.c_str(), text_type(), make_space({}), H5P_DEFAULT, creation, H5P_DEFAULT));
+  array.write_texts(0, std::span(&text, 1));
+  return array;
+}
+
 Hdf5Node Hdf5Node::add_texts(const std::string& name, Index size) const {
   const ScopedId creation = timeless(H5P_DATASET_CREATE);
   const ScopedId space = make_space({size});
@@ -94,14 +102,9 @@ void Hdf5Node::set_texts(const std::string& name, std::span<const std::string> t
                 static_cast<const void*>(pointers_to(texts).data()));
 }
 
-// As h5py stores a boolean.
 void Hdf5Node::set_flag(const std::string& name, bool value) const {
-  const ScopedId type(H5Tenum_create(H5T_NATIVE_INT8));
-  const std::int8_t no = 0;
-  const std::int8_t yes = 1;
-  H5Tenum_insert(type, "FALSE", &no);
-  H5Tenum_insert(type, "TRUE", &yes);
-  set_attribute(*this, name, type, {}, value ? &yes : &no);
+  const std::int8_t stored = value ? 1 : 0;
+  set_attribute(*this, name, flag_type(), {}, &stored);
 }
 
 template <class T>

@@ -12,7 +12,7 @@ namespace syncyte {
 namespace {
 
 // Larger chunks are left to HDF5, which holds one at a time rather than one for each thread.
-constexpr Index max_chunk_bytes = 16 << 20;
+constexpr Index max_threaded_chunk_bytes = 16 << 20;
 constexpr Index written_chunk_elements = 1 << 16;
 
 template <class Stored, class T>
@@ -75,7 +75,7 @@ LongArrayReader::LongArrayReader(Hdf5Node array) : array_(std::move(array)) {
   if (!is_native(type) || !(is_shuffled_ || filters == std::vector{H5Z_FILTER_DEFLATE})) return;
   hsize_t chunk = 0;
   H5Pget_chunk(ScopedId(H5Dget_create_plist(array_.id())), 1, &chunk);
-  if (std::cmp_less_equal(chunk, max_chunk_bytes / element_bytes_))
+  if (std::cmp_less_equal(chunk, max_threaded_chunk_bytes / element_bytes_))
     chunk_elements_ = static_cast<Index>(chunk);
 }
 
@@ -86,7 +86,8 @@ bool LongArrayReader::fetch_chunks(Range chunks) {
   for (Index chunk = chunks.begin; chunk < chunks.end; ++chunk) {
     const hsize_t offset = chunk * chunk_elements_;
     hsize_t size = 0;
-    if (H5Dget_chunk_storage_size(array_.id(), &offset, &size) < 0 || size == 0 || size > 2 * max_chunk_bytes)
+    if (H5Dget_chunk_storage_size(array_.id(), &offset, &size) < 0 || size == 0 ||
+        size > 2 * max_threaded_chunk_bytes)
       return false;
     compressed_.resize(compressed_.size() + size);
     std::uint32_t skipped_filters = 0;

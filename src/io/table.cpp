@@ -1,130 +1,90 @@
 #include "syncyte/io/table.hpp"
 
-#include <cmath>
+#include <map>
 
 #include "syncyte/core/text.hpp"
+#include "syncyte/io/matrix.hpp"
+#include "tables.hpp"
 
 namespace syncyte {
-namespace {
 
-// The dataset with an element for each row.
-Hdf5Node array_of(const Hdf5Node& column) {
-  Hdf5Node array = column;
-  if (column.has("codes") && column.has("categories")) array = column["codes"];
-  if (column.has("values") && column.has("mask")) array = column["values"];
-  if (array.is_group() || array.shape().size() != 1 ||
-      (array.rows() > 0 && array.kind() == ValueKind::other)) {
-    refuse("{}: {} is not a column of numbers, booleans, text or categories. Convert it to one of those.",
-           column.file_name(), printable(column.name()));
-  }
-  array.filters();
-  return array;
-}
-
-template <class Stored, class Value>
-void read_numbers(const Hdf5Node& array, Range rows, std::vector<std::optional<Category>>& out) {
-  std::vector<Stored> numbers(rows.size());
-  array.read(rows, std::span(numbers));
-  for (std::size_t i = 0; i < numbers.size(); ++i) {
-    if (!std::isnan(numbers[i])) out[i] = static_cast<Value>(numbers[i]);
-  }
-}
-
-std::string index_name(const Hdf5Node& table) {
-  std::string name = table.text_attribute("_index");
-  if (!table.is_group() || table.text_attribute("encoding-version") != "0.2.0" || !table.has(name)) {
-    refuse(
-        "{}: {} is not a table as anndata has written them since version 0.8. Open the file with "
-        "anndata.read_h5ad and "
-        "write it again.",
-        table.file_name(), table.name());
-  }
-  return name;
-}
-
-}  // namespace
-
-Column::Column(const Hdf5Node& node, Index rows) : values_(array_of(node)), kind_(values_.kind()) {
-  if (values_.rows() != rows) {
-    refuse("{} is damaged: {} has {} where its table has {}. Write it again.", node.file_name(),
-           printable(node.name()), counted(values_.rows(), "value"), counted(rows, "row"));
-  }
-  if (node.has("mask")) mask_ = node["mask"];
-  if (!node.has("categories")) return;
-
-  is_categorical_ = true;
-  const Index n_categories = array_of(node["categories"]).rows();
-  if (n_categories > max_categories) {
-    refuse("{}: {} has {} categories, and the limit is {}. Choose a column that groups cells.",
-           node.file_name(), printable(node.name()), with_commas(n_categories), with_commas(max_categories));
-  }
-  const Column labels(node["categories"], n_categories);
-  kind_ = labels.kind();
-  for (auto& label : labels.read({0, n_categories})) {
-    if (!label)
-      refuse("{} is damaged: a category of {} is missing. Write it again.", node.file_name(),
-             printable(node.name()));
-    categories_.push_back(std::move(*label));
-  }
-}
+Column::Column(Source source) : source_(std::make_shared<const Source>(std::move(source))) {}
 
 void Column::read_codes(Range rows, std::span<std::int32_t> codes) const {
-  values_.read(rows, codes);
-  for (const std::int32_t code : codes) {
-    if (code >= -1 && code < std::ssize(categories_)) continue;
-    refuse("{} is damaged: {} holds {}, and there are {}. Write it again.", values_.file_name(),
-           printable(values_.name()), code, counted(std::ssize(categories_), "category", "categories"));
-  }
+  source_->read_codes(rows, codes);
 }
 
 std::vector<std::optional<Category>> Column::read(Range rows) const {
-  std::vector<std::optional<Category>> out(rows.size());
-  if (is_categorical_) {
-    std::vector<std::int32_t> codes(rows.size());
-    read_codes(rows, codes);
-    for (std::size_t i = 0; i < codes.size(); ++i) {
-      if (codes[i] >= 0) out[i] = categories_[codes[i]];
-    }
-  } else if (kind_ == ValueKind::text) {
-    std::ranges::move(values_.read_texts(rows), out.begin());
-  } else if (kind_ == ValueKind::boolean) {
-    read_numbers<std::int8_t, bool>(values_, rows, out);
-  } else if (kind_ == ValueKind::integer) {
-    read_numbers<Index, Index>(values_, rows, out);
-  } else {
-    read_numbers<double, double>(values_, rows, out);
-  }
-  if (!mask_) return out;
-  std::vector<std::int8_t> missing(rows.size());
-  mask_->read(rows, std::span(missing));
-  for (std::size_t i = 0; i < missing.size(); ++i) {
-    if (missing[i] != 0) out[i].reset();
+  if (source_->read) return source_->read(rows);
+  std::vector<std::int32_t> codes(rows.size());
+  read_codes(rows, codes);
+  Values out(rows.size());
+  for (std::size_t i = 0; i < codes.size(); ++i) {
+    if (codes[i] >= 0) out[i] = categories()[codes[i]];
   }
   return out;
 }
 
-Table::Table(Hdf5Node group)
-    : group_(std::move(group)),
-      columns_(group_.texts_attribute("column-order")),
-      rows_(array_of(group_[index_name(group_)]).rows()) {}
+Column column_from(ColumnType type, ReadValues read) {
+  if (!type.categorical) return Column({std::move(type), std::move(read), nullptr});
+  std::map<Category, std::int32_t> code_of;
+  for (const Category& label : type.categories) code_of.emplace(label, code_of.size());
+  auto read_codes = [read, code_of = std::move(code_of)](Range rows, std::span<std::int32_t> codes) {
+    std::ranges::transform(read(rows), codes.begin(),
+                           [&](const auto& label) { return label ? code_of.at(*label) : -1; });
+  };
+  return Column({std::move(type), std::move(read), std::move(read_codes)});
+}
+
+Column text_column(std::vector<std::string> texts, bool as_categories) {
+  ColumnType type{.categorical = as_categories};
+  if (as_categories) {
+    std::vector<std::string> distinct = texts;
+    std::ranges::sort(distinct);
+    type.categories.assign(distinct.begin(), std::ranges::unique(distinct).begin());
+  }
+  return column_from(std::move(type),
+                     [kept = std::make_shared<const std::vector<std::string>>(std::move(texts))](Range rows) {
+                       return Values(kept->begin() + rows.begin, kept->begin() + rows.end);
+                     });
+}
+
+Column numbered_rows() {
+  return column_from({}, [](Range rows) {
+    Values names;
+    for (Index row = rows.begin; row < rows.end; ++row) names.emplace_back(std::to_string(row));
+    return names;
+  });
+}
+
+Table::Table(Source source) : source_(std::make_shared<const Source>(std::move(source))) {}
+
+Table::Table(const Hdf5Node& group) : Table(anndata_table(hdf5_tree(group), nullptr)) {
+  group_ = group;
+}
 
 bool Table::has(const std::string& column) const {
-  return std::ranges::find(columns_, column) != columns_.end();
+  return std::ranges::find(columns(), column) != columns().end();
 }
 
 Column Table::column(const std::string& name, std::string_view option) const {
-  if (has(name)) return {group_[name], rows_};
+  if (has(name)) return source_->open_column(name);
   const std::string missing =
-      fmt::format("{}: {} has no column {}", group_.file_name(), group_.name(), in_quotes(name));
-  if (columns_.empty()) refuse("{}, nor any other. Add it to the file, or leave out {}.", missing, option);
-  refuse("{}.{} Its columns are {}. Give one to {}.", missing, suggestion(name, columns_),
-         list_names(columns_), option);
+      fmt::format("{}: {} has no column {}", file_name(), this->name(), in_quotes(name));
+  if (columns().empty()) refuse("{}, nor any other. Add it to the file, or leave out {}.", missing, option);
+  refuse("{}.{} Its columns are {}. Give one to {}.", missing, suggestion(name, columns()),
+         list_names(columns()), option);
 }
 
 std::vector<std::string> Table::read_index() const {
+  return read_index({0, rows()});
+}
+
+std::vector<std::string> Table::read_index(Range rows) const {
   std::vector<std::string> names;
-  for (const auto& value : Column(group_[index_name(group_)], rows_).read({0, rows_})) {
-    names.push_back(value ? to_text(*value) : "nan");
+  for (auto& value : index().read(rows)) {
+    std::string* const text = value ? std::get_if<std::string>(&*value) : nullptr;
+    names.push_back(text != nullptr ? std::move(*text) : to_text(value.value_or("nan")));
   }
   return names;
 }
@@ -132,6 +92,16 @@ std::vector<std::string> Table::read_index() const {
 std::string to_text(const Category& value) {
   if (const bool* const flag = std::get_if<bool>(&value)) return *flag ? "True" : "False";
   return std::visit([](const auto& other) { return fmt::format("{}", other); }, value);
+}
+
+void require_within_limits(const std::string& file, Index n_cells, Index n_genes) {
+  if (n_genes > max_genes)
+    refuse("{} has {} genes, and the limit is {}. Keep fewer.", file, with_commas(n_genes),
+           with_commas(max_genes));
+  if (n_cells > max_file_cells) {
+    refuse("{} has {} cells, and the limit for one file is {}. Cut it into several.", file,
+           with_commas(n_cells), with_commas(max_file_cells));
+  }
 }
 
 }  // namespace syncyte

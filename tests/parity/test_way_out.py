@@ -24,7 +24,12 @@ MODELS = [
         "gene_likelihood": "nb",
     },
     {"batch_key": "dose", "batch_representation": "embedding", "encode_covariates": True, "layer": "counts"},
-    {"var_activation": "softplus", "size_factor_key": "size", "labels_key": "cell_type", "dispersion": "gene-label"},
+    {
+        "var_activation": "softplus",
+        "size_factor_key": "size",
+        "labels_key": "cell_type",
+        "dispersion": "gene-label",
+    },
     {"batch_key": "lane", "use_observed_lib_size": False, "gene_likelihood": "poisson", "threads": 1},
 ]
 COMPARE = """

@@ -35,10 +35,10 @@ class DataFile {
   virtual std::vector<std::string> notes() const { return {}; }
 
   // Refuses one that is absent, naming those that there are.
-  std::unique_ptr<Matrix> matrix(const MatrixName& wanted) const;
+  std::unique_ptr<CellMatrix> matrix(const MatrixName& wanted) const;
 
  private:
-  virtual std::unique_ptr<Matrix> open_matrix(const MatrixName& wanted) const = 0;
+  virtual std::unique_ptr<CellMatrix> open_matrix(const MatrixName& wanted) const = 0;
 };
 
 class Scratch;

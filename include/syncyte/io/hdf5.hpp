@@ -14,6 +14,7 @@
 namespace syncyte {
 
 class ScopedId;
+class ByteSource;
 
 enum class ValueKind : std::uint8_t { boolean, integer, real, text, other };
 
@@ -23,6 +24,7 @@ enum class ValueKind : std::uint8_t { boolean, integer, real, text, other };
 class Hdf5Node {
  public:
   static Hdf5Node open(const std::filesystem::path& path);
+  static Hdf5Node open(const std::shared_ptr<ByteSource>& source);
   // `user_block_bytes` at the start of the file are left for the caller.
   static Hdf5Node create(const std::filesystem::path& path, Index user_block_bytes = 0);
   // Collective. Opens the file through MPI-IO, for independent transfers; nothing, on every rank, if that
@@ -34,6 +36,7 @@ class Hdf5Node {
   void close();
 
   static bool is_hdf5(const std::filesystem::path& path);
+  static bool is_hdf5(ByteSource& source);
   static std::string library_version();
 
   std::string name() const;  // without the leading slash
@@ -75,6 +78,8 @@ class Hdf5Node {
     array.write({0, shape[0]}, values);
     return array;
   }
+  // One text, with no axes.
+  Hdf5Node add_text(const std::string& name, const std::string& text) const;
   Hdf5Node add_texts(const std::string& name, Index size) const;
   Hdf5Node add_texts(const std::string& name, std::span<const std::string> texts) const;
   template <class T>

@@ -11,7 +11,7 @@ namespace syncyte {
 
 // The most genes, and the most cells, in a file.
 inline constexpr Index max_genes = 10'000'000;
-inline constexpr Index max_file_cells = 2'000'000'000;
+inline constexpr Index max_file_cells = 1'000'000'000;
 
 // X, raw.X or a layer.
 struct MatrixName {
@@ -40,9 +40,9 @@ struct CsrRows {
 //
 // A layout that cannot be read by cell is sorted into a scratch file at the first call of `read_offsets` or
 // `read`. The copy lasts as long as the FileOpener does, so opening the file again does not repeat the work.
-class Matrix {
+class CellMatrix {
  public:
-  virtual ~Matrix() = default;
+  virtual ~CellMatrix() = default;
 
   virtual Index n_cells() const = 0;
   virtual Index n_genes() const = 0;

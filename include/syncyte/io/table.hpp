@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "syncyte/core/registry.hpp"
 #include "syncyte/io/hdf5.hpp"
 
@@ -43,15 +45,20 @@ struct ColumnType {
 // as it was.
 class Column {
  public:
-  // Refuses one that has not `rows` values, or is of an unknown kind.
-  Column(const Hdf5Node& node, Index rows);
+  // What a format's reader supplies. A categorical column needs only the codes, and any other only the
+  // values.
+  struct Source {
+    ColumnType type;
+    std::function<std::vector<std::optional<Category>>(Range)> read;
+    std::function<void(Range, std::span<std::int32_t>)> read_codes;
+  };
+  explicit Column(Source source);
 
-  const ColumnType& type() const;
+  const ColumnType& type() const { return source_->type; }
   // Of the values; for a categorical column, of its categories.
-  ValueKind kind() const { return kind_; }
-  bool is_categorical() const { return is_categorical_; }
-  // In their stored order, the unused included.
-  const std::vector<Category>& categories() const { return categories_; }
+  ValueKind kind() const { return kind_of(type().values); }
+  bool is_categorical() const { return type().categorical; }
+  const std::vector<Category>& categories() const { return type().categories; }
 
   // Categorical columns only. A missing value is -1.
   void read_codes(Range rows, std::span<std::int32_t> codes) const;
@@ -59,37 +66,44 @@ class Column {
   std::vector<std::optional<Category>> read(Range rows) const;
 
  private:
-  Hdf5Node values_;  // or codes
-  std::optional<Hdf5Node> mask_;
-  ValueKind kind_;
-  bool is_categorical_ = false;
-  std::vector<Category> categories_;
+  std::shared_ptr<const Source> source_;
 };
 
 class Table {
  public:
-  explicit Table(Hdf5Node group);
+  // What a format's reader supplies.
+  struct Source {
+    std::string file_name;
+    std::string name;
+    Index rows;
+    std::string index_name;
+    std::vector<std::string> columns;
+    Column index;
+    std::function<Column(const std::string&)> open_column;
+  };
+  explicit Table(Source source);
+  // A table of an h5ad file.
+  explicit Table(const Hdf5Node& group);
 
-  // For messages: the file's name, and "obs", "var" or "raw/var".
-  const std::string& file_name() const;
-  const std::string& name() const;
-  Index rows() const { return rows_; }
-  const std::vector<std::string>& columns() const { return columns_; }
+  // For messages: the file's name, and "obs", "var" or the like.
+  const std::string& file_name() const { return source_->file_name; }
+  const std::string& name() const { return source_->name; }
+  Index rows() const { return source_->rows; }
+  const std::vector<std::string>& columns() const { return source_->columns; }
   bool has(const std::string& column) const;
   // `option` is the one that asked for it, for the message if there is no such column.
   Column column(const std::string& name, std::string_view option) const;
-  Column index() const;
+  Column index() const { return source_->index; }
   // "_index" if it has no name.
-  const std::string& index_name() const;
+  const std::string& index_name() const { return source_->index_name; }
   // The index as text: all of it, or some rows.
   std::vector<std::string> read_index() const;
   std::vector<std::string> read_index(Range rows) const;
-  const Hdf5Node& node() const { return group_; }
+  const Hdf5Node& node() const { return group_.value(); }
 
  private:
-  Hdf5Node group_;
-  std::vector<std::string> columns_;
-  Index rows_;
+  std::shared_ptr<const Source> source_;
+  std::optional<Hdf5Node> group_;
 };
 
 // As Python prints it.
@@ -97,5 +111,7 @@ std::string to_text(const Category& value);
 
 // The most categories in a column that a model uses.
 inline constexpr Index max_categories = 1'000'000;
+// The most in any column. anndata makes even barcodes categorical once some repeat.
+inline constexpr Index max_stored_categories = 20'000'000;
 
 }  // namespace syncyte

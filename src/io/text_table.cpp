@@ -1,0 +1,153 @@
+// A delimited text file as a Table. Its text is kept in the scratch file, and becomes values as it is read.
+#include <array>
+#include <charconv>
+#include <set>
+
+#include "delimited_reader.hpp"
+#include "formats.hpp"
+#include "syncyte/core/text.hpp"
+
+namespace syncyte {
+namespace {
+
+constexpr Index max_table_columns = 10'000;
+// Text with more distinct values than this is not made categorical.
+constexpr std::size_t max_guessed_categories = 100'000;
+
+bool means_missing(std::string_view text) {
+  constexpr std::array<std::string_view, 10> spellings{"",     "NA",  "N/A", "n/a",  "#N/A",
+                                                       "<NA>", "NaN", "nan", "NULL", "null"};
+  return std::ranges::find(spellings, text) != spellings.end();
+}
+
+std::optional<bool> parse_flag(std::string_view text) {
+  if (text == "True" || text == "TRUE" || text == "true") return true;
+  if (text == "False" || text == "FALSE" || text == "false") return false;
+  return std::nullopt;
+}
+
+std::optional<Index> parse_whole(std::string_view text) {
+  Index value = 0;
+  const auto [end, error] =
+      std::from_chars(std::to_address(text.begin()), std::to_address(text.end()), value);
+  return error == std::errc{} && end == std::to_address(text.end()) ? std::optional(value) : std::nullopt;
+}
+
+// Finds the narrowest type of a column's texts.
+class TypeGuess {
+ public:
+  void add(std::string_view text) {
+    if (means_missing(text)) {
+      has_missing_ = true;
+      return;
+    }
+    ++n_values_;
+    if (distinct_.size() <= max_guessed_categories && !distinct_.contains(text)) distinct_.emplace(text);
+    all_flags_ = all_flags_ && parse_flag(text);
+    all_whole_ = all_whole_ && parse_whole(text);
+    // Leading zeros mark a label, as do digits too many for a number to keep.
+    const bool is_digits = text.find_first_not_of("0123456789") == std::string_view::npos;
+    all_numbers_ = all_numbers_ && parse_decimal(text) &&
+                   !(is_digits && text.size() > 1 && (text[0] == '0' || !parse_whole(text)));
+    if (all_numbers_ && text.find(',') != std::string_view::npos)
+      (has_doubtful_comma(text) ? has_doubtful_comma_ : has_decimal_comma_) = true;
+  }
+
+  ColumnType type(bool comma_delimits) const {
+    if (n_values_ > 0 && all_flags_) return {.values = ValueType::boolean, .nullable = has_missing_};
+    if (n_values_ > 0 && all_whole_ && all_numbers_)
+      return {.values = ValueType::int64, .nullable = has_missing_};
+    if (all_numbers_ && (has_decimal_comma_ ? !comma_delimits : !has_doubtful_comma_))
+      return {.values = ValueType::float64};
+    if (distinct_.size() > max_guessed_categories || std::ssize(distinct_) == n_values_)
+      return {.nullable = has_missing_, .missing_is_nan = has_missing_};
+    return {.categorical = true, .categories = {distinct_.begin(), distinct_.end()}};
+  }
+
+ private:
+  Index n_values_ = 0;
+  bool has_missing_ = false;
+  bool all_flags_ = true;
+  bool all_whole_ = true;
+  bool all_numbers_ = true;
+  bool has_doubtful_comma_ = false;
+  bool has_decimal_comma_ = false;
+  std::set<std::string, std::less<>> distinct_;
+};
+
+std::optional<Category> value_of(std::string text, ValueType type) {
+  if (means_missing(text)) return std::nullopt;
+  if (type == ValueType::boolean) return parse_flag(text);
+  if (type == ValueType::int64) return parse_whole(text);
+  if (type == ValueType::float64) return parse_decimal(text);
+  return text;
+}
+
+Column typed_column(const std::shared_ptr<const SpooledTexts>& texts, bool comma_delimits) {
+  TypeGuess guess;
+  constexpr Index piece_rows = 1 << 14;
+  const Range all{0, texts->size()};
+  for (Index i = 0; i < all.pieces(piece_rows); ++i) {
+    for (const std::string& text : texts->read(all.piece(i, piece_rows))) guess.add(text);
+  }
+  const ColumnType type = guess.type(comma_delimits);
+  return column_from(type, [texts, values = type.values](Range rows) {
+    Values out;
+    for (std::string& text : texts->read(rows)) out.push_back(value_of(std::move(text), values));
+    return out;
+  });
+}
+
+}  // namespace
+
+Column spooled_column(std::shared_ptr<const SpooledTexts> texts) {
+  return column_from({}, [texts = std::move(texts)](Range rows) {
+    Values out(rows.size());
+    std::ranges::move(texts->read(rows), out.begin());
+    return out;
+  });
+}
+
+Table names_table(const std::string& file, std::string name, Index rows, Column index) {
+  return Table({file, std::move(name), rows, "_index", {}, std::move(index), nullptr});
+}
+
+Table spooled_table(const TextTableReader& reader, std::string name, std::vector<SpooledTexts> texts) {
+  const std::string& file = reader.rows().name();
+  const std::vector<std::string>& header = reader.header();
+  std::vector<std::string> names;
+  std::map<std::string, std::shared_ptr<const SpooledTexts>> by_name;
+  for (std::size_t i = 1; i < texts.size(); ++i) {
+    texts[i].finish();
+    names.push_back(header[i].empty() ? fmt::format("Unnamed: {}", i) : header[i]);
+    if (!by_name.emplace(names.back(), std::make_shared<const SpooledTexts>(std::move(texts[i]))).second)
+      refuse("{} has two columns headed {}. Rename or remove one.", file, in_quotes(header[i]));
+  }
+  texts[0].finish();
+  const Index rows = texts[0].size();
+  // A column's type takes a pass over it, so it is found when the column is first asked for.
+  auto open = [by_name, comma_delimits = reader.rows().delimiter() == ',',
+               opened = std::make_shared<std::map<std::string, Column>>()](const std::string& column) {
+    if (!opened->contains(column)) opened->emplace(column, typed_column(by_name.at(column), comma_delimits));
+    return opened->at(column);
+  };
+  return Table({file, std::move(name), rows,
+                header[0].empty() || by_name.contains(header[0]) ? "_index" : header[0], names,
+                spooled_column(std::make_shared<const SpooledTexts>(std::move(texts[0]))), std::move(open)});
+}
+
+Table open_text_table(const std::filesystem::path& path, Scratch& scratch) {
+  TextTableReader reader(path);
+  const Index width = std::ssize(reader.header());
+  if (width > max_table_columns) {
+    refuse("{} has {}, and the limit for annotations is {}. Give a table with a row for each cell.",
+           reader.rows().name(), counted(width, "column"), with_commas(max_table_columns));
+  }
+  std::vector<SpooledTexts> texts(width, SpooledTexts(scratch.file()));
+  for (Fields fields; reader.next(fields);) {
+    for (Index i = 0; i < width; ++i) texts[i].add(fields[i]);
+  }
+  return spooled_table(reader, "the table", std::move(texts));
+}
+
+}  // namespace syncyte

@@ -1,0 +1,243 @@
+// A zarr store as a tree of Nodes.
+#include <boost/locale/encoding_utf.hpp>
+
+#include "syncyte/core/text.hpp"
+#include "zarr_metadata.hpp"
+
+namespace syncyte {
+namespace {
+
+template <class T>
+std::vector<T> attribute_of(const std::map<std::string, std::vector<T>>& attributes,
+                            const std::string& name) {
+  const auto found = attributes.find(name);
+  return found == attributes.end() ? std::vector<T>() : found->second;
+}
+
+std::string fixed_width_text(ByteView bytes, const ZarrArray& array) {
+  if (array.text == ZarrText::padded) return {bytes.begin(), std::ranges::find(bytes, 0)};
+  std::u32string letters;
+  for (ByteReader in(bytes); !in.done();) {
+    const auto letter = in.value<std::uint32_t>();
+    if (letter == 0) break;
+    letters += array.layout.big_endian ? __builtin_bswap32(letter) : letter;
+  }
+  return boost::locale::conv::utf_to_utf<char>(letters);
+}
+
+class ZarrTree final : public Node {
+ public:
+  ZarrTree(std::shared_ptr<ZarrStore> store, std::string prefix, ZarrMetadata metadata)
+      : store_(std::move(store)), prefix_(std::move(prefix)), metadata_(std::move(metadata)) {}
+
+  const std::string& file_name() const override { return store_->name(); }
+  std::string path() const override { return prefix_.substr(0, prefix_.size() - 1); }
+  bool is_group() const override { return !metadata_.array; }
+  std::vector<std::string> texts_attribute(const std::string& name) const override {
+    return attribute_of(metadata_.texts, name);
+  }
+  std::vector<Index> integers_attribute(const std::string& name) const override {
+    return attribute_of(metadata_.integers, name);
+  }
+  std::vector<Index> shape() const override { return array().shape; }
+  std::vector<Index> chunk_shape() const override { return array().chunk; }
+  std::optional<ValueType> type() const override { return array().type; }
+  void expect_no_gaps() override { gaps_are_losses_ = true; }
+  Index bytes_read() const override { return chunks_ ? chunks_->bytes_read() : 0; }
+
+  NodePtr find(const std::string& path) const override {
+    // Names come from the store's own attributes, and must not lead out of it.
+    const std::string enclosed = '/' + path + '/';
+    if (!is_group() || enclosed.find("/../") != std::string::npos ||
+        enclosed.find("//") != std::string::npos || enclosed.find('\0') != std::string::npos) {
+      return nullptr;
+    }
+    const std::string prefix = prefix_ + path + '/';
+    auto metadata = read_zarr_metadata(*store_, prefix);
+    return metadata ? std::make_shared<ZarrTree>(store_, prefix, std::move(*metadata)) : nullptr;
+  }
+
+  std::vector<std::string> children() const override {
+    std::vector<std::string> names = store_->folders(prefix_);
+    std::erase_if(names, [this](const std::string& name) { return !find(name); });
+    return names;
+  }
+
+  void require_readable() const override {
+    if (!array().unknown_codec.empty()) {
+      refuse("{}: {} is stored with {}, which syncyte cannot read. Save it with blosc, zstd or gzip.",
+             file_name(), printable(path()), in_quotes(array().unknown_codec));
+    }
+    if (array().element_bytes > max_text_bytes)
+      refuse("{}: each value of {} passes the limit of 1 MiB. Shorten or remove it.", file_name(),
+             printable(path()));
+    if (array().shape.size() > 2) refuse_damaged("has more than two axes");
+    chunk_bytes();
+  }
+
+  void read(Box box, Numbers out, ThreadTeam* team) override {
+    if (box.size() == 0) return;
+    if (!chunks_) {
+      require_readable();
+      if (kind() == ValueKind::text || kind() == ValueKind::other) refuse_damaged("does not hold numbers");
+      ChunkLayout layout = array().layout;
+      layout.type = type().value();
+      layout.chunk_rows = along(array().chunk, 0);
+      layout.chunk_columns = along(array().chunk, 1);
+      chunks_.emplace(
+          layout,
+          [this](ChunkPlace place, Bytes& bytes) {
+            return fetch(place, bytes) ? std::optional(0U) : std::nullopt;
+          },
+          *this);
+    }
+    chunks_->read(box, out, team);
+  }
+
+  std::vector<std::string> read_texts(Range rows) override {
+    if (rows.empty()) return {};
+    require_readable();
+    if (kind() != ValueKind::text || array().shape.size() > 1) refuse_damaged("is not a column of text");
+    const Index chunk_rows = along(array().chunk, 0);
+    std::vector<std::string> texts;
+    for (Index row = rows.begin; row < rows.end; ++row) {
+      if (row / chunk_rows != text_chunk_) load_texts(row / chunk_rows);
+      const Index i = row % chunk_rows;
+      if (text_bytes_.empty()) {
+        texts.push_back(array().text_fill);
+      } else if (array().text == ZarrText::counted) {
+        texts.emplace_back(text_bytes_.begin() + text_starts_[i] + 4,
+                           text_bytes_.begin() + text_starts_[i + 1]);
+      } else {
+        texts.push_back(fixed_width_text(
+            ByteView(text_bytes_).subspan(i * array().element_bytes, array().element_bytes), array()));
+      }
+    }
+    return texts;
+  }
+
+ private:
+  static Index along(const std::vector<Index>& sizes, std::size_t axis) {
+    return axis < sizes.size() ? sizes[axis] : 1;
+  }
+
+  [[noreturn]] void refuse_damaged(std::string_view fault) const {
+    refuse("{} is damaged: {} {}. Copy or write it again.", file_name(), printable(path()), fault);
+  }
+
+  const ZarrArray& array() const {
+    if (!metadata_.array) refuse_damaged("is not an array");
+    return *metadata_.array;
+  }
+
+  Index chunk_bytes() const {
+    return checked_chunk_bytes(array().chunk, array().element_bytes, file_name(), path());
+  }
+
+  std::string key_of(ChunkPlace place) const {
+    std::string key = array().key_prefix;
+    for (std::size_t axis = 0; axis < array().shape.size(); ++axis) {
+      if (!key.empty()) key += array().key_separator;
+      key += std::to_string(place.at(axis));
+    }
+    return prefix_ + (key.empty() ? "0" : key);
+  }
+
+  // Appends a chunk's stored bytes, if it has any: zarr leaves out a chunk that holds only the fill value.
+  bool fetch(ChunkPlace place, Bytes& out) {
+    const std::vector<Index>& per_shard = array().chunks_per_shard;
+    const Index rows = along(per_shard, 0);
+    const Index columns = along(per_shard, 1);
+    const std::string key = key_of({place[0] / rows, place[1] / columns});
+    std::optional<Range> bytes;
+    if (const auto size = store_->size(key))
+      bytes = per_shard.empty() ? Range{0, *size}
+                                : find_in_shard(key, *size, place[0] % rows * columns + place[1] % columns);
+    if (!bytes) {
+      // A few zeros at the end may well fill a chunk.
+      const Index chunk_rows = along(array().chunk, 0);
+      if (!gaps_are_losses_ || std::min(chunk_rows, this->rows() - place[0] * chunk_rows) <= 16) return false;
+      refuse(
+          "{} is incomplete: a chunk in {} is missing. Copy it again, or if it held only zeros, save it "
+          "after eliminate_zeros().",
+          file_name(), printable(key));
+    }
+    if (bytes->size() > (kind() == ValueKind::text ? max_chunk_bytes : 2 * chunk_bytes() + 4096))
+      refuse_damaged("has a chunk that is too long");
+    store_->read(key, *bytes, out);
+    return true;
+  }
+
+  // A shard's index has an offset and a length for each chunk, both all ones if it is absent.
+  std::optional<Range> find_in_shard(const std::string& key, Index size, Index chunk) {
+    if (key != indexed_shard_) {
+      indexed_shard_.clear();
+      const Index plain =
+          checked_chunk_bytes(array().chunks_per_shard, 16, file_name(), "the index of " + path());
+      const Index length = plain + 4 * std::ssize(array().index_codecs);
+      if (length > size) refuse_damaged("has a truncated shard");
+      Bytes stored;
+      Bytes spare;
+      store_->read(key, array().index_at_start ? Range{0, length} : Range{size - length, size}, stored);
+      if (!decode_all(array().index_codecs, 0, stored, shard_index_, spare, plain, plain))
+        refuse_damaged("has a shard that is truncated or fails its checksum");
+      indexed_shard_ = key;
+    }
+    ByteReader in(ByteView(shard_index_).subspan(16 * chunk));
+    const auto offset = in.value<Index>();
+    const auto length = in.value<Index>();
+    if (offset == -1 && length == -1) return std::nullopt;
+    if (offset < 0 || length < 0 || length > size - offset)
+      refuse_damaged("has a chunk that lies outside its shard");
+    return Range{offset, offset + length};
+  }
+
+  void load_texts(Index chunk) {
+    text_chunk_ = -1;
+    text_bytes_.clear();
+    if (Bytes stored; fetch({chunk, 0}, stored)) {
+      const bool is_counted = array().text == ZarrText::counted;
+      Bytes spare;
+      if (!decode_all(array().layout.codecs, 0, stored, text_bytes_, spare,
+                      is_counted ? 8 * std::ssize(stored) : chunk_bytes(),
+                      is_counted ? max_chunk_bytes : chunk_bytes()) ||
+          !(is_counted ? find_text_starts() : std::ssize(text_bytes_) == chunk_bytes())) {
+        refuse_damaged("has a chunk that does not decompress");
+      }
+    }
+    text_chunk_ = chunk;
+  }
+
+  // The number of texts, then each after its length.
+  bool find_text_starts() try {
+    ByteReader in(text_bytes_);
+    const Index n = in.value<std::uint32_t>();
+    text_starts_.assign(1, 4);
+    for (Index i = 0; i < n; ++i) {
+      in.take(in.value<std::uint32_t>());
+      text_starts_.push_back(static_cast<std::int32_t>(in.position() - text_bytes_.data()));
+    }
+    return n == along(array().chunk, 0);
+  } catch (const MalformedBytes&) {
+    return false;
+  }
+
+  std::shared_ptr<ZarrStore> store_;
+  std::string prefix_;  // of its keys
+  ZarrMetadata metadata_;
+  bool gaps_are_losses_ = false;
+  std::optional<ChunkReader> chunks_;
+  std::string indexed_shard_;
+  Bytes shard_index_;
+  Index text_chunk_ = -1;
+  Bytes text_bytes_;  // empty if that chunk is absent
+  std::vector<std::int32_t> text_starts_;
+};
+
+}  // namespace
+
+NodePtr open_zarr_tree(const std::shared_ptr<ZarrStore>& store) {
+  return std::make_shared<ZarrTree>(store, "", read_zarr_metadata(*store, "").value_or(ZarrMetadata{}));
+}
+
+}  // namespace syncyte
