@@ -10,6 +10,8 @@ namespace syncyte {
 
 Column::Column(Source source) : source_(std::make_shared<const Source>(std::move(source))) {}
 
+Column::Column(const Hdf5Node& node, Index rows) : Column(stored_column(hdf5_tree(node), rows)) {}
+
 void Column::read_codes(Range rows, std::span<std::int32_t> codes) const {
   source_->read_codes(rows, codes);
 }

@@ -53,6 +53,8 @@ class Column {
     std::function<void(Range, std::span<std::int32_t>)> read_codes;
   };
   explicit Column(Source source);
+  // A column of an HDF5 file. Refuses one that has not `rows` values, or is of an unknown kind.
+  Column(const Hdf5Node& node, Index rows);
 
   const ColumnType& type() const { return source_->type; }
   // Of the values; for a categorical column, of its categories.
