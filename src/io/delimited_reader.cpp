@@ -42,14 +42,13 @@ char find_delimiter(const std::filesystem::path& path, bool spaces_may_delimit) 
     if (lines.number() == 1 && is_delimiter_line(line)) return line.back();
     if (!quoted && (trim(line).empty() || line.starts_with('#'))) continue;
     bytes += line.size();
-    for (const char letter : line) {
-      if (letter == '"') quoted = !quoted;
+    for (char previous = ' '; const char letter : line) {
+      // Within a field that is not quoted, a quote is just a letter.
+      if (letter == '"')
+        quoted = !quoted && std::string_view("\t;,| =\"").find(previous) != std::string_view::npos;
       if (const auto i = candidates.find(letter); !quoted && i != std::string_view::npos) ++found[i];
+      previous = letter;
     }
-    // A quote that is never closed is just a letter.
-    if (quoted && line.find('"') != std::string_view::npos &&
-        std::ranges::count(found, 0) < std::ssize(found))
-      quoted = false;
     if (quoted) continue;
     ++n_lines;
     for (std::size_t i = 0; i < found.size(); ++i) {
@@ -69,6 +68,10 @@ bool is_blank(char letter) {
 std::string_view trimmed(std::string_view field) {
   const auto is_plain = [](char letter) { return letter > ' ' && letter < 0x7F; };
   return field.empty() || (is_plain(field.front()) && is_plain(field.back())) ? field : trim(field);
+}
+
+bool is_comment(const TextRow& row) {
+  return row.fields[0].starts_with('#');
 }
 
 Index count_filled(const TextRow& row) {
@@ -94,7 +97,6 @@ bool looks_like_headings(std::span<const TextRow> rows) {
 
 // Titles and comments are narrower than the table, or padded to its width with empty fields.
 std::size_t find_header(std::span<const TextRow> rows, std::size_t width) {
-  const auto is_comment = [](const TextRow& row) { return row.fields[0].starts_with('#'); };
   for (std::size_t i = 0; i + 1 < rows.size(); ++i) {
     const TextRow& row = rows[i];
     const Index filled = count_filled(row);
@@ -180,21 +182,21 @@ TextTableReader::TextTableReader(const std::filesystem::path& path) : rows_(path
   Fields fields;
   for (std::size_t n_fields = 0; sample_.size() < sampled_rows &&
                                  (sample_.size() < 4 || n_fields < sampled_fields) && start.next(fields);) {
-    if (!sample_.empty() && sample_.back().fields[0].starts_with('#') && fields[0].starts_with('#'))
-      sample_.pop_back();
+    if (!sample_.empty() && is_comment(sample_.back()) && fields[0].starts_with('#')) sample_.pop_back();
     sample_.push_back({start.line(), {fields.begin(), fields.end()}});
     if (!fields[0].starts_with('#')) ++rows_of_width[fields.size()];
     n_fields += fields.size();
   }
-  if (sample_.empty()) refuse("{} is empty. Copy or write it again.", start.name());
+  if (rows_of_width.empty()) refuse("{} is empty. Copy or write it again.", start.name());
 
   // The margins first, since they would make a header look like a title.
   const auto is_unused = [this](std::size_t column) {
     return std::ranges::all_of(sample_, [&](const TextRow& row) {
-      return column >= row.fields.size() || row.fields[column].empty();
+      return is_comment(row) || column >= row.fields.size() || row.fields[column].empty();
     });
   };
   while (is_unused(margin_)) ++margin_;
+  if (margin_ > 0) std::erase_if(sample_, is_comment);
   std::size_t width = std::max(commonest(rows_of_width).first, margin_ + 1);
   while (is_unused(width - 1)) --width;
   for (TextRow& row : sample_) {
@@ -209,8 +211,7 @@ TextTableReader::TextTableReader(const std::filesystem::path& path) : rows_(path
   if (header_.size() + 1 == width) header_.insert(header_.begin(), "");
   if (header_[0].starts_with('#')) header_[0] = trim(header_[0].substr(1));
   sample_.erase(sample_.begin(), header + 1);
-  std::erase_if(sample_,
-                [](const TextRow& row) { return row.fields[0].starts_with('#') && count_filled(row) == 1; });
+  std::erase_if(sample_, [](const TextRow& row) { return is_comment(row) && count_filled(row) == 1; });
   for (TextRow& row : sample_) row.fields.resize(header_.size());
 }
 
@@ -220,7 +221,7 @@ bool TextTableReader::next(Fields& fields) {
     const auto filled_end =
         std::find_if_not(fields.rbegin(), fields.rend(), std::mem_fn(&std::string_view::empty)).base();
     const auto n_fields = static_cast<std::size_t>(filled_end - fields.begin());
-    if (fields[0].starts_with('#') && n_fields < header_.size()) continue;
+    if (fields[0].starts_with('#') && (n_fields < header_.size() || margin_ > 0)) continue;
     if (n_fields > margin_ + header_.size() || n_fields <= margin_ || (margin_ > 0 && !fields[0].empty())) {
       refuse(
           "{}: line {} has {}, and the header on line {} has {}. Put quotes around text that holds {}, or "

@@ -1,0 +1,26 @@
+# The fuzzers are a project of their own, since they need Clang and a build of everything with its instrumentation.
+cmake_minimum_required(VERSION 3.25)
+project(syncyte_fuzzers LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(SYNCYTE_TORCH OFF CACHE BOOL "")
+add_compile_options(-O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS
+  -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=undefined)
+add_subdirectory(../.. product EXCLUDE_FROM_ALL)
+
+file(GLOB sources CONFIGURE_DEPENDS *_fuzz.cpp)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_include_directories(${name} PRIVATE .. ../../src)
+  target_link_options(${name} PRIVATE -fsanitize=fuzzer,address,undefined)
+  # Only the stages whose headers it includes are built for it.
+  file(READ ${source} text)
+  target_link_libraries(${name} PRIVATE syncyte_io)
+  foreach(stage IN ITEMS store model workflows cli)
+    if(text MATCHES "#include \"(syncyte/)?${stage}/")
+      target_link_libraries(${name} PRIVATE syncyte_${stage})
+    endif()
+  endforeach()
+endforeach()

@@ -1,0 +1,16 @@
+#include "io/codecs.hpp"
+
+// The first byte chooses the codec.
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data,
+                                      std::size_t size) {  // NOLINT(readability-identifier-naming)
+  using namespace syncyte;
+  if (size == 0) return 0;
+  constexpr int n_kinds = static_cast<int>(CodecKind::crc32c) + 1;
+  constexpr Index limit = 1 << 16;
+  Bytes out;
+  if (decode({static_cast<CodecKind>(data[0] % n_kinds), data[0] / n_kinds}, {data + 1, size - 1}, out, 7,
+             limit) &&
+      std::ssize(out) > limit)
+    __builtin_trap();
+  return 0;
+}

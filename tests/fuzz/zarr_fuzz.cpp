@@ -1,0 +1,6 @@
+#include "folder.hpp"
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data,
+                                      std::size_t size) {  // NOLINT(readability-identifier-naming)
+  return syncyte::test::fuzz_in_folder(data, size, syncyte::test::read_as_zarr);
+}
