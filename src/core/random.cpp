@@ -1,5 +1,7 @@
 #include "syncyte/core/random.hpp"
 
+#include <cstring>
+
 namespace syncyte {
 
 std::uint64_t derive_key(std::uint64_t seed, Purpose purpose, Index a, Index b) {
@@ -32,6 +34,21 @@ void Noise::dropout(Index cell, Index layer, float rate, std::span<float> out) c
     const RandomWords words = dropout_words(cell, layer, first);
     for (Index i = 0; i < std::min<Index>(8, std::ssize(out) - first); ++i)
       out[first + i] = factor[is_kept(words[i / 2], i, threshold) ? 1 : 0];
+  }
+}
+
+// The words come first, so that the comparisons are one loop, which the compiler turns into vectors.
+void Noise::dropout_mask(Index cell, Index layer, float rate, std::span<std::uint8_t> kept) const {
+  constexpr Index run_units = 128;
+  const auto threshold = static_cast<std::uint16_t>(dropout_threshold(rate));
+  std::array<std::uint16_t, run_units> draws{};
+  for (Index first = 0; first < std::ssize(kept); first += run_units) {
+    const Index n = std::min(run_units, std::ssize(kept) - first);
+    for (Index i = 0; i < n; i += 8) {
+      const RandomWords words = dropout_words(cell, layer, first + i);
+      std::memcpy(&draws[i], words.data(), sizeof(words));
+    }
+    for (Index i = 0; i < n; ++i) kept[first + i] = draws[i] >= threshold ? 1 : 0;
   }
 }
 

@@ -75,11 +75,21 @@ void add_stack(Places& places, const std::string& name, const std::vector<Layer>
   }
 }
 
-void add_encoder(Places& places, const std::string& name, const Encoder& encoder) {
+// `role` is "encoder" or "decoder".
+void add_encoder(Places& places, const std::string& name, const Encoder& encoder, std::string_view role = "encoder") {
   const Range outputs{0, encoder.head.matrix.columns};
-  add_stack(places, name + ".encoder", encoder.layers);
-  add_linear(places, name + ".mean_encoder", encoder.head, outputs.part(0, 2));
-  add_linear(places, name + ".var_encoder", encoder.head, outputs.part(1, 2));
+  add_stack(places, fmt::format("{}.{}", name, role), encoder.layers);
+  add_linear(places, fmt::format("{}.mean_{}", name, role), encoder.head, outputs.part(0, 2));
+  add_linear(places, fmt::format("{}.var_{}", name, role), encoder.head, outputs.part(1, 2));
+}
+
+void add_class_parts(Places& places, const ClassParts& parts) {
+  const Encoder& classifier = parts.classifier;
+  add_stack(places, "classifier.classifier.0", classifier.layers);
+  add_linear(places, classifier.layers.empty() ? "classifier.classifier.0" : "classifier.classifier.1",
+             classifier.head, {0, classifier.head.matrix.columns});
+  add_encoder(places, "encoder_z2_z1", parts.u_encoder);
+  add_encoder(places, "decoder_z1_z2", parts.z_decoder, "decoder");
 }
 
 Places tensor_places(const ParameterLayout& layout) {
@@ -105,7 +115,17 @@ Places tensor_places(const ParameterLayout& layout) {
   add_linear(places, "decoder.px_scale_decoder.0", layout.scale_head, genes);
   if (layout.dispersion_head) add_linear(places, "decoder.px_r_decoder", *layout.dispersion_head, genes);
   if (layout.dropout_head) add_linear(places, "decoder.px_dropout_decoder", *layout.dropout_head, genes);
+  if (layout.scanvi) add_class_parts(places, *layout.scanvi);
   return places;
+}
+
+const Tensor& tensor_for(const TensorPlace& place, std::span<const Tensor> tensors) {
+  const auto tensor = std::ranges::find(tensors, place.name, &Tensor::name);
+  if (tensor == tensors.end()) refuse("it has no tensor \"{}\"", place.name);
+  if (tensor->shape != place.shape || std::ssize(tensor->values) != place.size()) {
+    refuse("its tensor \"{}\" has shape {}, where its options imply {}", place.name, tensor->shape, place.shape);
+  }
+  return *tensor;
 }
 
 // Calls set(element, position, initial value) for the whole tensor.
@@ -155,15 +175,16 @@ void from_tensors(const ParameterLayout& layout, std::span<const Tensor> tensors
                   std::span<float> statistics) {
   std::ranges::fill(weights, 0);
   for (const auto& place : tensor_places(layout)) {
-    const auto tensor = std::ranges::find(tensors, place.name, &Tensor::name);
-    if (tensor == tensors.end()) refuse("The model has no tensor \"{}\".", place.name);
-    if (tensor->shape != place.shape || std::ssize(tensor->values) != place.size()) {
-      refuse("The model's tensor \"{}\" has shape {}, where its options imply {}.", place.name, tensor->shape,
-             place.shape);
-    }
+    const Tensor& tensor = tensor_for(place, tensors);
     const auto buffer = place.is_statistic ? statistics : weights;
-    place.for_each([&](Index element, Index position) { buffer[position] = tensor->values[element]; });
+    place.for_each([&](Index element, Index position) { buffer[position] = tensor.values[element]; });
   }
+}
+
+std::vector<Tensor> needed_tensors(const ParameterLayout& layout, std::span<const Tensor> tensors) {
+  std::vector<Tensor> needed;
+  for (const auto& place : tensor_places(layout)) needed.push_back(tensor_for(place, tensors));
+  return needed;
 }
 
 std::vector<Tensor> unused_tensors(const ParameterLayout& layout, std::uint64_t seed) {

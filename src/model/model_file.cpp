@@ -1,7 +1,8 @@
+#include "model_check.hpp"
 #include "syncyte/core/text.hpp"
 #include "syncyte/core/version.hpp"
 #include "syncyte/io/files.hpp"
-#include "syncyte/io/table.hpp"
+#include "syncyte/io/hdf5.hpp"
 #include "syncyte/model/model.hpp"
 
 namespace syncyte {
@@ -59,8 +60,14 @@ void write_column(const Hdf5Node& parent, const std::string& name, const Categor
 CategoricalColumn read_column(const Hdf5Node& array) {
   CategoricalColumn column{array.text_attribute("key"), {}};
   const bool is_boolean = read_option<bool>(array, "is_boolean");
-  for (const auto& value : Column(array, array.rows()).read({0, array.rows()})) {
-    if (value) column.categories.push_back(is_boolean ? Category(*value == Category(Index{1})) : *value);
+  std::vector<Category>& categories = column.categories;
+  if (array.kind() == ValueKind::text) {
+    std::ranges::move(array.read_texts({0, array.rows()}), std::back_inserter(categories));
+  } else if (array.kind() == ValueKind::real) {
+    std::ranges::copy(array.read_all<double>(), std::back_inserter(categories));
+  } else {
+    for (const Index value : array.read_all<Index>())
+      categories.push_back(is_boolean ? Category(value == 1) : value);
   }
   return column;
 }
@@ -74,11 +81,14 @@ void write_contents(const Hdf5Node& root, const Model& model) {
   const Hdf5Node options = root.add_group("options");
   ModelOptions::fields(model.options,
                        [&](const char* name, const auto& value) { write_option(options, name, value); });
+  write_option(options, "n_classes", model.options.n_classes);
+  write_option(options, "linear_classifier", model.options.linear_classifier);
 
   const Registry& registry = model.registry;
   const Hdf5Node data = root.add_group("data");
   data.set_text("layer", registry.layer);
   data.set_number("n_cells", registry.n_cells);
+  data.set_number("unlabeled_code", model.unlabeled_code);
   data.set_text("size_factor_key", registry.size_factor_key);
   data.set_texts("continuous_keys", registry.continuous_keys);
   data.add_texts("genes", registry.genes);
@@ -106,10 +116,12 @@ Model load_model(const std::filesystem::path& path) {
   require_readable_file(path);
   const std::string name = printable(path.string());
   if (!Hdf5Node::is_hdf5(path) || Hdf5Node::open(path).text_attribute("format") != format_name) {
-    refuse("{} is not a syncyte model. Give the model.h5 of a run.", name);
+    refuse("{} is not a syncyte model. Give a run's folder, or one saved by scvi-tools, before the data.",
+           name);
   }
   const Hdf5Node root = Hdf5Node::open(path);
-  if (const auto found = read_option<Index>(root, "format_version"); found > model_format_version) {
+  const auto found = read_option<Index>(root, "format_version");
+  if (found > model_format_version) {
     refuse(
         "{} is a model of format version {}, and this syncyte reads up to version {}. Use a newer syncyte.",
         name, found, model_format_version);
@@ -124,6 +136,11 @@ Model load_model(const std::filesystem::path& path) {
   });
 
   const Hdf5Node data = root["data"];
+  if (found >= 2) {
+    model.options.n_classes = read_option<Index>(options, "n_classes");
+    model.options.linear_classifier = read_option<bool>(options, "linear_classifier");
+    model.unlabeled_code = read_option<Index>(data, "unlabeled_code");
+  }
   model.registry = {.layer = data.text_attribute("layer"),
                     .n_cells = read_option<Index>(data, "n_cells"),
                     .genes = data["genes"].read_texts({0, data["genes"].rows()}),
@@ -140,6 +157,11 @@ Model load_model(const std::filesystem::path& path) {
   const Hdf5Node weights = root["weights"];
   for (const std::string& tensor : weights.children()) {
     model.tensors.push_back({tensor, weights[tensor].shape(), weights[tensor].read_all<float>()});
+  }
+  try {
+    settle(model);
+  } catch (const InputError& error) {
+    refuse("{} is damaged: {}. Copy it again.", name, error.what());
   }
   return model;
 }

@@ -1,89 +1,76 @@
 #include "pickle_writer.hpp"
 
+#include "pickle_opcodes.hpp"
+
 namespace syncyte::pickle {
 namespace {
 
-// The opcodes' names are those of Python's pickletools.
-enum Opcode : std::uint8_t {
-  mark = '(',
-  stop = '.',
-  binfloat = 'G',
-  none_opcode = 'N',
-  binpersid = 'Q',
-  reduce = 'R',
-  binunicode = 'X',
-  empty_list = ']',
-  global_opcode = 'c',
-  appends = 'e',
-  tuple_opcode = 't',
-  setitems = 'u',
-  empty_dict = '}',
-  proto = 0x80,
-  newtrue = 0x88,
-  newfalse = 0x89,
-  long1 = 0x8A,
-};
+Bytes spell(std::initializer_list<Opcode> opcodes) {
+  Bytes bytes;
+  for (const Opcode opcode : opcodes) append_value(bytes, opcode);
+  return bytes;
+}
 
 Value enclose(Bytes opening, const std::vector<Value>& items, Opcode closing) {
   for (const Value& item : items) append(opening, item.opcodes);
-  opening.push_back(closing);
+  append_value(opening, closing);
   return {std::move(opening)};
 }
 
 }  // namespace
 
 Value none() {
-  return {{none_opcode}};
+  return {spell({Opcode::none})};
 }
 Value boolean(bool value) {
-  return {{value ? newtrue : newfalse}};
+  return {spell({value ? Opcode::newtrue : Opcode::newfalse})};
 }
 
 Value integer(Index value) {
-  Value result{{long1, sizeof(value)}};
+  Value result{{static_cast<std::uint8_t>(Opcode::long1), sizeof(value)}};
   append_value(result.opcodes, value);
   return result;
 }
 
 Value real(double value) {
-  Value result{{binfloat}};
+  Value result{spell({Opcode::binfloat})};
   append_value(result.opcodes, __builtin_bswap64(std::bit_cast<std::uint64_t>(value)));
   return result;
 }
 
 Value text(std::string_view value) {
-  Value result{{binunicode}};
+  Value result{spell({Opcode::binunicode})};
   append_value(result.opcodes, narrow<std::uint32_t>(value.size(), "A name's length"));
   append(result.opcodes, bytes_of(std::span(value)));
   return result;
 }
 
 Value list(const std::vector<Value>& items) {
-  return enclose({empty_list, mark}, items, appends);
+  return enclose(spell({Opcode::empty_list, Opcode::mark}), items, Opcode::appends);
 }
 Value tuple(const std::vector<Value>& items) {
-  return enclose({mark}, items, tuple_opcode);
+  return enclose(spell({Opcode::mark}), items, Opcode::tuple);
 }
 
 Value dictionary(const Items& items) {
   std::vector<Value> flat;
   for (const auto& [key, value] : items) flat.insert(flat.end(), {text(key), value});
-  return enclose({empty_dict, mark}, flat, setitems);
+  return enclose(spell({Opcode::empty_dict, Opcode::mark}), flat, Opcode::setitems);
 }
 
 Value global(std::string_view module, std::string_view name) {
-  const std::string line = fmt::format("{}{}\n{}\n", static_cast<char>(global_opcode), module, name);
+  const std::string line = fmt::format("{}{}\n{}\n", static_cast<char>(Opcode::global), module, name);
   return {{line.begin(), line.end()}};
 }
 
 Value call(const Value& function, const std::vector<Value>& arguments) {
-  return enclose({}, {function, tuple(arguments)}, reduce);
+  return enclose({}, {function, tuple(arguments)}, Opcode::reduce);
 }
 Value persistent(const Value& id) {
-  return enclose({}, {id}, binpersid);
+  return enclose({}, {id}, Opcode::binpersid);
 }
 Bytes dump(const Value& value) {
-  return enclose({proto, 2}, {value}, stop).opcodes;
+  return enclose({static_cast<std::uint8_t>(Opcode::proto), 2}, {value}, Opcode::stop).opcodes;
 }
 
 }  // namespace syncyte::pickle

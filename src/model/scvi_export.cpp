@@ -90,13 +90,17 @@ Value init_params(const ModelOptions& options) {
                                          "gene_likelihood",
                                          "latent_distribution",
                                          "use_observed_lib_size"};
+  const bool is_scanvi = options.n_classes > 0;
   Items named_arguments;
   Items others;
   ModelOptions::fields(options, [&](const char* name, const auto& value) {
-    (named.contains(name) ? named_arguments : others).emplace_back(name, to_python(value));
+    const bool is_named =
+        named.contains(name) && !(is_scanvi && name == std::string_view("latent_distribution"));
+    (is_named ? named_arguments : others).emplace_back(name, to_python(value));
   });
+  if (is_scanvi) named_arguments.emplace_back("linear_classifier", boolean(options.linear_classifier));
   return dictionary({{"non_kwargs", dictionary(named_arguments)},
-                     {"kwargs", dictionary({{"kwargs", dictionary(others)}})}});
+                     {"kwargs", dictionary({{is_scanvi ? "model_kwargs" : "kwargs", dictionary(others)}})}});
 }
 
 // An empty `attribute` is a field that the model does not use.
@@ -107,15 +111,19 @@ Value field(std::string_view attribute, const Value& key, const Items& state, co
                      {"summary_stats", if_used(summary)}});
 }
 
-Value categorical_field(const std::string& name, const CategoricalColumn& column) {
+Value categorical_field(const std::string& name, const CategoricalColumn& column, Items state = {}) {
   const std::string own_key = "_scvi_" + name;
-  return field("obs", text(own_key),
-               {{"categorical_mapping", list(each_to_python(column.categories))},
-                {"original_key", text(column.key.empty() ? own_key : column.key)}},
-               {{"n_" + name, integer(std::ssize(column.categories))}});
+  state.emplace_back("categorical_mapping", list(each_to_python(column.categories)));
+  state.emplace_back("original_key", text(column.key.empty() ? own_key : column.key));
+  return field("obs", text(own_key), state, {{"n_" + name, integer(std::ssize(column.categories))}});
 }
 
-Value data_registry(const Registry& registry) {
+Value data_registry(const Model& model) {
+  const Registry& registry = model.registry;
+  Items unlabeled;
+  if (model.is_scanvi())
+    unlabeled.emplace_back("unlabeled_category",
+                           to_python(registry.categorical[label_column].categories[model.unlabeled_code]));
   std::vector<std::string> covariate_keys;
   std::vector<Index> sizes;
   Items mappings;
@@ -133,7 +141,7 @@ Value data_registry(const Registry& registry) {
            {{"n_obs", n_cells}, {"n_vars", n_genes}, {"column_names", list(each_to_python(registry.genes))}},
            {{"n_vars", n_genes}, {"n_cells", n_cells}})},
       {"batch", categorical_field("batch", registry.categorical[batch_column])},
-      {"labels", categorical_field("labels", registry.categorical[label_column])},
+      {"labels", categorical_field("labels", registry.categorical[label_column], unlabeled)},
       {"size_factor",
        field(registry.size_factor_key.empty() ? "" : "obs", text(registry.size_factor_key), {}, {})},
       {"extra_categorical_covs",
@@ -146,27 +154,46 @@ Value data_registry(const Registry& registry) {
        field(registry.continuous_keys.empty() ? "" : "obsm", text("_scvi_extra_continuous_covs"),
              {{"columns", keys_or_none(registry.continuous_keys)}},
              {{"n_extra_continuous_covs", integer(std::ssize(registry.continuous_keys))}})}};
-  const Items setup_arguments{{"layer", key_or_none(registry.layer)},
-                              {"batch_key", key_or_none(registry.categorical[batch_column].key)},
-                              {"labels_key", key_or_none(registry.categorical[label_column].key)},
-                              {"size_factor_key", key_or_none(registry.size_factor_key)},
-                              {"categorical_covariate_keys", keys_or_none(covariate_keys)},
-                              {"continuous_covariate_keys", keys_or_none(registry.continuous_keys)}};
+  Items setup_arguments{{"layer", key_or_none(registry.layer)},
+                        {"batch_key", key_or_none(registry.categorical[batch_column].key)},
+                        {"labels_key", key_or_none(registry.categorical[label_column].key)},
+                        {"size_factor_key", key_or_none(registry.size_factor_key)},
+                        {"categorical_covariate_keys", keys_or_none(covariate_keys)},
+                        {"continuous_covariate_keys", keys_or_none(registry.continuous_keys)}};
+  setup_arguments.insert(setup_arguments.end(), unlabeled.begin(), unlabeled.end());
   return dictionary({{"scvi_version", text("1.4.2")},
-                     {"model_name", text("SCVI")},
+                     {"model_name", text(model.is_scanvi() ? "SCANVI" : "SCVI")},
                      {"setup_method_name", text("setup_anndata")},
                      {"setup_args", dictionary(setup_arguments)},
                      {"field_registries", dictionary(fields)}});
 }
 
+// scvi-tools loads strictly, so the layers that this model never uses must be there too. They keep the values
+// that they had in the model that it came from.
+std::vector<Tensor> unused_layers(const Model& model) {
+  std::vector<Tensor> tensors = unused_tensors(model.layout(), model.seed);
+  for (Tensor& tensor : tensors) {
+    const auto old = std::ranges::find(model.unused, tensor.name, &Tensor::name);
+    if (old == model.unused.end() || old->shape[0] != tensor.shape[0]) continue;
+    const Index width = std::ssize(tensor.values) / tensor.shape[0];
+    const Index old_width = std::ssize(old->values) / tensor.shape[0];
+    for (Index row = 0; row < tensor.shape[0]; ++row)
+      std::copy_n(old->values.begin() + row * old_width, std::min(width, old_width),
+                  &tensor.values[row * width]);
+  }
+  return tensors;
+}
+
 }  // namespace
 
 void export_to_scvi(const Model& model, const std::filesystem::path& path) {
-  // scvi-tools loads strictly, so the layers that this model never uses must be there too.
-  const std::vector<Tensor> unused = unused_tensors(model.layout(), model.seed);
+  const std::vector<Tensor> unused = unused_layers(model);
+  const Index n_classes = model.options.n_classes;
+  const std::vector<float> class_prior(n_classes, 1 / static_cast<float>(n_classes));
   StateWriter state;
   state.add(model.tensors);
   state.add(unused);
+  if (model.is_scanvi()) state.add<float>("y_prior", {1, n_classes}, class_prior);
   if (const LibraryPrior& prior = model.library_prior; !prior.log_means.empty()) {
     state.add<float>("library_log_means", {1, std::ssize(prior.log_means)}, prior.log_means);
     state.add<float>("library_log_vars", {1, std::ssize(prior.log_variances)}, prior.log_variances);
@@ -174,7 +201,7 @@ void export_to_scvi(const Model& model, const std::filesystem::path& path) {
 
   const Value attributes = dictionary({{"is_trained_", boolean(true)},
                                        {"init_params_", init_params(model.options)},
-                                       {"registry_", data_registry(model.registry)}});
+                                       {"registry_", data_registry(model)}});
   const Bytes pickled = dump(dictionary({{"model_state_dict", dictionary(state.items())},
                                          {"var_names", list(each_to_python(model.registry.genes))},
                                          {"attr_dict", attributes}}));

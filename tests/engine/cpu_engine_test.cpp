@@ -9,6 +9,7 @@
 #include "support/random_cells.hpp"
 #include "syncyte/core/tensors.hpp"
 #include "syncyte/engine/engines.hpp"
+#include "syncyte/model/derivation.hpp"
 
 namespace syncyte::test {
 namespace {
@@ -21,7 +22,9 @@ struct Case {
   DataShape data{203, {3, 4}};
   CountMix counts;
   std::vector<Index> block_sizes{37};
-  float log_theta_spread = 0;  // if set, ln(theta) is uniform on plus and minus this
+  float log_theta_spread = 0;         // if set, ln(theta) is uniform on plus and minus this
+  std::vector<Index> labelled_sizes;  // for scANVI, by block
+  bool is_mapping = false;
 };
 
 std::vector<Case> cases() {
@@ -75,6 +78,39 @@ std::vector<Case> cases() {
   all.push_back({"several blocks", {.dispersion = gene_cell}, {129, {2, 1}}, {}, {129, 5, 64}});
   all.push_back(
       {"one gene more than a panel, all seen", {.n_hidden = 1, .n_latent = 1}, {65, {1, 1}}, {1}, {9}});
+  all.push_back({"scANVI", {.n_classes = 4}, {203, {3, 4}}, {}, {37}, 0, {21}});
+  all.push_back({"scANVI with no labelled cell", {.n_hidden = 24, .n_classes = 4}});
+  all.push_back({"scANVI with 70 classes, deep, in three blocks",
+                 {.n_hidden = 70,
+                  .n_latent = 35,
+                  .n_layers = 2,
+                  .use_layer_norm = Stacks::decoder,
+                  .encode_covariates = true,
+                  .n_classes = 70},
+                 {90, {3, 70, 5}, 2},
+                 {},
+                 {9, 7, 8},
+                 0,
+                 {0, 9, 5}});
+  all.push_back({"scANVI with a linear classifier",
+                 {.n_hidden = 40,
+                  .use_batch_norm = Stacks::none,
+                  .use_layer_norm = Stacks::both,
+                  .n_classes = 2,
+                  .linear_classifier = true},
+                 {70, {1, 2}},
+                 {},
+                 {2},
+                 0,
+                 {1}});
+  all.push_back({"mapping",
+                 {.n_hidden = 70, .n_layers = 2, .encode_covariates = true, .n_classes = 3},
+                 {90, {4, 3, 5}, 1},
+                 {},
+                 {20, 9},
+                 0,
+                 {8, 20},
+                 true});
   all.push_back({"fewer cells than threads", {.use_batch_norm = Stacks::none}, {5, {1, 1}}, {}, {2, 1}});
   return all;
 }
@@ -88,6 +124,7 @@ struct Bench {
         cells(c.data, c.counts),
         team(std::max(1, threads)),
         numbers(std::reduce(c.block_sizes.begin(), c.block_sizes.end())) {
+    if (c.is_mapping) freeze_for_mapping(layout, {90, {2, 3, 1}}, false);
     initialize_weights(layout, 3, weights);
     initialize_statistics(layout, statistics);
     auto tensors = to_tensors(layout, weights, statistics);
@@ -102,6 +139,7 @@ struct Bench {
     std::iota(numbers.begin(), numbers.end(), 100);
     const Index* next = numbers.data();
     for (const Index size : c.block_sizes) blocks.emplace_back(std::exchange(next, next + size), size);
+    for (const Index size : c.labelled_sizes) labelled.push_back(CellList(numbers).last(size));
     const EngineSetup setup{layout, prior, weights, statistics, cells, std::ranges::max(c.block_sizes), team};
     engine = threads == 0 ? make_torch_engine(setup, Arithmetic::float64) : make_cpu_engine(setup);
   }
@@ -109,8 +147,17 @@ struct Bench {
   LossTerms run(Mode mode, Index step = 0, const AdamStep* update = nullptr) {
     gradient.assign(layout.n_weights, NAN);
     block_statistics.assign(layout.n_statistics, NAN);
-    return engine->run(blocks, {mode, Noise(1, Purpose::training, step), 0.4F,
-                                1 / static_cast<float>(numbers.size()), gradient, block_statistics, update});
+    return engine->run(blocks,
+                       {mode, Noise(1, Purpose::training, step), 0.4F, 1 / static_cast<float>(numbers.size()),
+                        gradient, block_statistics, update, labelled});
+  }
+
+  std::vector<float> trained_gradient() const {
+    std::vector<float> result(gradient.begin(), gradient.end());
+    for (std::size_t row = 0; row < layout.frozen_rows.size(); ++row) {
+      if (layout.frozen_rows[row] != 0) std::fill_n(&result[row * panel_width], panel_width, 0.0F);
+    }
+    return result;
   }
 
   ParameterLayout layout;
@@ -119,7 +166,7 @@ struct Bench {
   RandomCells cells;
   ThreadTeam team;
   std::vector<Index> numbers;
-  std::vector<CellList> blocks;
+  std::vector<CellList> blocks, labelled;
   std::unique_ptr<Engine> engine;
 };
 
@@ -178,7 +225,10 @@ TEST_P(CpuEngine, LossAndEveryGradientMatchTorch) {
       EXPECT_EQ(terms.cells, expected.cells);
       EXPECT_NEAR(terms.reconstruction / expected.reconstruction, 1, tolerance / 10);
       EXPECT_NEAR(terms.kl_latent / expected.kl_latent, 1, tolerance / 10);
-      expect_tensors_close(bench.layout, bench.gradient, oracle.gradient);
+      EXPECT_NEAR(terms.classification, expected.classification, expected.classification * tolerance / 10);
+      EXPECT_NEAR(terms.correct, expected.correct, 1e-9);
+      EXPECT_NEAR(terms.classified, expected.classified, 1e-9);
+      expect_tensors_close(bench.layout, bench.trained_gradient(), oracle.trained_gradient());
       expect_close(bench.block_statistics, oracle.block_statistics, "statistics");
       const Pass loss_only{.mode = GetParam(), .noise = Noise(1, Purpose::training, 0)};
       EXPECT_EQ(bench.engine->run(bench.blocks, loss_only).reconstruction, terms.reconstruction);
@@ -211,16 +261,18 @@ void train(Bench& bench, Index steps) {
 }
 
 TEST(CpuEngineAdam, TwentyFusedStepsStayWithTorch) {
-  for (const Case& c : {Case{"two blocks",
-                             {.n_hidden = 32, .n_layers = 2, .dispersion = Dispersion::gene_batch},
-                             {203, {3, 1, 7}},
-                             {},
-                             {37, 20}},
-                        Case{"embedding",
-                             {.n_hidden = 32,
-                              .gene_likelihood = Likelihood::nb,
-                              .encode_covariates = true,
-                              .batch_representation = BatchRepresentation::embedding}}}) {
+  for (const Case& c :
+       {Case{"two blocks",
+             {.n_hidden = 32, .n_layers = 2, .dispersion = Dispersion::gene_batch},
+             {203, {3, 1, 7}},
+             {},
+             {37, 20}},
+        Case{"scANVI", {.n_hidden = 32, .n_classes = 3}, {70, {2, 3}}, {}, {37, 20}, 0, {30, 10}},
+        Case{"embedding",
+             {.n_hidden = 32,
+              .gene_likelihood = Likelihood::nb,
+              .encode_covariates = true,
+              .batch_representation = BatchRepresentation::embedding}}}) {
     Bench oracle(c);
     train(oracle, 20);
     on_every_target(c, [&](Bench& bench) {

@@ -1,8 +1,8 @@
-// record_steps DATA MODEL.h5 ENGINE STEPS CELLS OUT.h5
+// record_steps DATA MODEL ENGINE STEPS CELLS OUT.h5 [evaluation]
 //
 // Takes Adam steps from a saved model, each on the next CELLS cells of DATA. It records the noise that they
 // used, their losses, the first one's gradient and the last one's weights, for test_mathematics.py to repeat
-// in scvi-tools.
+// in scvi-tools. For scANVI, the labelled block of each step is the labelled among the next step's cells.
 #include <numeric>
 
 #include "syncyte/engine/engines.hpp"
@@ -39,22 +39,26 @@ void write_noise(const Hdf5Node& group, const ParameterLayout& layout, const Noi
     for (Index i = 0; i < std::ssize(cells); ++i) draw(cells[i], slice(values, {i * width, (i + 1) * width}));
     group.add_array<float>(name, {std::ssize(cells), width}, values);
   };
-  const auto write_dropout = [&](const std::string& name, const Encoder& encoder) {
+  const auto write_dropout = [&](const std::string& stack, const Encoder& encoder) {
     for (std::size_t i = 0; i < encoder.layers.size(); ++i) {
       const Layer& layer = encoder.layers[i];
       write(
-          fmt::format("{}.encoder.fc_layers.Layer {}", name, i), layout.options.n_hidden,
+          fmt::format("{}.fc_layers.Layer {}", stack, i), layout.options.n_hidden,
           [&](Index cell, std::span<float> row) { noise.dropout(cell, layer.id, layer.dropout_rate, row); });
     }
   };
   write("z", layout.options.n_latent, [&](Index cell, std::span<float> row) { noise.latent(cell, row); });
   write("library", 1, [&](Index cell, std::span<float> row) { row[0] = noise.library(cell); });
-  write_dropout("z_encoder", layout.z_encoder);
-  if (layout.l_encoder) write_dropout("l_encoder", *layout.l_encoder);
+  write_dropout("z_encoder.encoder", layout.z_encoder);
+  if (layout.l_encoder) write_dropout("l_encoder.encoder", *layout.l_encoder);
+  if (!layout.scanvi) return;
+  write_dropout("classifier.classifier.0", layout.scanvi->classifier);
+  write_dropout("encoder_z2_z1.encoder", layout.scanvi->u_encoder);
 }
 
 void record(const std::vector<std::string>& arguments) {
-  const Model model = load_model(arguments.at(1));
+  const Model model = open_model(arguments.at(1));
+  const Mode mode = arguments.size() > 6 ? Mode::evaluation : Mode::training;
   const ParameterLayout layout = model.layout();
   AlignedVector<float> weights(layout.n_weights);
   AlignedVector<float> gradient(layout.n_weights);
@@ -83,17 +87,30 @@ void record(const std::vector<std::string>& arguments) {
   for (Index step = 0; step < std::stoi(arguments.at(3)); ++step) {
     std::iota(cells.begin(), cells.end(), step * std::ssize(cells));
     const CellList block = cells;
-    const Pass pass{Mode::training, Noise(0, Purpose::training, step),
-                    kl_weight,      1 / static_cast<float>(cells.size()),
-                    gradient,       block_statistics};
+    std::vector<Index> with_labels;
+    for (const Index cell : cells) {
+      const Index next = cell + std::ssize(cells);
+      if (model.is_scanvi() && columns.codes[label_column][next] != model.unlabeled_code)
+        with_labels.push_back(next);
+    }
+    const CellList labelled = with_labels;
+    const Pass pass{mode,      Noise(0, Purpose::training, step),
+                    kl_weight, 1 / static_cast<float>(cells.size()),
+                    gradient,  block_statistics,
+                    nullptr,   {&labelled, 1}};
     const LossTerms terms = engine->run({&block, 1}, pass);
     const Hdf5Node group = out.add_group(std::to_string(step));
-    group.set_number("loss", terms.loss(kl_weight) / terms.cells);
+    group.set_number(
+        "loss", (terms.loss(kl_weight) + pass.classification_ratio * terms.classification) / terms.cells);
     group.set_number("kl", terms.kl() / terms.cells);
     write_noise(group, layout, pass.noise, cells);
+    if (model.is_scanvi())
+      write_noise(out.add_group(fmt::format("{} labelled", step)), layout, pass.noise, labelled);
+    for (Index c = 0; c < model.options.n_classes; ++c)
+      write_noise(out.add_group(fmt::format("{} class {}", step, c)), layout, pass.noise.of_class(c), cells);
     if (step == 0) write_tensors(out.add_group("gradient"), to_tensors(layout, gradient, {}));
     adam.next_step(1e-3).apply(0, gradient);
-    for (std::size_t i = 0; i < statistics.size(); ++i)
+    for (std::size_t i = 0; i < statistics.size() && mode == Mode::training; ++i)
       statistics[i] += batch_norm_momentum * (block_statistics[i] - statistics[i]);
   }
   write_tensors(out.add_group("weights"), to_tensors(layout, weights, statistics));

@@ -1,15 +1,10 @@
 """Both engines against scvi-tools, on the same weights, cells and noise."""
 
-import subprocess
-
-import h5py
 import numpy as np
 import pytest
-import torch
 
-from support import inputs, peer, program
+from support import inputs, peer, program, replay
 
-STEPS, CELLS = 20, 29
 COVARIATES = {
     "batch_key": "batch",
     "categorical_covariate_keys": ["lane", "species", "sick"],
@@ -45,45 +40,11 @@ MODELS = {
 ONLY_TORCH = ["normal", "logistic normal", "latent library"]
 
 
-class Mask(torch.nn.Module):
-    """Stands in for dropout."""
-
-    factors = None
-
-    def forward(self, x):
-        return x * self.factors
-
-
-def masks_for_dropout(module):
-    masks = {}
-    for name, layer in list(module.named_modules()):
-        if isinstance(layer, torch.nn.Dropout):
-            parent, _, child = name.rpartition(".")
-            masks[parent] = Mask()
-            setattr(module.get_submodule(parent), child, masks[parent])
-    return masks
-
-
-def scvi_loss(model, masks, step, record, monkeypatch):
-    noise = {name: torch.from_numpy(array[:]) for name, array in record[str(step)].items()}
-    for name, mask in masks.items():
-        mask.factors = noise.get(name)
-    monkeypatch.setattr(
-        torch.distributions.Normal,
-        "rsample",
-        lambda self, *_: self.loc + self.scale * noise["library" if self.loc.shape[1] == 1 else "z"],
-    )
-    cells = np.arange(step * CELLS, (step + 1) * CELLS)
-    tensors = next(iter(model._make_data_loader(model.adata, indices=cells, batch_size=CELLS)))
-    return model.module(tensors, loss_kwargs={"kl_weight": record.attrs["kl_weight"]})[2]
-
-
-def assert_tensors_close(ours, theirs):
-    assert set(ours) == set(theirs)
-    for name, expected in theirs.items():
-        # A bias before batch norm has no gradient but rounding, so a bias is held to its weights' scale too.
-        scale = max(expected.abs().max(), theirs[name.replace(".bias", ".weight")].abs().max())
-        np.testing.assert_allclose(ours[name][:], expected, rtol=0, atol=1e-4 * float(scale), err_msg=name)
+def scvi_loss(model, record, step):
+    noise = replay.noise(record[str(step)])
+    draws = {name: [array] for name, array in noise.items()}
+    tensors = replay.tensors(model, replay.cells(step))
+    return draws, lambda: model.module(tensors, loss_kwargs={"kl_weight": record.attrs["kl_weight"]})[2]
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -98,35 +59,8 @@ def test_loss_gradients_and_twenty_adam_steps(name, adata, tmp_path, monkeypatch
     assert run.facts["engine"] == ("torch" if name in ONLY_TORCH else "cpu")
 
     for engine in ["torch"] if name in ONLY_TORCH else ["torch", "cpu"]:
-        words = [
-            program.BIN / "record_steps",
-            data,
-            run.path / "model.h5",
-            engine,
-            STEPS,
-            CELLS,
-            tmp_path / engine,
-        ]
-        subprocess.run([str(word) for word in words], check=True)
-        model = peer.load(run, adata)
-        model.module.train()
-        masks = masks_for_dropout(model.module)
-        adam = model._training_plan_cls(model.module).configure_optimizers()["optimizer"]
-        with h5py.File(tmp_path / engine) as record:
-            for step in range(STEPS):
-                adam.zero_grad()
-                result = scvi_loss(model, masks, step, record, monkeypatch)
-                result.loss.backward()
-                assert record[str(step)].attrs["loss"] == pytest.approx(result.loss.item(), rel=1e-4)
-                assert record[str(step)].attrs["kl"] == pytest.approx(
-                    result.kl_local_sum.item() / CELLS, rel=1e-4
-                )
-                if step == 0:
-                    gradient = {n: p.grad for n, p in model.module.named_parameters() if p.grad is not None}
-                    assert_tensors_close(record["gradient"], gradient)
-                adam.step()
-            state = model.module.state_dict()
-            assert_tensors_close(record["weights"], {n: state[n] for n in record["weights"]})
+        record = replay.record(data, run.path, engine, tmp_path / engine)
+        replay.check(peer.load(run, adata), record, scvi_loss, monkeypatch)
 
 
 def test_initial_weights_have_scvi_tools_distributions(tmp_path):

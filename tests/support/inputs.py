@@ -22,6 +22,15 @@ BRAIN = {
 }
 
 
+# What --preset reference stands for.
+REFERENCE = {
+    "use_batch_norm": "none",
+    "use_layer_norm": "both",
+    "encode_covariates": True,
+    "deeply_inject_covariates": False,
+}
+
+
 def real(name):
     if not (REAL_DATA / name).exists():
         pytest.skip(f"the real data set {name} is absent; set SYNCYTE_DATA to a folder that has it")

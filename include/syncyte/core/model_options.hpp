@@ -58,7 +58,11 @@ struct ModelOptions {
   BatchRepresentation batch_representation = BatchRepresentation::one_hot;
   VarActivation var_activation = VarActivation::exp;
 
-  // Calls visit(name, field) for each field. Files and the command line are written against this list.
+  // scANVI's, which `annotate` sets. Its classes are the first categories of the labels; scVI has none.
+  Index n_classes = 0;
+  bool linear_classifier = false;
+
+  // Calls visit(name, field) for each of scVI's fields. Files and the command line are written against this list.
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {
     visit("n_hidden", self.n_hidden);
@@ -90,6 +94,8 @@ inline constexpr float layer_norm_epsilon = 1e-5F;
 inline constexpr float variance_floor = 1e-4F;
 inline constexpr float likelihood_epsilon = 1e-8F;
 inline constexpr Index embedding_width = 5;
+// scANVI's time and memory grow with its classes.
+inline constexpr Index max_classes = 10'000;
 
 // Every cell has a code for each of these columns: its batch, its label, then each categorical covariate.
 inline constexpr Index batch_column = 0;

@@ -57,6 +57,13 @@ struct Encoder {
   Linear head;  // its outputs are the means, then the log variances
 };
 
+// What scANVI adds. In the last two, the one-hot rows of every layer are those of the classes.
+struct ClassParts {
+  Encoder classifier;  // its head gives the logits; a linear one has no layers
+  Encoder u_encoder;   // encoder_z2_z1: q(u | z, class)
+  Encoder z_decoder;   // decoder_z1_z2: p(z | u, class)
+};
+
 // A column of codes that enters layers as one-hots, and the first of its rows among theirs.
 struct OneHot {
   Index column = 0;
@@ -79,12 +86,19 @@ struct ParameterLayout {
   std::optional<Linear> dispersion_head;
   std::optional<Matrix> dispersion;  // ln(theta) as [1, batches or labels; genes]
   std::optional<Matrix> embedding;   // [batches, embedding_width]
+  std::optional<ClassParts> scanvi;
 
   std::vector<Matrix> matrices;  // all of the above, which tile the buffer in this order
   Index n_weights = 0;           // with padding; a multiple of panel_width
   Index n_statistics = 0;
   // The weights in rows that belong to one category, and so have no gradient in a step that lacks it.
   Index n_category_weights = 0;
+  // For each panel_width weights, whether Adam leaves them alone; empty if all train. An engine need not
+  // compute their gradient.
+  std::vector<std::uint8_t> frozen_rows;
+
+  bool is_frozen(const Matrix& matrix, Range rows) const;
+  bool is_frozen(const Matrix& matrix) const { return is_frozen(matrix, {0, matrix.rows}); }
 
   // The real inputs that describe a cell: its continuous covariates, then its batch's embedding.
   Index n_cell_features() const { return data.n_continuous + (embedding ? embedding_width : 0); }

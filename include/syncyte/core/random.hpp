@@ -19,6 +19,8 @@ enum class Purpose : std::uint8_t {
   settling,
   embedding,
   simulation,
+  labelled_order,
+  expression,
 };
 
 // The key for one use of a seed: `a` and `b` say which one, such as an epoch and a stratum.
@@ -86,6 +88,13 @@ class Noise {
   Noise() = default;
   Noise(std::uint64_t seed, Purpose purpose, Index step) : key_(derive_key(seed, purpose, step)) {}
 
+  // That of scANVI's parts which are repeated for each class: its `latent` is for u.
+  SYNCYTE_PORTABLE Noise of_class(Index c) const {
+    Noise other = *this;
+    other.key_ += static_cast<std::uint64_t>(c + 1) * 0x9E3779B97F4A7C15U;
+    return other;
+  }
+
   // Standard normals, for z and for the latent library size.
   void latent(Index cell, std::span<float> out) const { RandomStream(key_, cell, 0).fill_normal(out); }
   SYNCYTE_PORTABLE float latent_at(Index cell, Index i) const { return normal_at(cell, 0, i); }
@@ -93,6 +102,8 @@ class Noise {
 
   // What dropout multiplies each unit of a layer by: 0, or 1 / (1 - rate).
   void dropout(Index cell, Index layer, float rate, std::span<float> out) const;
+  // The same as 0 or 1.
+  void dropout_mask(Index cell, Index layer, float rate, std::span<std::uint8_t> kept) const;
   SYNCYTE_PORTABLE float dropout_at(Index cell, Index layer, float rate, Index unit) const {
     const RandomWords words = dropout_words(cell, layer, unit);
     const std::uint32_t low = (unit & 2) == 0 ? words[0] : words[1];

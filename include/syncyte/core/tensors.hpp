@@ -27,7 +27,11 @@ void initialize_statistics(const ParameterLayout& layout, std::span<float> stati
 std::vector<Tensor> to_tensors(const ParameterLayout& layout, std::span<const float> weights,
                                std::span<const float> statistics);
 
-// The reverse. Refuses if a tensor is missing or has another shape; ignores those it does not need.
+// Those of `tensors` that the layout has. If one is missing or has another shape, it refuses with a clause
+// such as "it has no tensor X", before it allocates anything by the layout's sizes.
+std::vector<Tensor> needed_tensors(const ParameterLayout& layout, std::span<const Tensor> tensors);
+
+// The reverse of to_tensors. It refuses likewise.
 void from_tensors(const ParameterLayout& layout, std::span<const Tensor> tensors, std::span<float> weights,
                   std::span<float> statistics);
 

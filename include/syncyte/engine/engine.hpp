@@ -44,6 +44,13 @@ struct Pass {
   // Only if applies_updates(). If set, the engine applies the gradient itself, each piece while it is still
   // in the cache, and `gradient` is only its scratch space.
   const AdamStep* update = nullptr;
+  // scANVI: none, or for each block a block of labelled cells, which may be empty. The mean of their
+  // cross-entropy, times the ratio, counts as a loss of each of the block's cells. In a layer that both pass
+  // through, the block's statistics are the mean of the two.
+  std::span<const CellList> labelled;
+  float classification_ratio = 50;
+
+  CellList labelled_with(std::size_t block) const { return labelled.empty() ? CellList() : labelled[block]; }
 };
 
 // Sums over cells.
@@ -52,8 +59,13 @@ struct LossTerms {
   double reconstruction = 0;
   double kl_latent = 0;
   double kl_library = 0;
+  // For each cell of a block that had labelled cells with it: 1, their mean cross-entropy, their accuracy.
+  double classified = 0;
+  double classification = 0;
+  double correct = 0;
 
   double kl() const { return kl_latent + kl_library; }
+  // Without the classification.
   double loss(double kl_weight) const { return reconstruction + kl_weight * kl_latent + kl_library; }
 
   LossTerms& operator+=(const LossTerms& other) {
@@ -61,6 +73,9 @@ struct LossTerms {
     reconstruction += other.reconstruction;
     kl_latent += other.kl_latent;
     kl_library += other.kl_library;
+ classified += other.classified;
+ classification += other.classification;
+ correct += other.correct;
     return *this;
   }
 };

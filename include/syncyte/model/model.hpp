@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "syncyte/core/aligned.hpp"
 #include "syncyte/core/registry.hpp"
 #include "syncyte/core/tensors.hpp"
 
@@ -14,17 +15,38 @@ struct Model {
   LibraryPrior library_prior;  // empty unless the library size is latent
   Index seed = 0;
   std::vector<Tensor> tensors;  // the weights and running statistics that the loss touches
+  Index unlabeled_code = -1;    // scANVI's: the category of the labels that means "no label"
+  // Values for the tensors that scvi-tools stores and never uses, where they are not those that the seed
+  // gives.
+  std::vector<Tensor> unused;
 
   ParameterLayout layout() const { return {options, registry.shape()}; }
+  bool is_scanvi() const { return options.n_classes > 0; }
 };
 
+// A model's tensors in the form that engines take.
+struct FlatModel {
+  explicit FlatModel(const Model& model);
+
+  ParameterLayout layout;
+  AlignedVector<float> weights;
+  std::vector<float> statistics;
+};
+
+// From a run's folder, a folder that scvi-tools saved, or a model file of either. Refuses anything else.
+Model open_model(const std::filesystem::path& path);
+// The file that open_model reads.
+std::filesystem::path model_file_at(const std::filesystem::path& path);
+
 // model.h5, which docs/formats.md specifies.
-inline constexpr Index model_format_version = 1;
+inline constexpr Index model_format_version = 2;
 void save_model(const Model& model, const std::filesystem::path& path);
 // Refuses a file that is newer, or is not a model.
 Model load_model(const std::filesystem::path& path);
 
-// model.pt, for scvi.model.SCVI.load.
+// model.pt, for scvi.model.SCVI.load or SCANVI.load.
 void export_to_scvi(const Model& model, const std::filesystem::path& path);
+// The same as scvi-tools has written it since 0.15. Nothing in the file is run.
+Model import_from_scvi(const std::filesystem::path& path);
 
 }  // namespace syncyte

@@ -1,37 +1,17 @@
-#ifdef __x86_64__
-#include <xmmintrin.h>
-#endif
-
 #include "network.hpp"
+#include "subnormals.hpp"
 #include "syncyte/engine/engines.hpp"
 
 namespace syncyte {
 namespace cpu {
 namespace {
 
-// Subnormal numbers are far below anything that the model can resolve, and cost some x86 cores a hundred
-// cycles an operation. Within this scope they count as zero.
-#ifdef __x86_64__
-class FlushSubnormals {
- public:
-  FlushSubnormals() { _mm_setcsr(saved_ | 0x8040U); }
-  ~FlushSubnormals() { _mm_setcsr(saved_); }
-  FlushSubnormals(const FlushSubnormals&) = delete;
-  FlushSubnormals& operator=(const FlushSubnormals&) = delete;
-
- private:
-  unsigned saved_ = _mm_getcsr();
-};
-#else
-struct FlushSubnormals {};
-#endif
-
 class CpuEngine final : public Engine {
  public:
   explicit CpuEngine(const EngineSetup& setup)
       : setup_(setup),
         block_(setup.layout.data, setup.max_block_cells, setup.cells.max_nonzeros_per_cell()),
-        network_(setup),
+        network_({setup.layout, setup.max_block_cells, setup.cells.max_nonzeros_per_cell(), setup.team.size()}),
         threads_(setup.team.size()) {}
 
   LossTerms run(std::span<const CellList> blocks, const Pass& pass) override {
@@ -42,16 +22,22 @@ class CpuEngine final : public Engine {
     }
     LossTerms total;
     for (std::size_t i = 0; i < blocks.size(); ++i) {
-      on_block(blocks[i], pass, i == 0, i + 1 == blocks.size(),
-               [this](const Worker& worker) { threads_[worker.thread].terms = network_.run(worker); });
-      for (const ThreadState& thread : threads_) total += thread.terms;
+      const auto add = [&](CellList cells, bool is_last, const auto& job) {
+        on_block(cells, pass, i == 0, is_last, [&](const Worker& worker) { threads_[worker.thread].terms = job(worker); });
+        for (const ThreadState& thread : threads_) total += thread.terms;
+      };
+      const CellList labelled = pass.labelled_with(i);
+      if (!labelled.empty()) {
+        add(labelled, false, [&](const Worker& worker) { return network_.run_labelled(worker, std::ssize(blocks[i])); });
+      }
+      add(blocks[i], i + 1 == blocks.size(), [&](const Worker& worker) { return network_.run(worker, !labelled.empty()); });
     }
     return total;
   }
 
   void encode(CellList cells, std::span<float> means, std::span<float> variances) override {
     on_block(cells, Pass{}, true, true,
-             [&](const Worker& worker) { network_.encode(worker, means, variances); });
+             [&](const Worker& worker) { network_.encoder().encode(worker, means, variances); });
   }
 
   bool applies_updates() const override { return true; }

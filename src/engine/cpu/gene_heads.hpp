@@ -12,7 +12,7 @@ namespace syncyte::cpu {
 // Only softmax breaks that into three sweeps.
 class GeneHeads {
  public:
-  explicit GeneHeads(const EngineSetup& setup);
+  explicit GeneHeads(const Capacity& capacity);
 
   LayerInput& input() { return input_; }
 
@@ -51,6 +51,7 @@ class GeneHeads {
   double score(const Worker& worker, const Tile& tile, const Transposed& counts);
 
   const ParameterLayout& layout_;
+  bool is_frozen_;  // the heads train together or not at all
   LayerInput input_;
   std::vector<Share> shares_;          // by thread
   std::vector<SoftmaxShare> softmax_;  // by thread; none with a size factor

@@ -14,13 +14,13 @@ constexpr Index run_genes = 1024;
 
 }  // namespace
 
-GeneLayer::GeneLayer(const EngineSetup& setup)
-    : matrix_(setup.layout.z_encoder.layers[0].linear.matrix),
-      log_counts_(setup.max_block_cells * setup.cells.max_nonzeros_per_cell()) {
-  const AlignedVector<std::int32_t> by_cell(setup.max_block_cells);
-  for (int thread = 0; thread < setup.team.size(); ++thread) {
-    const Range genes = genes_of_thread(setup.layout.data.n_genes, thread, setup.team.size());
-    Transposed counts(setup.max_block_cells, genes.size(), setup.cells.max_nonzeros_per_cell());
+GeneLayer::GeneLayer(const Capacity& capacity)
+    : matrix_(capacity.layout.z_encoder.layers[0].linear.matrix),
+      log_counts_(capacity.cells * capacity.nonzeros_per_cell) {
+  const AlignedVector<std::int32_t> by_cell(capacity.cells);
+  for (int thread = 0; thread < capacity.threads; ++thread) {
+    const Range genes = genes_of_thread(capacity.layout.data.n_genes, thread, capacity.threads);
+    Transposed counts(capacity.cells, genes.size(), capacity.nonzeros_per_cell);
     AlignedVector<float> log_counts(counts.values().size());
     shares_.push_back({genes, std::move(counts), std::move(log_counts), by_cell, by_cell});
   }

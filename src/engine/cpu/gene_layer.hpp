@@ -7,7 +7,7 @@ namespace syncyte::cpu {
 // The genes' part of the encoder's first layer. Forwards a thread takes its cells, and backwards its genes.
 class GeneLayer {
  public:
-  explicit GeneLayer(const EngineSetup& setup);
+  explicit GeneLayer(const Capacity& capacity);
 
   // Adds the product of ln(1 + counts) and the weights to the worker's own cells of `output`.
   void forward(const Worker& worker, Activations& output);

@@ -2,13 +2,13 @@
 
 namespace syncyte::cpu {
 
-HiddenLayer::HiddenLayer(const Layer& layer, const EngineSetup& setup)
+HiddenLayer::HiddenLayer(const Layer& layer, const Capacity& capacity)
     : layer_(layer),
-      linear_(layer.linear, setup.layout, setup.max_block_cells, setup.team.size()),
-      batch_norm_output_(layer.batch_norm ? setup.max_block_cells : 0, layer.linear.matrix.columns),
-      dropout_factors_(setup.team.size(), layer.linear.matrix.columns) {
-  if (layer.batch_norm) batch_norm_.emplace(*layer.batch_norm, setup.team.size());
-  if (layer.layer_norm) layer_norm_.emplace(layer.linear.matrix.columns, setup.max_block_cells);
+      linear_(layer.linear, capacity.layout, capacity.cells, capacity.threads),
+      batch_norm_output_(layer.batch_norm ? capacity.cells : 0, layer.linear.matrix.columns),
+      dropout_factors_(capacity.threads, layer.linear.matrix.columns) {
+  if (layer.batch_norm) batch_norm_.emplace(*layer.batch_norm, capacity.threads);
+  if (layer.layer_norm) layer_norm_.emplace(layer.linear.matrix.columns, capacity.cells);
 }
 
 void HiddenLayer::activate(const Worker& worker, LayerInput& next) {
@@ -39,6 +39,26 @@ void HiddenLayer::backward(const Worker& worker, const LayerInput& next) {
 void HiddenLayer::deliver_gradient(const Worker& worker) {
   linear_.deliver_gradient(worker);
   if (batch_norm_) batch_norm_->deliver_gradient(worker);
+}
+
+HiddenStack::HiddenStack(const std::vector<Layer>& layers, const Capacity& capacity) {
+  layers_.reserve(layers.size());
+  for (const Layer& layer : layers) layers_.emplace_back(layer, capacity);
+}
+
+void HiddenStack::finish(const Worker& worker, LayerInput& head) {
+  for (std::size_t i = 0; i < layers_.size(); ++i) {
+    if (i > 0) layers_[i].linear().forward(worker);
+    layers_[i].activate(worker, input_after(i, head));
+  }
+}
+
+void HiddenStack::backward(const Worker& worker, LayerInput& head) {
+  for (std::size_t i = layers_.size(); i-- > 0;) layers_[i].backward(worker, input_after(i, head));
+}
+
+void HiddenStack::deliver_gradient(const Worker& worker) {
+  for (HiddenLayer& layer : layers_) layer.deliver_gradient(worker);
 }
 
 }  // namespace syncyte::cpu

@@ -10,7 +10,7 @@ namespace syncyte::cpu {
 // A layer of a stack: linear map, batch norm, layer norm, ReLU and dropout.
 class HiddenLayer {
  public:
-  HiddenLayer(const Layer& layer, const EngineSetup& setup);
+  HiddenLayer(const Layer& layer, const Capacity& capacity);
 
   DenseLayer& linear() { return linear_; }
 
@@ -31,6 +31,27 @@ class HiddenLayer {
   std::optional<LayerNormalizer> layer_norm_;
   Activations batch_norm_output_;
   Activations dropout_factors_;  // a row for each thread
+};
+
+// The layers of a stack in turn. `head` is the input of the map that follows them.
+class HiddenStack {
+ public:
+  HiddenStack(const std::vector<Layer>& layers, const Capacity& capacity);
+
+  DenseLayer& first() { return layers_[0].linear(); }
+
+  // From first().output().
+  void finish(const Worker& worker, LayerInput& head);
+  void backward(const Worker& worker, LayerInput& head);
+  // Needs every thread to be through `backward`.
+  void deliver_gradient(const Worker& worker);
+
+ private:
+  LayerInput& input_after(std::size_t i, LayerInput& head) {
+    return i + 1 < layers_.size() ? layers_[i + 1].linear().input() : head;
+  }
+
+  std::vector<HiddenLayer> layers_;
 };
 
 }  // namespace syncyte::cpu

@@ -47,8 +47,8 @@ void BatchNormalizer::measure(const Worker& worker, const Activations& values) {
   }
   if (worker.thread != 0 || worker.pass.statistics.empty()) return;
   for (Index i = 0; i < width_; ++i) {
-    worker.pass.statistics[place_.statistics + i] += own.mean[i];
-    worker.pass.statistics[place_.statistics + width_ + i] += own.variance[i] * n / (n - 1);
+    worker.pass.statistics[place_.statistics + i] += worker.statistics_weight * own.mean[i];
+    worker.pass.statistics[place_.statistics + width_ + i] += worker.statistics_weight * own.variance[i] * n / (n - 1);
   }
 }
 
@@ -117,42 +117,40 @@ void BatchNormalizer::deliver_gradient(const Worker& worker) const {
   }
 }
 
-void LayerNormalizer::forward(const Worker& worker, Activations& values) {
-  const Range cells = worker.cells();
-  const Index width = width_;
-  for (Index cell = cells.begin; cell < cells.end; ++cell) {
-    float* const x = values.row(cell);
-    float sum = 0;
+float normalize_row(float* x, Index width) {
+  float sum = 0;
 #pragma omp simd reduction(+ : sum)
-    for (Index i = 0; i < width; ++i) sum += x[i];
-    const float mean = sum / static_cast<float>(width);
-    float squares = 0;
+  for (Index i = 0; i < width; ++i) sum += x[i];
+  const float mean = sum / static_cast<float>(width);
+  float squares = 0;
 #pragma omp simd reduction(+ : squares)
-    for (Index i = 0; i < width; ++i) squares += (x[i] - mean) * (x[i] - mean);
-    const float inverse_deviation = 1 / std::sqrt(squares / static_cast<float>(width) + layer_norm_epsilon);
-    for (Index i = 0; i < width; ++i) x[i] = (x[i] - mean) * inverse_deviation;
-    inverse_deviation_[cell] = inverse_deviation;
-  }
+  for (Index i = 0; i < width; ++i) squares += (x[i] - mean) * (x[i] - mean);
+  const float inverse_deviation = 1 / std::sqrt(squares / static_cast<float>(width) + layer_norm_epsilon);
+  for (Index i = 0; i < width; ++i) x[i] = (x[i] - mean) * inverse_deviation;
+  return inverse_deviation;
 }
 
-void LayerNormalizer::backward(const Worker& worker, const Activations& normalized,
-                               Activations& gradient) const {
-  const Range cells = worker.cells();
-  const Index width = width_;
+void normalize_row_backward(const float* y, float inverse_deviation, Index width, float* g) {
   const float weight = 1 / static_cast<float>(width);
-  for (Index cell = cells.begin; cell < cells.end; ++cell) {
-    const float* const y = normalized.row(cell);
-    float* const g = gradient.row(cell);
-    float sum = 0;
-    float dot = 0;
+  float sum = 0;
+  float dot = 0;
 #pragma omp simd reduction(+ : sum, dot)
-    for (Index i = 0; i < width; ++i) {
-      sum += g[i];
-      dot += g[i] * y[i];
-    }
-    const float inverse_deviation = inverse_deviation_[cell];
-    for (Index i = 0; i < width; ++i) g[i] = inverse_deviation * (g[i] - weight * (sum + y[i] * dot));
+  for (Index i = 0; i < width; ++i) {
+    sum += g[i];
+    dot += g[i] * y[i];
   }
+  for (Index i = 0; i < width; ++i) g[i] = inverse_deviation * (g[i] - weight * (sum + y[i] * dot));
+}
+
+void LayerNormalizer::forward(const Worker& worker, Activations& values) {
+  const Range cells = worker.cells();
+  for (Index cell = cells.begin; cell < cells.end; ++cell) inverse_deviation_[cell] = normalize_row(values.row(cell), width_);
+}
+
+void LayerNormalizer::backward(const Worker& worker, const Activations& normalized, Activations& gradient) const {
+  const Range cells = worker.cells();
+  for (Index cell = cells.begin; cell < cells.end; ++cell)
+    normalize_row_backward(normalized.row(cell), inverse_deviation_[cell], width_, gradient.row(cell));
 }
 
 }  // namespace syncyte::cpu

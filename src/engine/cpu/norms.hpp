@@ -30,6 +30,10 @@ class BatchNormalizer {
   std::vector<Units> units_;  // by thread
 };
 
+// Layer norm on one row. The first returns the factor that the second needs, along with the normalised row.
+float normalize_row(float* x, Index width);
+void normalize_row_backward(const float* y, float inverse_deviation, Index width, float* g);
+
 class LayerNormalizer {
  public:
   LayerNormalizer(Index width, Index max_cells) : width_(width), inverse_deviation_(max_cells) {}

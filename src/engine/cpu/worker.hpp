@@ -9,10 +9,10 @@
 
 namespace syncyte::cpu {
 
-enum class Phase : std::uint8_t { read, gene_layer, hidden_layers, head_products, likelihood, update, wait };
+enum class Phase : std::uint8_t { read, gene_layer, hidden_layers, head_products, likelihood, classes, update, wait };
 constexpr auto names_of(Phase /*tag*/) {
   return std::array{"read_cells", "gene_layer", "hidden_layers",   "head_products",
-                    "likelihood", "update",     "wait_for_threads"};
+                    "likelihood", "classes", "update",     "wait_for_threads"};
 }
 
 // One thread's time, by phase. The clock always runs: `charge` says what the time since the last call was
@@ -34,6 +34,14 @@ class PhaseClock {
   std::array<double, names_of(Phase{}).size()> seconds_{};
 };
 
+// What the layers' arrays are sized for.
+struct Capacity {
+  const ParameterLayout& layout;
+  Index cells;
+  Index nonzeros_per_cell;
+  int threads;
+};
+
 // One thread's view of the block in hand.
 //
 // Hidden layers are shared out by cells, and everything as wide as the genes by panels of genes. A thread
@@ -49,6 +57,7 @@ struct Worker {
   ThreadTeam& team;
   int thread;
   PhaseClock& clock;
+  float statistics_weight = 1;  // of this block in the pass's
 
   bool training() const { return pass.mode == Mode::training; }
   bool wants_gradient() const { return !pass.gradient.empty(); }

@@ -24,9 +24,12 @@ class TorchEngine final : public Engine {
     if (!pass.statistics.empty()) view_of(pass.statistics, setup_.gpu).zero_();
     LossTerms terms;
     Stopwatch watch;
-    for (const CellList cells : blocks) {
+    for (std::size_t i = 0; i < blocks.size(); ++i) {
+      const CellList cells = blocks[i];
+      const bool is_paired = !pass.labelled_with(i).empty();
+      if (is_paired) terms += classify(pass.labelled_with(i), static_cast<double>(cells.size()), weights, pass);
       block_.read(setup_.cells, cells, reader_);
-      const auto [reconstruction, kl_latent, kl_library] = TorchModel(setup_, weights, block_, pass).losses();
+      const auto [reconstruction, kl_latent, kl_library] = TorchModel(setup_, weights, block_, pass, is_paired).losses();
       terms += {static_cast<double>(cells.size()), reconstruction.item<double>(), kl_latent.item<double>(),
                 kl_library.item<double>()};
       if (!with_gradient) continue;
@@ -54,6 +57,13 @@ class TorchEngine final : public Engine {
   }
 
  private:
+  LossTerms classify(CellList labelled, double cells, const at::Tensor& weights, const Pass& pass) {
+    block_.read(setup_.cells, labelled, reader_);
+    const auto [cross_entropy, accuracy] = TorchModel(setup_, weights, block_, pass, true).classification();
+    if (!pass.gradient.empty()) (cross_entropy * (cells * pass.classification_ratio * pass.loss_scale)).backward();
+    return {.classified = cells, .classification = cells * cross_entropy.item<double>(), .correct = cells * accuracy.item<double>()};
+  }
+
   EngineSetup setup_;
   at::ScalarType type_;
   Block block_;

@@ -10,9 +10,18 @@ namespace {
 
 using at::Tensor;
 
+// Both give a value for each row.
 Tensor kl_divergence(const TorchModel::Normal& q, const TorchModel::Normal& p) {
   const Tensor ratio = q.variance / p.variance;
-  return 0.5 * ((q.mean - p.mean).square() / p.variance + ratio - 1 - ratio.log()).sum();
+  return 0.5 * ((q.mean - p.mean).square() / p.variance + ratio - 1 - ratio.log()).sum(1);
+}
+
+Tensor log_density(const TorchModel::Normal& p, const Tensor& x) {
+  return -0.5 * ((x - p.mean).square() / p.variance + (2 * std::numbers::pi * p.variance).log()).sum(1);
+}
+
+TorchModel::Normal standard_like(const TorchModel::Normal& q) {
+  return {at::zeros_like(q.mean), at::ones_like(q.mean)};
 }
 
 }  // namespace
@@ -25,8 +34,8 @@ Tensor view_of(std::span<const float> values, std::optional<int> gpu) {
                        at::device(device).dtype(at::kFloat));
 }
 
-TorchModel::TorchModel(const EngineSetup& setup, Tensor weights, const Block& block, const Pass& pass)
-    : setup_(setup), layout_(setup.layout), weights_(std::move(weights)), block_(block), pass_(pass) {
+TorchModel::TorchModel(const EngineSetup& setup, Tensor weights, const Block& block, const Pass& pass, bool is_paired)
+ : setup_(setup), layout_(setup.layout), weights_(std::move(weights)), block_(block), pass_(pass), is_paired_(is_paired) {
   counts_ = at::zeros({block.size(), layout_.data.n_genes}, at::kFloat);
   auto dense = counts_.accessor<float, 2>();
   for (Index cell = 0; cell < block.size(); ++cell) {
@@ -43,11 +52,19 @@ Tensor TorchModel::constant(std::span<const float> values, at::IntArrayRef shape
 }
 
 template <class Draw>
-Tensor TorchModel::noise(Index width, const Draw& draw) const {
-  std::vector<float> values(block_.size() * width);
-  for (Index i = 0; i < block_.size(); ++i)
-    draw(block_.cells[i], slice(values, {i * width, (i + 1) * width}));
-  return constant(values, {block_.size(), width});
+Tensor TorchModel::noise(Index width, Rows rows, const Draw& draw) const {
+  const Index repeats = rows == Rows::by_class ? layout_.options.n_classes : 1;
+  std::vector<float> values(block_.size() * repeats * width);
+  for (Index i = 0; i < block_.size() * repeats; ++i) {
+    draw(rows == Rows::by_class ? pass_.noise.of_class(i % repeats) : pass_.noise, block_.cells[i / repeats],
+         slice(values, {i * width, (i + 1) * width}));
+  }
+  return constant(values, {block_.size() * repeats, width});
+}
+
+Tensor TorchModel::draw_from(const Normal& normal, Rows rows) const {
+  const auto draw = [](const Noise& source, Index cell, std::span<float> row) { source.latent(cell, row); };
+  return normal.mean + normal.variance.sqrt() * noise(layout_.options.n_latent, rows, draw);
 }
 
 // [rows, columns], from the panels in the flat buffer.
@@ -72,17 +89,17 @@ Tensor TorchModel::with_cell_features(const Tensor& x) const {
   return at::cat(parts, 1);
 }
 
-Tensor TorchModel::linear(const Linear& place, const Tensor& x) const {
-  const Tensor rows = matrix(place.matrix);
-  Tensor y = at::addmm(rows[place.bias_row()], x, rows.narrow(0, 0, place.bias_row()));
+Tensor TorchModel::linear(const Linear& place, const Tensor& x, Rows rows) const {
+  const Tensor map = matrix(place.matrix);
+  Tensor y = at::addmm(map[place.bias_row()], x, map.narrow(0, 0, place.bias_row()));
   if (place.n_one_hot == 0) return y;
-  for (const OneHot& one_hot : layout_.one_hots) {
-    y = y + rows.index_select(0, codes(one_hot.column) + (place.bias_row() + 1 + one_hot.first_row));
-  }
+  const Tensor categories = map.narrow(0, place.bias_row() + 1, place.n_one_hot);
+  if (rows == Rows::by_class) return y + categories.repeat({block_.size(), 1});
+  for (const OneHot& one_hot : layout_.one_hots) y = y + categories.index_select(0, codes(one_hot.column) + one_hot.first_row);
   return y;
 }
 
-Tensor TorchModel::batch_norm(const BatchNorm& norm, const Tensor& x) {
+Tensor TorchModel::batch_norm(const BatchNorm& norm, const Tensor& x, Rows rows) {
   const Index width = x.size(1);
   Tensor mean;
   Tensor variance;
@@ -92,7 +109,7 @@ Tensor TorchModel::batch_norm(const BatchNorm& norm, const Tensor& x) {
     if (!pass_.statistics.empty()) {
       const auto n = static_cast<double>(x.size(0));
       view_of(pass_.statistics.subspan(norm.statistics, 2 * width), setup_.gpu)
-          .add_(at::cat({mean, variance * (n / (n - 1))}).detach().to(at::kFloat));
+          .add_(at::cat({mean, variance * (n / (n - 1))}).detach().to(at::kFloat), is_paired_ && rows == Rows::shared ? 0.5 : 1);
     }
   } else {
     const Tensor running =
@@ -104,25 +121,28 @@ Tensor TorchModel::batch_norm(const BatchNorm& norm, const Tensor& x) {
   return (x - mean) * (variance + batch_norm_epsilon).rsqrt() * affine[0] + affine[1];
 }
 
-Tensor TorchModel::stack(const std::vector<Layer>& layers, Tensor x) {
+Tensor TorchModel::stack(const std::vector<Layer>& layers, Tensor x, Rows rows) {
   for (const Layer& layer : layers) {
-    x = linear(layer.linear, x);
-    if (layer.batch_norm) x = batch_norm(*layer.batch_norm, x);
+    x = linear(layer.linear, x, rows);
+    if (layer.batch_norm) x = batch_norm(*layer.batch_norm, x, rows);
     if (layer.layer_norm) x = at::layer_norm(x, {x.size(1)}, {}, {}, layer_norm_epsilon);
     x = x.relu();
     if (pass_.mode == Mode::training && layer.dropout_rate > 0) {
-      x = x * noise(x.size(1), [&](Index cell, std::span<float> row) {
-            pass_.noise.dropout(cell, layer.id, layer.dropout_rate, row);
+      x = x * noise(x.size(1), rows, [&](const Noise& source, Index cell, std::span<float> row) { source.dropout(cell, layer.id, layer.dropout_rate, row);
           });
     }
   }
   return x;
 }
 
+Tensor TorchModel::head_after_stack(const Encoder& part, const Tensor& x, Rows rows) {
+  return linear(part.head, stack(part.layers, x, rows));
+}
+
 TorchModel::Normal TorchModel::encode(const Encoder& encoder) {
   Tensor x = counts_.log1p();
   if (layout_.options.encode_covariates) x = with_cell_features(x);
-  const auto halves = linear(encoder.head, stack(encoder.layers, x)).chunk(2, 1);
+  const auto halves = head_after_stack(encoder, x, &encoder == &layout_.z_encoder ? Rows::shared : Rows::own).chunk(2, 1);
   const bool is_exp = layout_.options.var_activation == VarActivation::exp;
   return {halves[0], (is_exp ? halves[1].exp() : at::softplus(halves[1])) + variance_floor};
 }
@@ -162,10 +182,8 @@ Tensor TorchModel::log_likelihood(const Tensor& hidden, const Tensor& mu) const 
 TorchModel::Losses TorchModel::losses() {
   Losses result;
   const Normal qz = encode(layout_.z_encoder);
-  result.kl_latent = kl_divergence(qz, {at::zeros_like(qz.mean), at::ones_like(qz.mean)});
-  Tensor z = qz.mean + qz.variance.sqrt() *
-                           noise(layout_.options.n_latent,
-                                 [&](Index cell, std::span<float> row) { pass_.noise.latent(cell, row); });
+  result.kl_latent = kl_divergence(qz, standard_like(qz)).sum();
+  Tensor z = draw_from(qz, Rows::own);
   if (layout_.options.latent_distribution == LatentDistribution::logistic_normal) z = z.softmax(1);
 
   Tensor scale = constant(block_.scale, {block_.size(), 1});
@@ -176,17 +194,39 @@ TorchModel::Losses TorchModel::losses() {
       return constant(values, {std::ssize(values), 1}).index_select(0, codes(batch_column));
     };
     const LibraryPrior& prior = setup_.library_prior;
-    result.kl_library = kl_divergence(ql, {of_batch(prior.log_means), of_batch(prior.log_variances)});
+    result.kl_library = kl_divergence(ql, {of_batch(prior.log_means), of_batch(prior.log_variances)}).sum();
     const Tensor draws =
-        noise(1, [&](Index cell, std::span<float> row) { row[0] = pass_.noise.library(cell); });
+        noise(1, Rows::own, [](const Noise& source, Index cell, std::span<float> row) { row[0] = source.library(cell); });
     scale = (ql.mean + ql.variance.sqrt() * draws).exp();
   }
 
-  const Tensor hidden = stack(layout_.decoder, with_cell_features(z));
+  const Tensor hidden = stack(layout_.decoder, with_cell_features(z), Rows::own);
   const Tensor logits = linear(layout_.scale_head, hidden);
   const Tensor rho = layout_.data.has_size_factor ? at::softplus(logits) : logits.softmax(1);
   result.reconstruction = -log_likelihood(hidden, scale * rho).sum(1).sum();
+  if (layout_.scanvi) add_class_terms(*layout_.scanvi, qz, z, result);
   return result;
+}
+
+// The prior of z becomes a mixture over the classes. As in scvi-tools, the two terms in z count as
+// reconstruction, and the KL weight damps the library's divergence too.
+void TorchModel::add_class_terms(const ClassParts& parts, const Normal& qz, const Tensor& z, Losses& losses) {
+  const Index n_classes = layout_.options.n_classes;
+  const Tensor log_p = head_after_stack(parts.classifier, z, Rows::shared).log_softmax(1).flatten();
+  const Tensor repeated = z.repeat_interleave(n_classes, 0);
+  const auto of_u = head_after_stack(parts.u_encoder, repeated, Rows::by_class).chunk(2, 1);
+  const Normal qu{of_u[0], of_u[1].exp() + variance_floor};
+  const auto of_z = head_after_stack(parts.z_decoder, draw_from(qu, Rows::by_class), Rows::by_class).chunk(2, 1);
+  const Normal pz{of_z[0], of_z[1].exp()};
+  losses.reconstruction = losses.reconstruction + log_density(qz, z).sum() - (log_p.exp() * log_density(pz, repeated)).sum();
+  losses.kl_latent = (log_p.exp() * (kl_divergence(qu, standard_like(qu)) + log_p + std::log(n_classes))).sum() + losses.kl_library;
+  losses.kl_library = at::zeros_like(losses.kl_library);
+}
+
+TorchModel::Classification TorchModel::classification() {
+  const Tensor logits = head_after_stack(layout_.scanvi.value().classifier, encode(layout_.z_encoder).mean, Rows::shared);
+  const Tensor labels = codes(label_column);
+  return {at::cross_entropy_loss(logits, labels), (logits.argmax(1) == labels).to(at::kDouble).mean()};
 }
 
 }  // namespace syncyte

@@ -9,11 +9,12 @@ namespace syncyte {
 // A tensor over `values`, which are in the memory of `gpu` if there is one.
 at::Tensor view_of(std::span<const float> values, std::optional<int> gpu);
 
-// scVI on one block, written as its mathematics for autograd to differentiate.
+// scVI or scANVI on one block, written as its mathematics for autograd to differentiate.
 class TorchModel {
  public:
-  // `weights` is the flat buffer; its type sets that of all the arithmetic.
-  TorchModel(const EngineSetup& setup, at::Tensor weights, const Block& block, const Pass& pass);
+  // `weights` is the flat buffer; its type sets that of all the arithmetic. `is_paired` is for a block and its
+  // labelled block, which share the statistics of the layers that both pass through.
+  TorchModel(const EngineSetup& setup, at::Tensor weights, const Block& block, const Pass& pass, bool is_paired = false);
 
   // [cells, outputs] each.
   struct Normal {
@@ -30,26 +31,40 @@ class TorchModel {
   };
   Losses losses();
 
+  // Scalars: means over the block's cells, all of which are labelled.
+  struct Classification {
+    at::Tensor cross_entropy;
+    at::Tensor accuracy;
+  };
+  Classification classification();
+
  private:
+  // What a stack's rows are: cells, in layers that labelled blocks use or not, or each cell with each class.
+  enum class Rows : std::uint8_t { shared, own, by_class };
+
   at::Tensor constant(std::span<const float> values, at::IntArrayRef shape) const;
   at::Tensor matrix(const Matrix& place) const;
   at::Tensor codes(Index column) const;
   at::Tensor with_cell_features(const at::Tensor& x) const;
-  at::Tensor linear(const Linear& place, const at::Tensor& x) const;
-  at::Tensor batch_norm(const BatchNorm& norm, const at::Tensor& x);
-  at::Tensor stack(const std::vector<Layer>& layers, at::Tensor x);
+  at::Tensor linear(const Linear& place, const at::Tensor& x, Rows rows = Rows::own) const;
+  at::Tensor batch_norm(const BatchNorm& norm, const at::Tensor& x, Rows rows);
+  at::Tensor stack(const std::vector<Layer>& layers, at::Tensor x, Rows rows);
+  at::Tensor head_after_stack(const Encoder& part, const at::Tensor& x, Rows rows);
+  void add_class_terms(const ClassParts& parts, const Normal& qz, const at::Tensor& z, Losses& losses);
   at::Tensor log_theta(const at::Tensor& hidden) const;
   at::Tensor log_likelihood(const at::Tensor& hidden, const at::Tensor& mu) const;
 
-  // [cells, width], where draw(cell, row) fills a cell's row.
+  // [rows, width], where draw(noise, cell, row) fills a row.
   template <class Draw>
-  at::Tensor noise(Index width, const Draw& draw) const;
+  at::Tensor noise(Index width, Rows rows, const Draw& draw) const;
+  at::Tensor draw_from(const Normal& normal, Rows rows) const;
 
   const EngineSetup& setup_;
   const ParameterLayout& layout_;
   at::Tensor weights_;
   const Block& block_;
   const Pass& pass_;
+  bool is_paired_;
   at::Tensor counts_;  // [cells, genes]
 };
 

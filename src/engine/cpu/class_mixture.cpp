@@ -1,0 +1,141 @@
+#include "class_mixture.hpp"
+
+#include <cmath>
+
+namespace syncyte::cpu {
+
+void log_softmax(std::span<float> row) {
+  const float largest = std::ranges::max(row);
+  float total = 0;
+  for (const float logit : row) total += std::exp(logit - largest);
+  const float log_total = std::log(total);
+  for (float& logit : row) logit = logit - largest - log_total;
+}
+
+ClassMixture::ClassMixture(const ClassParts& parts, const Capacity& capacity)
+    : n_latent_(capacity.layout.options.n_latent),
+      n_classes_(capacity.layout.options.n_classes),
+      classifier_(parts.classifier, capacity, false),
+      u_encoder_(parts.u_encoder, capacity, true),
+      z_decoder_(parts.z_decoder, capacity, true),
+      u_noise_(capacity.cells * n_classes_, n_latent_),
+      u_divergence_(capacity.cells * n_classes_),
+      probability_(u_divergence_.size()),
+      direct_gradient_(capacity.cells, n_latent_) {}
+
+// Leaves the means, then the variances less their floor, in the encoder's output.
+void ClassMixture::draw_u(const Worker& worker, Index row) {
+  float* const q = u_encoder_.output(row);
+  float* const u = z_decoder_.input(row);
+  const std::span noise(u_noise_.row(row), n_latent_);
+  worker.pass.noise.of_class(row % n_classes_).latent(worker.block.cells[row / n_classes_], noise);
+  float divergence = 0;
+  for (Index i = 0; i < n_latent_; ++i) {
+    q[n_latent_ + i] = std::exp(q[n_latent_ + i]);
+    const float variance = q[n_latent_ + i] + variance_floor;
+    u[i] = q[i] + std::sqrt(variance) * noise[i];
+    divergence += 0.5F * (q[i] * q[i] + variance - 1 - std::log(variance));
+  }
+  u_divergence_[row] = divergence;
+}
+
+// Replaces the outputs of the classifier and the decoder by their gradients.
+void ClassMixture::score_cell(const Worker& worker, Index cell, LossTerms& terms) {
+  const std::span logits(classifier_.output(cell), n_classes_);
+  log_softmax(logits);
+  const float log_classes = std::log(static_cast<float>(n_classes_));
+  const float* const own_z = z(cell);
+  float* const direct = direct_gradient_.row(cell);
+  std::fill_n(direct, n_latent_, 0.0F);
+  double expected = 0;
+  double total = 0;
+  for (Index c = 0; c < n_classes_; ++c) {
+    const Index row = cell * n_classes_ + c;
+    const float p = probability_[row] = std::exp(logits[c]);
+    const float weight = worker.pass.loss_scale * p;
+    float* const prior = z_decoder_.output(row);
+    float surprise = 0;
+    for (Index i = 0; i < n_latent_; ++i) {
+      const float offset = own_z[i] - prior[i];
+      const float pull = offset * std::exp(-prior[n_latent_ + i]);
+      surprise += 0.5F * (offset * pull + prior[n_latent_ + i] + log_two_pi);
+      direct[i] += weight * pull;
+      prior[i] = -weight * pull;
+      prior[n_latent_ + i] = 0.5F * weight * (1 - offset * pull);
+    }
+    const float divergence = u_divergence_[row] + logits[c] + log_classes;
+    terms.reconstruction += p * surprise;
+    terms.kl_latent += p * divergence;
+    logits[c] = surprise + worker.pass.kl_weight * divergence;
+    expected += double{p} * logits[c];
+    total += p;
+  }
+  // A logit's gradient is its probability times how far its class's loss lies above the expected one.
+  for (Index c = 0; c < n_classes_; ++c) {
+    logits[c] = worker.pass.loss_scale * probability_[cell * n_classes_ + c] * static_cast<float>(logits[c] - expected / total);
+  }
+}
+
+void ClassMixture::u_backward(const Worker& worker, Index row) {
+  const float kl_scale = worker.pass.loss_scale * worker.pass.kl_weight * probability_[row];
+  const float* const u_gradient = z_decoder_.input_gradient(row);
+  const float* const noise = u_noise_.row(row);
+  float* const mean = u_encoder_.output(row);
+  float* const spread = mean + n_latent_;
+#pragma omp simd
+  for (Index i = 0; i < n_latent_; ++i) {
+    const float variance = spread[i] + variance_floor;
+    mean[i] = u_gradient[i] + kl_scale * mean[i];
+    spread[i] *= 0.5F * (u_gradient[i] * noise[i] / std::sqrt(variance) + kl_scale * (1 - 1 / variance));
+  }
+}
+
+void ClassMixture::run(const Worker& worker, const Worker& shared, LossTerms& terms) {
+  worker.clock.charge(Phase::hidden_layers);
+  const Range cells = worker.cells();
+  const Range rows{cells.begin * n_classes_, cells.end * n_classes_};
+  classifier_.forward(shared);
+  for (Index row = rows.begin; row < rows.end; ++row) std::copy_n(z(row / n_classes_), n_latent_, u_encoder_.input(row));
+  u_encoder_.forward(worker);
+  for (Index row = rows.begin; row < rows.end; ++row) draw_u(worker, row);
+  z_decoder_.forward(worker);
+  for (Index cell = cells.begin; cell < cells.end; ++cell) score_cell(worker, cell, terms);
+  if (!worker.wants_gradient()) return;
+
+  z_decoder_.backward(worker);
+  for (Index row = rows.begin; row < rows.end; ++row) u_backward(worker, row);
+  u_encoder_.backward(worker);
+  classifier_.backward(shared);
+  for (Index cell = cells.begin; cell < cells.end; ++cell) {
+    float* const total = classifier_.input_gradient(cell);
+    add_row(direct_gradient_.row(cell), n_latent_, total);
+    for (Index c = 0; c < n_classes_; ++c) add_row(u_encoder_.input_gradient(cell * n_classes_ + c), n_latent_, total);
+  }
+  worker.clock.charge(Phase::classes);
+}
+
+LossTerms ClassMixture::score_labels(const Worker& shared, Index n_cells) {
+  const double weight = static_cast<double>(n_cells) / static_cast<double>(shared.block.size());
+  const float scale = static_cast<float>(weight) * shared.pass.classification_ratio * shared.pass.loss_scale;
+  classifier_.forward(shared);
+  LossTerms terms;
+  const Range cells = shared.cells();
+  for (Index cell = cells.begin; cell < cells.end; ++cell) {
+    const std::span logits(classifier_.output(cell), n_classes_);
+    const Index label = shared.code(cell, label_column);
+    log_softmax(logits);
+    const bool is_correct = std::ranges::max_element(logits) - logits.begin() == label;
+    terms += {.classified = weight, .classification = -weight * logits[label], .correct = is_correct ? weight : 0};
+    for (float& logit : logits) logit = scale * std::exp(logit);
+    logits[label] -= scale;
+  }
+  if (shared.wants_gradient()) classifier_.backward(shared);
+  return terms;
+}
+
+void ClassMixture::deliver_gradient(const Worker& worker) {
+  u_encoder_.deliver_gradient(worker);
+  z_decoder_.deliver_gradient(worker);
+}
+
+}  // namespace syncyte::cpu

@@ -1,0 +1,202 @@
+#include "syncyte/engine/evaluator.hpp"
+
+#include <cmath>
+#include <limits>
+
+#include "class_mixture.hpp"
+#include "gene_encoder.hpp"
+#include "links.hpp"
+#include "sparse_products.hpp"
+#include "subnormals.hpp"
+#include "syncyte/core/error.hpp"
+
+namespace syncyte {
+
+using namespace cpu;
+
+Covariates Covariates::of(Range cells, const DataShape& shape) const {
+  return {rows_of(codes, cells, shape.n_code_columns()), rows_of(continuous, cells, shape.n_continuous)};
+}
+
+// Each part is made when it is first wanted.
+class Evaluator::Parts {
+ public:
+  explicit Parts(const TrainedWeights& model)
+      : model_(model), layout_(model.layout), n_latent_(layout_.options.n_latent), block_(layout_.data, group_cells, 0) {}
+
+  void encode(SparseCounts counts, Covariates covariates, std::span<float> means, std::span<float> variances) {
+    in_blocks(counts.n_cells(), [&](Range cells, const Worker& worker) {
+      set_covariates(covariates.of(cells, layout_.data));
+      encoder_for(counts.of(cells)).encode(worker, rows_of(means, cells, n_latent_), rows_of(variances, cells, n_latent_));
+    });
+  }
+
+  void classify(std::span<const float> means, std::span<float> probabilities) {
+    if (!classifier_) classifier_ = std::make_unique<DenseStack>(layout_.scanvi.value().classifier, capacity(0), false);
+    const Index n_classes = layout_.options.n_classes;
+    in_blocks(std::ssize(means) / n_latent_, [&](Range cells, const Worker& worker) {
+      for (Index i = 0; i < cells.size(); ++i)
+        std::copy_n(&means[(cells.begin + i) * n_latent_], n_latent_, classifier_->input(i));
+      classifier_->forward(worker);
+      for (Index i = 0; i < cells.size(); ++i) {
+        const std::span logits(classifier_->output(i), n_classes);
+        log_softmax(logits);
+        std::ranges::transform(logits, &probabilities[(cells.begin + i) * n_classes], [](float x) { return std::exp(x); });
+      }
+    });
+  }
+
+  void decode(std::span<const float> z, Covariates covariates) {
+    if (!decoder_) {
+      decoder_ = std::make_unique<HiddenStack>(layout_.decoder, capacity(0));
+      head_input_ = std::make_unique<LayerInput>(layout_.scale_head, layout_, group_cells);
+    }
+    hidden_offsets_.assign(1, 0);
+    hidden_units_.clear();
+    hidden_values_.clear();
+    std::vector<float> input(n_latent_ + layout_.n_cell_features());
+    in_blocks(std::ssize(z) / n_latent_, [&](Range cells, const Worker& worker) {
+      set_covariates(covariates.of(cells, layout_.data));
+      for (Index i = 0; i < cells.size(); ++i) {
+        std::copy_n(&z[(cells.begin + i) * n_latent_], n_latent_, input.begin());
+        if (layout_.options.latent_distribution == LatentDistribution::logistic_normal) {
+          log_softmax(std::span(input).first(n_latent_));
+          for (Index j = 0; j < n_latent_; ++j) input[j] = std::exp(input[j]);
+        }
+        write_cell_features(worker, i, input.data() + n_latent_);
+        decoder_->first().input().set_values(worker, i, input.data());
+      }
+      decoder_->first().forward(worker);
+      decoder_->finish(worker, *head_input_);
+      keep_hidden(head_input_->rows({0, cells.size()}));
+    });
+    tile_.resize(n_decoded() * panel_width);
+    if (!layout_.data.has_size_factor) find_softmax_totals();
+  }
+
+  std::span<const float> expression(Index panel) {
+    in_blocks(n_decoded(), [&](Range cells, const Worker& /*worker*/) {
+      float* const tile = &tile_[cells.begin * panel_width];
+      logits(panel, cells, tile);
+      if (layout_.data.has_size_factor) return softplus_rows(tile, ones_.data(), cells.size(), panel_width, scratch_.data());
+      for (Index c = 0; c < cells.size(); ++c) {
+        const float log_total = log_totals_[cells.begin + c];
+        for (Index i = 0; i < panel_width; ++i) tile[c * panel_width + i] -= log_total;
+      }
+      exp_each(tile, cells.size() * panel_width);
+    });
+    return tile_;
+  }
+
+ private:
+  Capacity capacity(Index nonzeros_per_cell) const { return {layout_, group_cells, nonzeros_per_cell, 1}; }
+  Index n_decoded() const { return std::ssize(hidden_offsets_) - 1; }
+
+  template <class Visit>
+  void in_blocks(Index n_cells, const Visit& visit) {
+    [[maybe_unused]] const FlushSubnormals flush;
+    const Range all{0, n_cells};
+    for (Index i = 0; i < all.pieces(group_cells); ++i) {
+      const Range cells = all.piece(i, group_cells);
+      block_.cells = std::span(unnumbered_).first(cells.size());
+      visit(cells, Worker{layout_, model_.weights.data(), model_.statistics.data(), block_, pass_, true, true, team_, 0, clock_});
+    }
+  }
+
+  void set_covariates(Covariates covariates) {
+    std::ranges::copy(covariates.codes, block_.codes.begin());
+    std::ranges::copy(covariates.continuous, block_.continuous.begin());
+  }
+
+  // Puts the counts in the block. The encoder grows with the fullest block so far.
+  GeneEncoder& encoder_for(SparseCounts counts) {
+    const Range entries{counts.offsets.front(), counts.offsets.back()};
+    if (!encoder_ || entries.size() > std::ssize(block_.genes)) {
+      const Index per_cell = divide_up(narrow<std::int32_t>(entries.size(), "The nonzeros in a block") * Index{5} / 4, group_cells);
+      encoder_ = std::make_unique<GeneEncoder>(capacity(per_cell));
+      block_.genes.resize(per_cell * group_cells);
+      block_.counts.resize(block_.genes.size());
+    }
+    std::ranges::transform(counts.offsets, block_.offsets.begin(), [&](Index offset) { return static_cast<std::int32_t>(offset - entries.begin); });
+    std::ranges::copy(slice(counts.genes, entries), block_.genes.begin());
+    std::ranges::copy(slice(counts.counts, entries), block_.counts.begin());
+    return *encoder_;
+  }
+
+  void keep_hidden(SparseRows rows) {
+    for (Index i = 0; i < rows.size; ++i) {
+      hidden_units_.insert(hidden_units_.end(), rows.index + rows.begin[i], rows.index + rows.end[i]);
+      hidden_values_.insert(hidden_values_.end(), rows.value + rows.begin[i], rows.value + rows.end[i]);
+      hidden_offsets_.push_back(narrow<std::int32_t>(hidden_units_.size(), "The samples times --n-hidden"));
+    }
+  }
+
+  void logits(Index panel, Range cells, float* tile) const {
+    const std::int32_t* const begin = &hidden_offsets_[cells.begin];
+    gather_rows({cells.size(), begin, begin + 1, hidden_units_.data(), hidden_values_.data()},
+                panel_of(model_.weights.data(), layout_.scale_head.matrix, panel), {tile}, false);
+  }
+
+  // The logarithm of each cell's sum of exp(logit), from the panels' maxima and their sums about those.
+  void find_softmax_totals() {
+    log_totals_.resize(n_decoded());
+    const Range genes{0, layout_.data.n_genes};
+    in_blocks(n_decoded(), [&](Range cells, const Worker& /*worker*/) {
+      std::array<float, group_cells> maxima;
+      std::array<float, group_cells> sums;
+      std::array<float, group_cells> largest;
+      std::array<float, group_cells> totals{};
+      largest.fill(std::numeric_limits<float>::lowest());
+      for (Index panel = 0; panel < genes.pieces(panel_width); ++panel) {
+        logits(panel, cells, scratch_.data());
+        exponentiate_rows(scratch_.data(), cells.size(), genes.piece(panel, panel_width).size(), maxima.data(), sums.data());
+        for (Index c = 0; c < cells.size(); ++c) {
+          const float ratio = std::exp(-std::abs(maxima[c] - largest[c]));
+          totals[c] = maxima[c] > largest[c] ? totals[c] * ratio + sums[c] : totals[c] + sums[c] * ratio;
+          largest[c] = std::max(largest[c], maxima[c]);
+        }
+      }
+      for (Index c = 0; c < cells.size(); ++c) log_totals_[cells.begin + c] = largest[c] + std::log(totals[c]);
+    });
+  }
+
+  TrainedWeights model_;
+  const ParameterLayout& layout_;
+  Index n_latent_;
+  ThreadTeam team_{1};
+  PhaseClock clock_;
+  Pass pass_;
+  std::array<Index, group_cells> unnumbered_{};  // evaluation draws no noise, so cells need no numbers
+  Block block_;
+  std::unique_ptr<GeneEncoder> encoder_;
+  std::unique_ptr<DenseStack> classifier_;
+  std::unique_ptr<HiddenStack> decoder_;
+  std::unique_ptr<LayerInput> head_input_;
+  // The decoded cells' last hidden layer, as sparse rows.
+  std::vector<std::int32_t> hidden_offsets_{0};
+  std::vector<std::int32_t> hidden_units_;
+  std::vector<float> hidden_values_;
+  std::vector<float> log_totals_;
+  AlignedVector<float> tile_;
+  AlignedVector<float> scratch_ = AlignedVector<float>(group_cells * panel_width);
+  std::vector<float> ones_ = std::vector<float>(group_cells, 1);
+};
+
+Evaluator::Evaluator(const TrainedWeights& model) : parts_(std::make_unique<Parts>(model)) {}
+Evaluator::Evaluator(Evaluator&& other) noexcept = default;
+Evaluator::~Evaluator() = default;
+
+void Evaluator::encode(SparseCounts counts, Covariates covariates, std::span<float> means, std::span<float> variances) {
+  parts_->encode(counts, covariates, means, variances);
+}
+void Evaluator::classify(std::span<const float> means, std::span<float> probabilities) {
+  parts_->classify(means, probabilities);
+}
+void Evaluator::decode(std::span<const float> z, Covariates covariates) {
+  parts_->decode(z, covariates);
+}
+std::span<const float> Evaluator::expression(Index panel) {
+  return parts_->expression(panel);
+}
+
+}  // namespace syncyte

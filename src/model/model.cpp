@@ -1,0 +1,79 @@
+#include "syncyte/model/model.hpp"
+
+#include <cmath>
+
+#include "model_check.hpp"
+#include "syncyte/core/text.hpp"
+#include "syncyte/io/files.hpp"
+#include "syncyte/io/hdf5.hpp"
+
+namespace syncyte {
+
+FlatModel::FlatModel(const Model& model)
+    : layout(model.layout()), weights(layout.n_weights), statistics(layout.n_statistics) {
+  from_tensors(layout, model.tensors, weights, statistics);
+}
+
+void settle(Model& model) {
+  try {
+    check(model.options);
+  } catch (const InputError&) {
+    refuse("its sizes are out of range");
+  }
+  const Registry& registry = model.registry;
+  if (registry.genes.empty()) refuse("it has no genes");
+  for (const CategoricalColumn& column : registry.categorical) {
+    if (column.categories.empty()) refuse("its column {} has no categories", in_quotes(column.key));
+    for (const Category& category : column.categories) {
+      if (category.index() != column.categories[0].index())
+        refuse("its column {} mixes kinds of value", in_quotes(column.key));
+    }
+  }
+  const Range labels{0, std::ssize(registry.categorical[label_column].categories)};
+  if (model.is_scanvi() && (model.options.n_classes > labels.end || !labels.contains(model.unlabeled_code)))
+    refuse("its classes are not among its labels");
+
+  const ParameterLayout layout = model.layout();
+  if (!layout.l_encoder) model.library_prior = {};
+  const auto n_priors =
+      static_cast<std::size_t>(layout.l_encoder ? layout.data.n_categories[batch_column] : 0);
+  if (model.library_prior.log_means.size() != n_priors ||
+      model.library_prior.log_variances.size() != n_priors)
+    refuse("it lacks the prior of its library sizes");
+
+  model.unused = std::exchange(model.tensors, needed_tensors(layout, model.tensors));
+  std::erase_if(model.unused, [&](const Tensor& tensor) {
+    return std::ranges::find(model.tensors, tensor.name, &Tensor::name) != model.tensors.end();
+  });
+  for (const Tensor& tensor : model.tensors) {
+    if (!std::ranges::all_of(tensor.values, [](float value) { return std::isfinite(value); }))
+      refuse("its tensor {} is not finite", in_quotes(tensor.name));
+  }
+}
+
+std::filesystem::path model_file_at(const std::filesystem::path& path) {
+  std::error_code error;
+  if (!std::filesystem::exists(path, error))
+    refuse("The model {} does not exist. Give a run's folder, or one saved by scvi-tools, before the data.",
+           printable(path.string()));
+  if (!std::filesystem::is_directory(path, error)) return path;
+  for (const char* name : {"model.h5", "model.pt"}) {
+    if (std::filesystem::exists(path / name, error)) return path / name;
+  }
+  if (std::filesystem::exists(path / "model_params.pt", error)) {
+    refuse("{} was saved by scvi-tools before 0.15. Convert it with scvi.model.SCVI.convert_legacy_save.",
+           printable(path.string()));
+  }
+  refuse(
+      "{} is not a model: it has no model.h5 or model.pt. Give a finished run's folder, or one saved by "
+      "scvi-tools, before the data.",
+      printable(path.string()));
+}
+
+Model open_model(const std::filesystem::path& path) {
+  const std::filesystem::path file = model_file_at(path);
+  require_readable_file(file);
+  return Hdf5Node::is_hdf5(file) ? load_model(file) : import_from_scvi(file);
+}
+
+}  // namespace syncyte
