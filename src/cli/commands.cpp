@@ -7,6 +7,7 @@
 #include "syncyte/workflows/inspect.hpp"
 #include "syncyte/workflows/pack.hpp"
 #include "syncyte/workflows/simulate.hpp"
+#include "syncyte/workflows/genes.hpp"
 
 namespace syncyte::cli {
 namespace {
@@ -54,6 +55,17 @@ void run_pack(const Invocation& call) {
   if (parse_command(call, set, &request.inputs, &request.out)) pack(request, call.cluster, call.console);
 }
 
+void run_genes(const Invocation& call) {
+  GenesRequest request;
+  OptionSet set("genes");
+  add_output_options(set, request.out, request.running, "FILE", "the CSV file");
+  add_data_options(set, request.data);
+  set.heading("Running");
+  add_threads_option(set, request.running);
+  add_memory_options(set, request.running);
+  if (parse_command(call, set, &request.inputs, &request.out)) write_variable_genes(request, call.cluster, call.console);
+}
+
 void run_simulate(const Invocation& call) {
   SimulateRequest request;
   AtlasOptions& atlas = request.atlas;
@@ -76,18 +88,24 @@ void run_simulate(const Invocation& call) {
 }
 
 constexpr std::array commands{
-    Command{"train", "DATA --out DIR [options]", "Train scVI on an h5ad or packed file, and embed every cell",
+    Command{"train", "DATA... --out DIR [options]", "Train scVI on one input or many, and embed every cell",
             "  syncyte train atlas.h5ad --batch-key donor --out run\n"
             "  syncyte train atlas.h5ad --layer counts --gene-mask highly_variable --batch-key donor \\\n"
             "      --n-layers 2 --n-latent 30 --gene-likelihood nb --early-stopping --out run\n"
+            "  syncyte train @files.txt --use-raw --cells \"is_primary_data == True\" --min-genes 300 \\\n"
+            "      --batch-key dataset_id,assay,donor_id --n-top-genes 4000 --hvg-batch-key assay --out run\n"
             "  mpirun -np 8 syncyte train atlas.h5ad --config model.cfg --out run",
             run_train},
-    Command{"inspect", "DATA [options]",
-            "Show a file's shape, matrices and columns, and the memory that training needs",
+    Command{"inspect", "DATA... [options]",
+            "Show the inputs' shape, matrices and columns, and how to train on them",
             "  syncyte inspect atlas.h5ad\n"
             "  syncyte inspect atlas.h5ad --gene-mask highly_variable --nodes 1,4 --ranks-per-node 8",
             run_inspect},
-    Command{"pack", "DATA --out FILE [options]",
+    Command{"genes", "DATA... --n-top-genes N --out FILE [options]", "Find the highly variable genes by Seurat v3, and write scanpy's table as CSV",
+            "  syncyte genes atlas.h5ad --n-top-genes 4000 --hvg-batch-key assay --out genes.csv\n"
+            "  syncyte train atlas.h5ad --gene-list genes.csv --batch-key donor --out run",
+            run_genes},
+    Command{"pack", "DATA... --out FILE [options]",
             "Write the counts in compact form, for instant starts and for streaming",
             "  syncyte pack atlas.h5ad --layer counts --gene-mask highly_variable --out atlas.pack\n"
             "  syncyte train atlas.pack --batch-key donor --max-memory 4G --out run",

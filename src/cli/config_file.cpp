@@ -8,84 +8,115 @@
 namespace syncyte::cli {
 namespace {
 
+constexpr std::string_view cell_delimiters = ",;\t";
+
+bool is_one_of(char letter, std::string_view letters) {
+  return letters.find(letter) != std::string_view::npos;
+}
+
 std::string_view without_comment(std::string_view line) {
   char quote = 0;
   for (std::size_t i = 0; i < line.size(); ++i) {
-    const bool starts_word =
-        i == 0 || std::string_view(" \t=:[,").find(line[i - 1]) != std::string_view::npos;
+    const bool starts_word = i == 0 || is_one_of(line[i - 1], " \t=:[(,;");
     if (quote != 0) {
       if (line[i] == quote) quote = 0;
-    } else if ((line[i] == '"' || line[i] == '\'') && starts_word) {
+    } else if (is_one_of(line[i], "\"'") && starts_word) {
       quote = line[i];
-    } else if (line[i] == '#' && (i == 0 || line[i - 1] == ' ' || line[i - 1] == '\t')) {
+    } else if (line[i] == '#' && (i == 0 || is_one_of(line[i - 1], " \t"))) {
       return line.substr(0, i);
     }
   }
   return line;
 }
 
-void append_utf8(std::string& out, char32_t point) {
-  int extra = 0;
-  for (const char32_t limit : {0x80U, 0x800U, 0x10000U}) extra += point >= limit ? 1 : 0;
-  constexpr std::array<char32_t, 4> lead{0, 0xC0, 0xE0, 0xF0};
-  out += static_cast<char>(lead.at(extra) | (point >> (6 * extra)));
-  while (extra-- > 0) out += static_cast<char>(0x80U | ((point >> (6 * extra)) & 0x3FU));
+// Without a spreadsheet's empty cells. A semicolon in front starts a comment, unless more cells follow the name.
+std::string_view without_margins(std::string_view line) {
+  while (!line.empty() && is_one_of(line.back(), cell_delimiters)) line = trim(line.substr(0, line.size() - 1));
+  const std::string_view rest = line.substr(std::min(line.find_first_not_of(cell_delimiters), line.size()));
+  const std::size_t name_end = rest.find_first_of(" =:;");
+  return line.starts_with(';') && (name_end == std::string_view::npos || rest[name_end] != ';') ? "" : trim(rest);
 }
 
-std::string from_utf16(ByteView bytes, bool big_endian) {
-  const auto unit = [&](std::size_t i) -> char32_t {
-    return big_endian ? bytes[i] * 256U + bytes[i + 1] : bytes[i + 1] * 256U + bytes[i];
-  };
-  std::string text;
-  for (std::size_t i = 0; i + 1 < bytes.size(); i += 2) {
-    char32_t point = unit(i);
-    if (point >= 0xD800 && point < 0xDC00 && i + 3 < bytes.size()) {
-      i += 2;
-      point = 0x10000 + ((point & 0x3FFU) << 10U) + (unit(i) & 0x3FFU);
-    }
-    append_utf8(text, point);
+// Takes a cell off the front, and leaves what ended it.
+std::string take_cell(std::string_view& text, std::string_view ends) {
+  std::string cell;
+  text = trim(text);
+  while (text.starts_with('"')) {
+    const std::size_t close = std::min(text.find('"', 1), text.size());
+    cell += text.substr(1, close - 1);
+    text.remove_prefix(std::min(close + 1, text.size()));
+    if (text.starts_with('"')) cell += '"';
   }
-  return text;
+  const std::size_t end = std::min(text.find_first_of(ends), text.size());
+  cell += text.substr(0, end);
+  text.remove_prefix(end);
+  return std::string(trim(cell));
+}
+
+// Several cells are a list.
+std::string join_cells(std::string_view cells, char delimiter) {
+  std::string value;
+  for (cells = trim(cells); !cells.empty(); cells.remove_prefix(cells.empty() ? 0 : 1))
+    value += (value.empty() ? "" : ",") + take_cell(cells, {&delimiter, 1});
+  return value;
+}
+
+std::optional<Setting> parse_line(std::string_view text, bool may_be_one_cell) {
+  // What a spreadsheet makes of a cell that starts with a dash must not pass as a comment.
+  if (text.starts_with("#NAME?")) return Setting{"#NAME?"};
+  std::string_view line = without_margins(trim(without_comment(text)));
+  if (line.ends_with(" \\")) line = trim(line.substr(0, line.size() - 1));  // pasted from a shell script
+  if (line.empty() || line == "{" || line == "}" || (line.starts_with('[') && line.ends_with(']'))) return std::nullopt;
+
+  const bool is_quoted = line.starts_with('"');
+  Setting setting{take_cell(line, " \t=:,;")};
+  if (is_quoted && line.empty() && may_be_one_cell) return parse_line(setting.name, false);
+  setting.name.erase(0, setting.name.find_first_not_of('-'));
+  if (setting.name.starts_with('#') || (setting.name.empty() && line.empty())) return std::nullopt;
+  if (line.empty()) return setting;
+
+  std::string_view value = trim(line);
+  if (value.starts_with('=') || value.starts_with(':')) {
+    value = trim(value.substr(1));
+  } else if (line[0] == '\t' || value.starts_with(',') || value.starts_with(';')) {
+    const bool has_tabs = !value.starts_with(',') && !value.starts_with(';');
+    const std::string cells = join_cells(value.substr(has_tabs ? 0 : 1), has_tabs ? '\t' : value[0]);
+    setting.is_none = cells == "None";
+    setting.value = unquote(cells);
+    return setting;
+  }
+  setting.is_none = value == "None";
+  setting.value = unquote(value);
+  return setting;
+}
+
+bool is_header(const Setting& setting) {
+  constexpr std::array names{"option", "name", "key", "parameter", "setting"};
+  return std::ranges::find(names, lower_case(setting.name)) != names.end() && lower_case(setting.value.value_or("")) == "value";
 }
 
 }  // namespace
 
-std::vector<Setting> parse_config(std::string_view text) {
+std::vector<Setting> parse_config(std::span<const TextLine> lines) {
   std::vector<Setting> settings;
-  for (int number = 1; !text.empty(); ++number) {
-    const std::size_t end = std::min(text.find_first_of("\r\n"), text.size());
-    std::string_view line = trim(without_comment(text.substr(0, end)));
-    text.remove_prefix(std::min(text.size(), end + (text.substr(end).starts_with("\r\n") ? 2 : 1)));
-    if (line.ends_with(" \\")) line = trim(line.substr(0, line.size() - 1));  // pasted from a shell script
-    while (line.starts_with('-')) line.remove_prefix(1);
-    if (line.empty() || line.starts_with(';') || (line.starts_with('[') && line.ends_with(']'))) continue;
-
-    const std::size_t name_end = std::min(line.find_first_of(" \t=:"), line.size());
-    Setting& setting =
-        settings.emplace_back(Setting{.name = std::string(trim(line.substr(0, name_end))), .line = number});
-    std::string_view value = trim(line.substr(name_end));
-    if (value.empty()) continue;
-    if (value.starts_with('=') || value.starts_with(':')) value = trim(value.substr(1));
-    setting.is_none = value == "None";
-    setting.value = unquote(value);
+  for (const TextLine& line : lines) {
+    auto setting = line.text.starts_with("sep=") ? std::nullopt : parse_line(line.text, true);
+    if (!setting) continue;
+    setting->line = line.number;
+    settings.push_back(std::move(*setting));
+    // What is above a header is a title.
+    const auto has_no_value = [](const Setting& each) { return !each.value || each.value->find(' ') != std::string::npos; };
+    if (is_header(settings.back()) && settings.size() <= 2 && (settings.size() == 1 || has_no_value(settings[0]))) settings.clear();
   }
   return settings;
 }
 
-std::string read_text_file(const std::filesystem::path& path) {
-  constexpr Index max_bytes = 1 << 20;
+std::vector<Setting> read_config(const std::filesystem::path& path) {
+  constexpr Index max_bytes = 4 << 20;
   require_readable_file(path);
-  const BinaryFile file = BinaryFile::open(path);
-  Bytes bytes(std::min(file.size(), max_bytes));
-  file.read(0, bytes);
-  std::string text(bytes.begin(), bytes.end());
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
-    text = from_utf16(bytes, bytes[0] == 0xFE);
-  if (file.size() > max_bytes || text.find('\0') != std::string::npos) {
-    refuse("{} is not a short text file. Give --config a file of lines such as: n-latent = 30", file.name());
-  }
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-  return text.starts_with(byte_order_mark) ? text.substr(byte_order_mark.size()) : text;
+  if (BinaryFile::open(path).size() > max_bytes)
+    refuse("{} is not a short text file. Give --config a file of lines such as: n-latent = 30", printable(path.string()));
+  return parse_config(read_text_lines(path));
 }
 
 }  // namespace syncyte::cli

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <filesystem>
 #include <optional>
-#include <string>
-#include <vector>
+#include <span>
+
+#include "syncyte/io/text_rows.hpp"
 
 namespace syncyte::cli {
 
@@ -11,14 +11,14 @@ struct Setting {
   std::string name;                  // as written, without leading dashes
   std::optional<std::string> value;  // none for a bare flag
   bool is_none = false;              // the value is Python's None, not in quotes
-  int line = 0;
+  Index line = 0;
 };
 
-// A line is `name = value`, `name: value`, `--name value` or a bare flag. A value may be in quotes. `#`
-// starts a comment at the start of a line or after a space, and `[section]` lines are passed over.
-std::vector<Setting> parse_config(std::string_view text);
+// A line is `name = value`, `name: value`, `--name value`, a bare flag, or a spreadsheet's row with the name in
+// one cell and the value in the next. A value may be in quotes. `#` starts a comment at the start of a line or
+// after a space, and `[section]` lines are passed over.
+std::vector<Setting> parse_config(std::span<const TextLine> lines);
 
-// The file's text as UTF-8, whether it was saved as that or as UTF-16.
-std::string read_text_file(const std::filesystem::path& path);
+std::vector<Setting> read_config(const std::filesystem::path& path);
 
 }  // namespace syncyte::cli

@@ -36,8 +36,8 @@ std::pair<const OptionSet::Option*, bool> OptionSet::resolve(std::string_view wr
 
   std::vector<std::string> names(options_.size());
   std::ranges::transform(options_, names.begin(), [](const Option& option) { return "--" + option.name; });
-  refuse("{}syncyte {} has no option {}.{} Its options are {}. See syncyte {} --help.", place, command_,
-         in_quotes(written), suggestion("--" + name, names), list_names(names), command_);
+  refuse("{}syncyte {} has no option {}.{}{} Its options are {}. See syncyte {} --help.", place, command_,
+         in_quotes(written), suggestion("--" + name, names), place.empty() ? "" : " If the line is a title or a note, start it with #.", list_names(names), command_);
 }
 
 OptionSet::Givens OptionSet::from_arguments(std::span<const std::string> arguments) const {
@@ -95,7 +95,7 @@ OptionSet::Givens OptionSet::from_arguments(std::span<const std::string> argumen
 
 OptionSet::Givens OptionSet::from_config(const std::string& path) const {
   Givens givens;
-  for (const Setting& setting : parse_config(read_text_file(path))) {
+  for (const Setting& setting : read_config(path)) {
     const std::string place = fmt::format("{}, line {}: ", printable(path), setting.line);
     if (canonical(setting.name) == inputs_key && setting.value) {
       givens[inputs_key].push_back({place, setting.value.value()});

@@ -38,6 +38,12 @@ class OptionSet {
          [&target](std::string_view option, std::string_view text) { cli::parse(option, text, target); }});
   }
 
+  // A column, or several: they may be separated by commas, or the option repeated.
+  void add_key(std::string name, std::string& target, std::string help) {
+    add(std::move(name), target, "COLUMN", std::move(help));
+    options_.back().kind = Kind::list;
+  }
+
   void add_custom(std::string name, std::string value_name, std::string help, Setter set) {
     options_.push_back(
         {std::move(name), Kind::custom, std::move(value_name), std::move(help), heading_, std::move(set)});

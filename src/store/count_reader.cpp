@@ -34,7 +34,9 @@ CountTotals read_in_rounds(CountReader& reader, Index slab_nonzeros, const Commu
   for (Index round = 0; round < rounds; ++round) {
     records.clear();
     agree(ranks, [&] {
-      own += reader.read(round * ranks.size() + ranks.rank(), rounds * ranks.size(), records, team);
+      const Index slab =
+          reader.prefers_turns() ? round * ranks.size() + ranks.rank() : ranks.rank() * rounds + round;
+      own += reader.read(slab, rounds * ranks.size(), records, team);
     });
     take(records);
     const double share = static_cast<double>(round + 1) / static_cast<double>(rounds);

@@ -1,151 +1,113 @@
 #include "syncyte/store/dataset.hpp"
 
-#include <map>
 #include <numeric>
 
-#include "h5ad_counts.hpp"
+#include "coded_counts.hpp"
+#include "syncyte/store/normalization.hpp"
 #include "packed_counts.hpp"
 #include "syncyte/core/text.hpp"
 #include "syncyte/parallel/agreement.hpp"
+#include "syncyte/store/cell_columns.hpp"
 
 namespace syncyte {
 namespace {
 
-// R and merged tables turn booleans into numbers, text or categories.
-std::optional<bool> as_flag(const Category& value) {
-  const std::string text = lower_case(to_text(value));
-  if (text == "true" || text == "1") return true;
-  if (text == "false" || text == "0") return false;
-  return std::nullopt;
-}
-
-std::vector<bool> read_mask(const Table& var, const std::string& key) {
-  const auto values = var.column(key, "--gene-mask").read({0, var.rows()});
-  const std::string subject =
-      fmt::format("{}: column {} of {}", var.node().file_name(), in_quotes(key), var.node().name());
-  if (const Index missing = std::ranges::count(values, std::optional<Category>()); missing > 0) {
-    refuse("{} is missing for {}. Fill in True or False.", subject, counted(missing, "gene"));
-  }
-  std::vector<bool> mask;
-  for (const auto& maybe : values) {
-    const Category value = maybe.value_or(false);
-    const auto flag = as_flag(value);
-    if (!flag)
-      refuse("{} holds {}. Give --gene-mask a column of True and False.", subject, in_quotes(to_text(value)));
-    mask.push_back(*flag);
-  }
-  return mask;
-}
-
-// Scanpy marks variable genes in var, after raw was put aside with all the genes.
-std::vector<bool> mask_raw_by_name(const H5adReader& file, const std::string& key,
-                                   const std::vector<std::string>& raw_names) {
-  const Table var = file.var(false);
-  std::vector<bool> mask = read_mask(var, key);
-  const std::vector<std::string> names = var.read_index();
-  if (names == raw_names) return mask;
-
-  std::multimap<std::string_view, std::size_t> raw_rows;
-  for (std::size_t row = 0; row < raw_names.size(); ++row) raw_rows.emplace(raw_names[row], row);
-  std::vector<bool> raw_mask(raw_names.size());
-  for (std::size_t row = 0; row < names.size(); ++row) {
-    if (!mask[row]) continue;
-    if (const auto matches = static_cast<Index>(raw_rows.count(names[row])); matches != 1) {
-      refuse(
-          "{}: column {} is in var and not in raw.var, and its gene {} has {} in raw.var. Add the column to "
-          "raw.var.",
-          file.name(), in_quotes(key), in_quotes(names[row]), counted(matches, "match", "matches"));
-    }
-    raw_mask[raw_rows.find(names[row])->second] = true;
-  }
-  return raw_mask;
+// Before any input is opened.
+const DataOptions& checked(const DataOptions& options, const Communicator& ranks) {
+  agree(ranks, [&] {
+    require_between("--min-genes", options.min_genes.value_or(0), 0, max_genes);
+    require_between("--min-counts", options.min_counts.value_or(0), 0, 1e15);
+    require_between("--n-top-genes", options.n_top_genes.value_or(1), 1, max_genes);
+    require_between("--span", options.span, 0.01, 1);
+    if (!options.hvg_batch_key.empty() && !options.n_top_genes)
+      refuse("--hvg-batch-key is given without --n-top-genes. Give the number of genes to choose.");
+    const bool chooses_genes =
+        options.n_top_genes ||
+        !(options.gene_mask + options.gene_list + options.include_genes + options.exclude_genes).empty();
+    if (chooses_genes && !options.model_genes.empty())
+      refuse("The model fixes the genes. Leave out --n-top-genes, --gene-mask and the lists of genes.");
+  });
+  return options;
 }
 
 }  // namespace
 
 Dataset::Dataset(const std::vector<std::string>& inputs, const DataOptions& options, const Context& context)
-    : path_(inputs.at(0)), cluster_(context.cluster), allow_non_counts_(options.allow_non_counts) {
-  const Cluster& cluster = cluster_;
-  const std::filesystem::path& path = path_;
-  bool is_packed = false;
-  agree(cluster.world, [&] {
-    if (inputs.size() > 1)
-      refuse("syncyte reads one file, and is given {}: {}.", inputs.size(), list_names(inputs));
-    if (options.use_raw && !options.layer.empty())
-      refuse("--layer and --use-raw name different matrices. Give one of them.");
-    require_readable_file(path);
-    is_packed = PackedFile::is_packed(path);
+    : cluster_(context.cluster),
+      only_describes_(options.only_describes),
+      inputs_(inputs, checked(options, context.cluster.world), context),
+      obs_(inputs_, options, context),
+      batch_key_(options.batch_key) {
+  const Communicator& world = cluster_.world;
+  // What can be refused without reading the counts is refused first.
+  report_overlap(inputs_, options, context);
+  const GeneChooser chooser(inputs_, options, context);
+  agree(world, [&] {
+    if (options.model_genes.empty()) require_columns(obs_, options);
   });
-  if (!cluster.world.all(!is_packed)) packed_ = std::make_shared<PackedFile>(path, cluster);
-  agree(cluster.world, [&] {
-    file_ = std::make_unique<H5adReader>(path);
-    choose_matrix(options);
-    choose_genes(options.gene_mask);
-  });
+  choose_cells(options, context);
+  if (!options.allow_non_counts && !only_describes_) require_raw_counts(inputs_, obs_.selection(), context);
+  if (options.min_genes || options.min_counts) filter_cells(options, context);
+  if (!options.train_cells.empty())
+    training_marks_ = mark_cells(obs_, options.train_cells, "--train-cells", context);
+  genes_ = chooser.choose(obs_, training_marks());
+  if (columns_of_key(obs_, batch_key_).size() > 1 && has_key(obs_, batch_key_))
+    joined_batches_.emplace(obs_, batch_key_, "--batch-key", world);
+  obs_.close();
 }
 
-void Dataset::choose_matrix(const DataOptions& options) {
-  matrix_ = {options.layer, options.use_raw};
-  n_cells_ = file_->obs().rows();
-  if (packed_) {
-    const PackedDescription& description = packed_->description();
-    if (matrix_ != MatrixName{} && matrix_ != description.matrix) {
-      refuse("{} was packed from {}, and holds no other matrix. Leave out --layer and --use-raw.",
-             file_->name(), description.matrix.label());
-    }
-    matrix_ = description.matrix;
-    gene_rows_ = description.gene_rows;
-    if (description.n_cells != n_cells_ || std::ranges::max(gene_rows_) >= file_->var(matrix_.raw).rows()) {
-      refuse("{} is a damaged packed file: its counts do not match its obs and var. Pack the data again.",
-             file_->name());
-    }
-    return;
-  }
-
-  try {
-    gene_rows_.resize(file_->csr(matrix_).n_genes);
-  } catch (const InputError& error) {
-    const auto matrices = file_->matrices();
-    if (std::ranges::find(matrices, matrix_) == matrices.end() || holds_counts(*file_, matrix_)) throw;
-    refuse("{}{}", error.what(), point_to_counts(*file_, matrix_));
-  }
-  std::iota(gene_rows_.begin(), gene_rows_.end(), 0);
-  if (n_cells_ == 0 || gene_rows_.empty()) {
-    refuse("{} has no {}. Give a file that holds counts.", file_->name(), n_cells_ == 0 ? "cells" : "genes");
-  }
+void Dataset::choose_cells(const DataOptions& options, const Context& context) {
+  if (options.cells.empty()) return;
+  obs_.keep(mark_cells(obs_, options.cells, "--cells", context), cluster_);
+  context.reporter.say(
+      fmt::format("--cells keeps {} of the {}.", with_commas(n_cells()), counted(inputs_.n_rows(), "cell")));
 }
 
-void Dataset::choose_genes(const std::string& mask_key) {
-  const Table var = file_->var(matrix_.raw);
-  const std::vector<std::string> names = var.read_index();
-  std::vector<bool> mask(names.size(), true);
-  if (!mask_key.empty()) {
-    const bool by_name =
-        matrix_.raw && !var.has(mask_key) && (file_->var(false).has(mask_key) || var.columns().empty());
-    mask = by_name ? mask_raw_by_name(*file_, mask_key, names) : read_mask(var, mask_key);
-  }
-  for (const std::int32_t row : gene_rows_) {
-    gene_map_.push_back(mask[row] ? static_cast<std::int32_t>(gene_names_.size()) : -1);
-    if (mask[row]) gene_names_.push_back(names[row]);
-  }
-  std::erase_if(gene_rows_, [&](std::int32_t row) { return !mask[row]; });
-  if (gene_rows_.empty())
-    refuse("{}: column {} is False for every gene. Give another --gene-mask.", file_->name(),
-           in_quotes(mask_key));
+// Over all the genes of a cell's own input, as scanpy's filter_cells before any are chosen.
+void Dataset::filter_cells(const DataOptions& options, const Context& context) {
+  const CellMarks marks(cluster_, n_cells(), "marks on the cells");
+  marks.fill(cluster_.node, 0);
+  Index most_genes = 0;
+  double most_counts = 0;
+  RowReader({inputs_, obs_.selection(), {}, only_describes_}, cluster_, context.team)
+      .read_all(cached_slab_work(context.team), "Filtering", context.reporter, [&](const RowSlab& slab) {
+        for (std::size_t i = 0; i < slab.cells.size(); ++i) {
+          const Index n_genes = std::ssize(slab.rows[i].counts);
+          const double total =
+              std::reduce(slab.rows[i].counts.begin(), slab.rows[i].counts.end(), 0.0, std::plus<double>());
+          if (n_genes >= options.min_genes.value_or(0) && total >= options.min_counts.value_or(total))
+            marks[slab.cells[i]] = 1;
+          most_genes = std::max(most_genes, n_genes);
+          most_counts = std::max(most_counts, total);
+        }
+      });
+  unite_marks(marks, cluster_);
+  const Index before = n_cells();
+  obs_.keep(marks, cluster_);
+  most_genes = cluster_.world.combine(most_genes, Combine::max);
+  most_counts = cluster_.world.combine(most_counts, Combine::max);
+  std::string limits = options.min_genes ? fmt::format("--min-genes {}", *options.min_genes) : "";
+  if (options.min_counts)
+    limits += fmt::format("{}--min-counts {}", limits.empty() ? "" : " with ", *options.min_counts);
+  agree(cluster_.world, [&] {
+    if (n_cells() > 0) return;
+    refuse("{} keeps none of the {}: the most that one has is {}, and {} counts. Give a lower limit.", limits,
+           counted(before, "cell"), counted(most_genes, "gene"), most_counts);
+  });
+  context.reporter.say(
+      fmt::format("{} keeps {} of the {}.", limits, with_commas(n_cells()), counted(before, "cell")));
 }
 
 std::unique_ptr<CountReader> Dataset::open_counts(ThreadTeam& team) const {
-  if (!packed_) {
-    return std::make_unique<H5adCounts>(
-        H5adCounts::Source{path_, *file_, matrix_, gene_map_, allow_non_counts_}, cluster_, team);
-  }
-  std::unique_ptr<CountReader> counts;
-  agree(cluster_.world, [&] { counts = std::make_unique<PackedCounts>(*packed_, gene_map_); });
-  return counts;
+  if (const auto packed = streamable()) return std::make_unique<PackedCounts>(*packed);
+  return std::make_unique<CodedCounts>(rows(), cluster_, team);
 }
 
 std::shared_ptr<const PackedFile> Dataset::streamable() const {
-  return gene_rows_.size() == gene_map_.size() ? packed_ : nullptr;
+  const bool is_whole = inputs_.size() == 1 && inputs_[0].is_packed && n_cells() == inputs_.n_rows() &&
+                        genes_.names.size() == genes_.places.size() && genes_.places[0] == 0 &&
+                        std::ranges::is_sorted(genes_.places);
+  return is_whole ? inputs_.packed(0) : nullptr;
 }
 
 }  // namespace syncyte

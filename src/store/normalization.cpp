@@ -1,9 +1,11 @@
-#include "normalization.hpp"
+#include "syncyte/store/normalization.hpp"
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <numbers>
+
+#include "syncyte/parallel/agreement.hpp"
 
 namespace syncyte {
 namespace {
@@ -63,6 +65,44 @@ std::optional<std::string_view> detect_normalization(std::span<const std::vector
       return "log-normalised";
   }
   return std::nullopt;
+}
+
+void require_raw_counts(const Inputs& inputs, const CellSelection& cells, const DataContext& context) {
+  const Communicator& ranks = context.cluster.world;
+  // Most inputs show whole numbers at a glance.
+  Bytes is_doubtful(inputs.size());
+  agree(ranks, [&] {
+    for (Index i = ranks.rank(); i < inputs.size(); i += ranks.size()) {
+      const bool is_read = !inputs[i].is_packed && !cells.cells_in(inputs[i].rows).empty();
+      if (is_read && !holds_counts(inputs.file(i), inputs[i].matrix)) is_doubtful[i] = 1;
+    }
+  });
+  ranks.combine_each(std::span(is_doubtful), Combine::bit_or);
+  if (std::ranges::max(is_doubtful) == 0) return;
+
+  RowReader reader({inputs, cells}, context.cluster, context.team);
+  agree(ranks, [&] {
+    for (Index i = 0; i < inputs.size(); ++i) {
+      const Input& input = inputs[i];
+      if (is_doubtful[i] == 0 ||
+          !Range{0, inputs.work()}.part(ranks.rank(), ranks.size()).contains(input.work.begin))
+        continue;
+      constexpr Index sample_work = 1 << 19;
+      const Index begin = input.work.begin + std::max<Index>(0, input.work.size() - sample_work) / 2;
+      std::vector<std::vector<float>> values;
+      reader.sample({begin, std::min(input.work.end, begin + sample_work)}, [&](const RowSlab& slab) {
+        for (const CountRow row : slab.rows) values.emplace_back(row.counts.begin(), row.counts.end());
+      });
+      const auto verdict = detect_normalization(values);
+      if (!verdict) continue;
+      const std::string elsewhere = point_to_counts(inputs.file(i), input.matrix);
+      refuse(
+          "{}: {} looks {}, and scVI needs raw counts.{} To train on these values anyway, give "
+          "--allow-non-counts.",
+          input.name, input.matrix.label(), *verdict,
+          elsewhere.empty() ? " No other matrix in the file holds counts." : elsewhere);
+    }
+  });
 }
 
 }  // namespace syncyte

@@ -56,46 +56,59 @@ bool PackedFile::is_packed(const std::filesystem::path& path) {
   return start == packed::magic;
 }
 
-PackedFile::PackedFile(const std::filesystem::path& path, const Cluster& cluster) {
-  packed::Header header;
-  Index table_size = 0;
-  agree(cluster.world, [&] {
-    file_ = std::make_unique<BinaryFile>(BinaryFile::open(path));
-    header = read_header(*file_);
-    const Range place = header.description.bytes;
-    require_intact(packed::checksum(*file_, place) == header.description.checksum, *file_, "its description");
-    Bytes bytes(place.size());
-    file_->read(place.begin, bytes);
-    try {
-      description_ = packed::decode_description(bytes);
-    } catch (const MalformedBytes&) {
-      require_intact(false, *file_, "its description");
-    }
-    table_size = 2 * description_.n_pages() + 1 + description_.n_empty_cells;
-    require_intact(header.tables.bytes.size() == table_size * static_cast<Index>(sizeof(Index)), *file_,
-                   "its table of pages");
-  });
+Index PackedFile::open(const std::filesystem::path& path) {
+  file_ = std::make_unique<BinaryFile>(BinaryFile::open(path));
+  header_ = std::make_shared<packed::Header>(read_header(*file_));
+  const Range place = header_->description.bytes;
+  require_intact(packed::checksum(*file_, place) == header_->description.checksum, *file_, "its description");
+  Bytes bytes(place.size());
+  file_->read(place.begin, bytes);
+  try {
+    description_ = packed::decode_description(bytes);
+  } catch (const MalformedBytes&) {
+    require_intact(false, *file_, "its description");
+  }
+  const Index table_size = 2 * description_.n_pages() + 1 + description_.n_empty_cells;
+  require_intact(header_->tables.bytes.size() == table_size * static_cast<Index>(sizeof(Index)), *file_,
+                 "its table of pages");
+  return table_size;
+}
 
-  tables_ = SharedArray<Index>(cluster, table_size, "a packed file's table of pages");
+void PackedFile::read_tables() {
+  file_->read(header_->tables.bytes.begin, writable_bytes_of(tables_));
+  bool intact = std::cmp_equal(crc32(bytes_of(tables_)), header_->tables.checksum) &&
+                tables_[0] == header_->annotations.bytes.end;
+  for (Index page = 0; intact && page < description_.n_pages(); ++page) {
+    intact = tables_[page + 1] > tables_[page] &&
+             bytes_of_pages({page, page + 1}).size() <= description_.max_page_bytes;
+  }
+  Index previous = -1;
+  for (const Index slot : empty_slots())
+    intact = intact && std::exchange(previous, slot) < slot && slot < description_.n_cells;
+  require_intact(intact, *file_, "its table of pages");
+}
+
+void PackedFile::check_annotations() const {
+  require_intact(packed::checksum(*file_, header_->annotations.bytes) == header_->annotations.checksum,
+                 *file_, "its obs or var");
+}
+
+PackedFile::PackedFile(const std::filesystem::path& path) {
+  own_tables_.resize(open(path));
+  tables_ = own_tables_;
+  read_tables();
+}
+
+PackedFile::PackedFile(const std::filesystem::path& path, const Cluster& cluster) {
+  Index table_size = 0;
+  agree(cluster.world, [&] { table_size = open(path); });
+  shared_tables_ = SharedArray<Index>(cluster, table_size, "a packed file's table of pages");
+  tables_ = shared_tables_.values();
   agree(cluster.world, [&] {
-    if (cluster.world.rank() + 1 == cluster.world.size()) {
-      require_intact(packed::checksum(*file_, header.annotations.bytes) == header.annotations.checksum,
-                     *file_, "its obs or var");
-    }
-    if (!cluster.node.is_first()) return;
-    file_->read(header.tables.bytes.begin, writable_bytes_of(tables_.values()));
-    bool intact = std::cmp_equal(crc32(bytes_of(tables_.values())), header.tables.checksum) &&
-                  tables_[0] == header.annotations.bytes.end;
-    for (Index page = 0; intact && page < description_.n_pages(); ++page) {
-      intact = tables_[page + 1] > tables_[page] &&
-               bytes_of_pages({page, page + 1}).size() <= description_.max_page_bytes;
-    }
-    Index previous = -1;
-    for (const Index slot : empty_slots())
-      intact = intact && std::exchange(previous, slot) < slot && slot < description_.n_cells;
-    require_intact(intact, *file_, "its table of pages");
+    if (cluster.world.rank() + 1 == cluster.world.size()) check_annotations();
+    if (cluster.node.is_first()) read_tables();
   });
-  tables_.publish();
+  shared_tables_.publish();
 }
 
 void PackedFile::read_pages(Range pages, std::span<std::uint8_t> out) const {

@@ -5,22 +5,20 @@
 namespace syncyte {
 namespace {
 
-BinaryFile start_file(const std::filesystem::path& path, const H5adReader& source, bool raw) {
+BinaryFile start_file(const std::filesystem::path& path,
+                      const std::function<void(const Hdf5Node&)>& annotate) {
   Hdf5Node root = create_h5ad(path, packed::header_bytes);
-  root.add_copy("obs", source.obs().node());
-  root.add_copy("var", source.var(false).node());
-  if (raw) root.add_group("raw").add_copy("var", source.var(true).node());
+  annotate(root);
   root.close();
   return BinaryFile::open_for_update(path);
 }
 
 }  // namespace
 
-PackedWriter::PackedWriter(const std::filesystem::path& path, const H5adReader& source,
+PackedWriter::PackedWriter(const std::filesystem::path& path,
+                           const std::function<void(const Hdf5Node&)>& annotate,
                            PackedDescription description)
-    : description_(std::move(description)),
-      file_(start_file(path, source, description_.matrix.raw)),
-      page_offsets_{file_.size()} {}
+    : description_(std::move(description)), file_(start_file(path, annotate)), page_offsets_{file_.size()} {}
 
 void PackedWriter::add(ByteView coded_row) {
   if (CountCode::nonzeros(coded_row) == 0) empty_slots_.push_back(next_slot_);

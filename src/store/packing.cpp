@@ -1,5 +1,7 @@
 #include "syncyte/store/packing.hpp"
 
+#include <numeric>
+
 #include "syncyte/core/stopwatch.hpp"
 #include "syncyte/parallel/agreement.hpp"
 #include "syncyte/store/record_sorter.hpp"
@@ -21,12 +23,18 @@ CountTotals write_packed(const Dataset& dataset, CountReader& counts, const Pack
   agree(ranks, [&] {
     sorter = std::make_unique<RecordSorter>(plan.scratch, n_cells, record_bytes, buffer_bytes / 4);
     if (!ranks.is_first()) return;
-    writer = std::make_unique<PackedWriter>(plan.path, dataset.file(),
-                                            PackedDescription{.seed = plan.seed,
-                                                              .n_cells = n_cells,
-                                                              .matrix = dataset.matrix(),
-                                                              .gene_rows = dataset.gene_rows(),
-                                                              .code = counts.survey().code});
+    PackedDescription description{.seed = plan.seed,
+                                  .n_cells = n_cells,
+                                  .matrix = dataset.matrix(),
+                                  .gene_rows = std::vector<std::int32_t>(dataset.gene_names().size()),
+                                  .code = counts.survey().code};
+    std::iota(description.gene_rows.begin(), description.gene_rows.end(), 0);
+    const auto annotate = [&](const Hdf5Node& root) {
+      dataset.write_obs(root, reporter);
+      dataset.write_var(root, true);
+      if (dataset.matrix().raw) dataset.write_var(root.add_group("raw"), true);
+    };
+    writer = std::make_unique<PackedWriter>(plan.path, annotate, std::move(description));
   });
 
   const CountTotals totals =

@@ -3,6 +3,7 @@
 #include "syncyte/core/machine.hpp"
 #include "syncyte/core/text.hpp"
 #include "syncyte/parallel/agreement.hpp"
+#include "syncyte/store/cell_selection.hpp"
 #include "syncyte/store/records.hpp"
 #include "syncyte/store/rows.hpp"
 
@@ -83,7 +84,8 @@ class ResidentRows final : public Rows {
                              });
     for (const auto& window : windows_) window.publish();
     places_.publish();
-    list_empty_slots(is_empty, cluster);
+    unite_marks(is_empty, cluster);
+    empty_slots_ = list_marked(is_empty, cluster, "the list of empty cells");
   }
 
   const CountCode& code() const override { return code_; }
@@ -150,23 +152,6 @@ class ResidentRows final : public Rows {
     if (fits) return;
     current_ = std::ssize(windows_) - 1;
     used_ = 0;
-  }
-
-  void list_empty_slots(const SharedArray<std::uint8_t>& is_empty, const Cluster& cluster) {
-    is_empty.publish();
-    // In pieces, because MPI takes a private buffer as large as the message.
-    constexpr Index piece = 1 << 20;
-    const Range slots{0, is_empty.size()};
-    for (Index i = 0; cluster.node.is_first() && i < slots.pieces(piece); ++i) {
-      cluster.lane.combine_each(slice(is_empty.values(), slots.piece(i, piece)), Combine::bit_or);
-    }
-    is_empty.publish();
-    empty_slots_ =
-        SharedArray<Index>(cluster, std::ranges::count(is_empty.values(), 1), "the list of empty cells");
-    for (Index slot = 0, n = 0; cluster.node.is_first() && n < empty_slots_.size(); ++slot) {
-      if (is_empty[slot] != 0) empty_slots_[n++] = slot;
-    }
-    empty_slots_.publish();
   }
 
   CountCode code_;

@@ -13,16 +13,14 @@ namespace {
 
 void lay_out(const Hdf5Node& root, const Dataset& dataset, Index n_latent, Reporter& reporter) {
   const Index n_cells = dataset.n_cells();
-  root.add_copy("obs", dataset.file().obs().node());
-  const Hdf5Node obs = root["obs"];
+  const Hdf5Node obs = dataset.write_obs(root, reporter);
   if (const auto renamed = free_column_name(obs, "split")) {
     reporter.say(fmt::format("The input's obs column \"split\" is kept as {}.", in_quotes(*renamed)));
   }
   const auto roles = names_of(Role{});
   add_categorical<std::int8_t>(obs, "split", std::vector<std::string>(roles.begin(), roles.end()), n_cells);
 
-  const std::vector<std::string>& genes = dataset.gene_names();
-  table_index(add_table(root, "var", std::ssize(genes))).write_texts(0, genes);
+  dataset.write_var(root, false);
   set_encoding(add_dictionary(root, "obsm").add_array<float>("X_scVI", {n_cells, n_latent}), "array",
                "0.2.0");
 }

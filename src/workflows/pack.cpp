@@ -23,7 +23,7 @@ void pack(const PackRequest& request, const Cluster& cluster, Reporter& reporter
     file = std::make_unique<PendingFile>(out);
   });
   const std::filesystem::path scratch = choose_scratch(request.running, out.parent_path(), cluster);
-  const Dataset dataset(request.inputs, request.data, {cluster, team, reporter, scratch});
+  const Dataset dataset(request.inputs, request.data, {cluster, team, reporter, scratch, request.running.max_memory});
   // All of obs is packed. Any keys given are only checked, so that one config file serves pack and train.
   load_cell_columns(dataset, request.data, cluster);
 
@@ -38,7 +38,8 @@ void pack(const PackRequest& request, const Cluster& cluster, Reporter& reporter
           "fewer ranks.",
           format_bytes(offsets_bytes + cluster.node.size() * min_buffer_bytes), format_bytes(budget));
     }
-    const Index coded_bytes = counts->survey().coded_bytes;
+    for (const Input& input : dataset.inputs().list()) require_distinct(input.address, out);
+ const Index coded_bytes = counts->survey().coded_bytes;
     if (world.is_first())
       require_room(out.parent_path(), (request.running.scratch.empty() ? 2 : 1) * coded_bytes, "--out");
   });

@@ -24,7 +24,7 @@ bool covers(std::span<const Holding> held, std::span<const Holding> needed) {
 }  // namespace
 
 TrainingData::TrainingData(const Source& source, const Cluster& cluster, ThreadTeam& team, Reporter& reporter)
-    : cluster_(cluster) {
+    : cluster_(cluster), training_marks_(source.dataset.training_marks()) {
   const TrainingOptions& options = source.request.training;
   split_options_ = {options.train_size, options.batch_size,
                     options.blocks_per_step.value_or(cluster.world.size())};
@@ -48,7 +48,17 @@ TrainingData::TrainingData(const Source& source, const Cluster& cluster, ThreadT
 }
 
 void TrainingData::make_split(const Permutation& shuffle, std::span<const Index> empty_slots) {
-  agree(cluster_.world, [&] { split_ = std::make_unique<Split>(shuffle, empty_slots, split_options_); });
+  std::span<const Index> unused = empty_slots;
+  if (!training_marks_.empty()) {
+    const CellMarks is_unused(cluster_, shuffle.size(), "marks on the cells");
+    const Range own = Range{0, shuffle.size()}.part(cluster_.node.rank(), cluster_.node.size());
+    for (Index slot = own.begin; slot < own.end; ++slot)
+      is_unused[slot] = training_marks_[shuffle(slot)] == 0 || std::ranges::binary_search(empty_slots, slot) ? 1 : 0;
+    is_unused.publish();
+    unused_slots_ = list_marked(is_unused, cluster_, "the list of unused cells");
+    unused = unused_slots_.values();
+  }
+  agree(cluster_.world, [&] { split_ = std::make_unique<Split>(shuffle, unused, split_options_); });
 }
 
 // Each node's slots under the present split, widened by `margin` and merged.

@@ -44,6 +44,8 @@ class TrainingData {
   void start_streaming(const std::shared_ptr<const PackedFile>& file);
 
   const Cluster& cluster_;
+  std::span<const std::uint8_t> training_marks_;
+  SharedArray<Index> unused_slots_;  // with --train-cells: those of the other cells, and of the empty
   SplitOptions split_options_;
   SamplerOptions sampler_options_;
   MemoryPlan plan_;

@@ -40,7 +40,7 @@ def test_inspect_counts_as_scipy_does(adata, small, packed):
             facts = program.inspect(path, **options)
             found = [facts[name] for name in ["cells", "genes", "nonzeros", "total_counts"]]
             assert found == [*counts.shape, counts.nnz, counts.sum()]
-    assert {"name": "batch", "kind": "categorical", "categories": 4} in facts["obs"]
+    assert facts["obs"][0].items() >= {"name": "batch", "kind": "categorical", "categories": 4}.items()
 
 
 @pytest.mark.parametrize("source", ["vangalen2019_aml.h5ad", "brain"])

@@ -7,6 +7,7 @@
 namespace syncyte {
 
 class Dataset;
+class Obs;
 
 // The columns of obs that a model uses, for every cell, once on each node.
 struct CellColumns {
@@ -19,7 +20,22 @@ struct CellColumns {
   Index bytes() const;
 };
 
-// Collective over the world.
+struct CellGroups {
+  CategoricalColumn column;
+  SharedArray<std::int32_t> codes;  // -1 for a missing value
+  Index n_missing = 0;
+};
+
+enum class Missing : std::uint8_t { refused, allowed };
+
+// Each is collective over the world. `option` is the one that gave the key, for messages.
+CellGroups load_groups(const Obs& obs, const std::string& key, std::string_view option, Missing missing,
+                       const Cluster& cluster);
+SharedArray<float> load_numbers(const Obs& obs, const std::string& key, std::string_view option,
+                                bool may_be_negative, const Cluster& cluster);
 CellColumns load_cell_columns(const Dataset& dataset, const DataOptions& options, const Cluster& cluster);
+
+// Refuses a key of `options` that names no column. It reads nothing.
+void require_columns(const Obs& obs, const DataOptions& options);
 
 }  // namespace syncyte

@@ -39,6 +39,8 @@ class CountReader {
   virtual const CountSurvey& survey() const = 0;
   // The nonzeros to be read through, selected or not. Slabs share them evenly.
   virtual Index work() const = 0;
+  // Whether ranks do better to take slabs in turn than to take one long run each.
+  virtual bool prefers_turns() const { return true; }
   // Appends a record for each cell of the slab, keyed by cell.
   virtual CountTotals read(Index slab, Index n_slabs, Bytes& records, ThreadTeam& team) = 0;
 

@@ -1,57 +1,78 @@
 #pragma once
 
-#include <memory>
-
-#include "syncyte/io/h5ad_reader.hpp"
 #include "syncyte/store/count_reader.hpp"
-#include "syncyte/store/data_options.hpp"
-#include "syncyte/store/packed_file.hpp"
+#include "syncyte/store/gene_choice.hpp"
+#include "syncyte/store/grouping.hpp"
+#include "syncyte/store/row_reader.hpp"
 
 namespace syncyte {
 
-// An input, h5ad or packed, with its matrix and genes chosen. Opening it reads nothing that grows with the
-// cells, apart from a packed file's checksums.
+// A command's inputs as one atlas, with its matrix, cells and genes chosen. Cells are numbered from 0, in the
+// inputs' order. What grows with their number is held once on each node.
 class Dataset {
  public:
-  struct Context {
-    const Cluster& cluster;
-    ThreadTeam& team;
-    Reporter& reporter;
-    std::filesystem::path scratch;  // a folder for temporary files
-  };
+  using Context = DataContext;
 
-  // Collective over the world.
+  // Collective over the world. It reads the counts if an option chooses cells or genes by them.
   Dataset(const std::vector<std::string>& inputs, const DataOptions& options, const Context& context);
 
-  const H5adReader& file() const { return *file_; }
-  const MatrixName& matrix() const { return matrix_; }
-  Index n_cells() const { return n_cells_; }
-  const std::vector<std::string>& gene_names() const { return gene_names_; }
-  // The selected genes' rows in the matrix's var.
-  const std::vector<std::int32_t>& gene_rows() const { return gene_rows_; }
+  const Inputs& inputs() const { return inputs_; }
+  const Obs& obs() const { return obs_; }
+  // The first input's.
+  const MatrixName& matrix() const { return inputs_[0].matrix; }
+  Index n_cells() const { return obs_.rows(); }
+  // By cell, 1 if --train-cells holds for it; empty without that option.
+  std::span<const std::uint8_t> training_marks() const { return training_marks_.values(); }
 
-  // Collective. Checks the offsets and a sample of the values.
+  const GeneChoice& genes() const { return genes_; }
+  const std::vector<std::string>& gene_names() const { return genes_.names; }
+
+  // For a RowReader.
+  RowChoice rows() const { return {inputs_, obs_.selection(), genes_.places, only_describes_}; }
+  // Collective over the world.
   std::unique_ptr<CountReader> open_counts(ThreadTeam& team) const;
-  // The packed file, if the input is one and all its genes are selected.
+  // The packed file, if that is the one input and all its cells and genes are chosen.
   std::shared_ptr<const PackedFile> streamable() const;
 
- private:
-  void choose_matrix(const DataOptions& options);
-  void choose_genes(const std::string& mask_key);
+  // For one rank. Each adds that table to a new h5ad file, in pieces, and returns it. If the batch key has
+  // several columns, obs also gets their joined labels, under the key's name, as scvi-tools needs them.
+  Hdf5Node write_obs(const Hdf5Node& root, Reporter& reporter) const;
+  // With `all_columns` it has the first input's; otherwise only the genes' names.
+  Hdf5Node write_var(const Hdf5Node& root, bool all_columns) const;
 
-  std::filesystem::path path_;
+ private:
+  void choose_cells(const DataOptions& options, const Context& context);
+  void filter_cells(const DataOptions& options, const Context& context);
+
   const Cluster& cluster_;
-  bool allow_non_counts_;
-  std::shared_ptr<const PackedFile> packed_;
-  std::unique_ptr<H5adReader> file_;
-  MatrixName matrix_;
-  Index n_cells_ = 0;
-  std::vector<std::string> gene_names_;
-  std::vector<std::int32_t> gene_rows_;
-  std::vector<std::int32_t> gene_map_;  // by stored gene: its place among the selected, or -1
+  bool only_describes_;
+  Inputs inputs_;
+  Obs obs_;
+  CellMarks training_marks_;
+  GeneChoice genes_;
+  std::string batch_key_;
+  std::optional<Grouping> joined_batches_;
 };
 
-// Whether a sample of a matrix's values are all whole and not negative.
-bool holds_counts(const H5adReader& file, const MatrixName& matrix);
+// Consecutive cells' counts.
+struct CountSlab {
+  Range cells;
+  std::vector<Index> offsets{0};  // one more than the cells
+  std::vector<std::int32_t> genes;
+  std::vector<float> counts;
+
+  // Of the slab's cell `i`.
+  CountRow row(Index i) const {
+    const Range entries{offsets[i], offsets[i + 1]};
+    return {slice(genes, entries), slice(counts, entries)};
+  }
+};
+
+// Collective over the world. Reads every cell once, in slabs of about `slab_nonzeros`, and in rounds. In each
+// round every rank calls `take` once, perhaps with no cells, so `take` may be collective; it must do its own
+// agreeing. Cells rise with the rank, and then with the round. A packed file is first sorted in the scratch
+// folder.
+void read_in_order(const Dataset& dataset, Index slab_nonzeros, std::string_view activity,
+                   const DataContext& context, const std::function<void(const CountSlab&)>& take);
 
 }  // namespace syncyte

@@ -2,12 +2,17 @@
 
 #include "syncyte/core/permutation.hpp"
 #include "syncyte/io/files.hpp"
-#include "syncyte/io/h5ad_reader.hpp"
+#include "syncyte/io/hdf5.hpp"
+#include "syncyte/io/matrix.hpp"
 #include "syncyte/parallel/shared_window.hpp"
 #include "syncyte/store/count_reader.hpp"
 
 // The compact store as a file; docs/formats.md specifies it. Cells lie in shuffled order, in pages.
 namespace syncyte {
+
+namespace packed {
+struct Header;
+}
 
 // The seeded order of all cells that the split follows. A place in it is a slot: shuffle(slot) is a cell.
 Permutation cell_shuffle(Index n_cells, Index seed);
@@ -32,11 +37,14 @@ class PackedFile {
   static bool is_packed(const std::filesystem::path& path);
   // Collective over the world. Refuses a newer or damaged file. Pages are checked as they are read.
   PackedFile(const std::filesystem::path& path, const Cluster& cluster);
+  // For one rank, which then holds the tables itself. It leaves the annotations unchecked.
+  explicit PackedFile(const std::filesystem::path& path);
+  void check_annotations() const;
 
   const PackedDescription& description() const { return description_; }
   // The slots of the cells with no counts, rising.
-  std::span<const Index> empty_slots() const { return tables_.values().last(description_.n_empty_cells); }
-  Index table_bytes() const { return tables_.bytes(); }
+  std::span<const Index> empty_slots() const { return tables_.last(description_.n_empty_cells); }
+  Index table_bytes() const { return static_cast<Index>(tables_.size_bytes()); }
 
   Range bytes_of_pages(Range pages) const { return {tables_[pages.begin], tables_[pages.end]}; }
   // A page is its cells' coded rows, each after its length. `out` has the size that bytes_of_pages gives.
@@ -44,16 +52,25 @@ class PackedFile {
   void will_read(Range pages) const { file_->will_read(bytes_of_pages(pages)); }
 
  private:
+  // Returns the length of the tables.
+  Index open(const std::filesystem::path& path);
+  void read_tables();
+
   std::unique_ptr<BinaryFile> file_;
+  std::shared_ptr<const packed::Header> header_;
   PackedDescription description_;
-  SharedArray<Index> tables_;  // page offsets, page checksums, empty slots
+  SharedArray<Index> shared_tables_;
+  std::vector<Index> own_tables_;
+  std::span<Index> tables_;  // in one of those: page offsets, page checksums, empty slots
 };
 
 // Writes one, on one rank, from the rows in order of slot.
 class PackedWriter {
  public:
-  // Copies the annotations of `source`. `description` need not have its totals or its sizes of pages yet.
-  PackedWriter(const std::filesystem::path& path, const H5adReader& source, PackedDescription description);
+  // `annotate` adds obs and var to the file's root. `description` need not have its totals or sizes of pages
+  // yet.
+  PackedWriter(const std::filesystem::path& path, const std::function<void(const Hdf5Node&)>& annotate,
+               PackedDescription description);
 
   void add(ByteView coded_row);
   void finish(const CountTotals& totals);

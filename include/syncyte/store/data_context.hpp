@@ -1,0 +1,21 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "syncyte/core/reporter.hpp"
+#include "syncyte/core/thread_team.hpp"
+#include "syncyte/parallel/cluster.hpp"
+
+namespace syncyte {
+
+// What reading has to work with.
+struct DataContext {
+  const Cluster& cluster;
+  ThreadTeam& team;
+  Reporter& reporter;
+  std::filesystem::path scratch;    // a folder for temporary files
+  std::optional<Index> max_memory;  // bytes on each node
+};
+
+}  // namespace syncyte

@@ -1,0 +1,123 @@
+#pragma once
+
+#include <map>
+
+#include "syncyte/io/data_file.hpp"
+#include "syncyte/store/categories.hpp"
+#include "syncyte/store/data_context.hpp"
+#include "syncyte/store/gene_join.hpp"
+#include "syncyte/store/packed_file.hpp"
+
+namespace syncyte {
+
+// A cell costs about as much to read as this many entries, which also bounds the cells in a slab of empty
+// ones.
+inline constexpr Index work_per_cell = 8;
+
+// What is remembered of an input while it is closed.
+struct Input {
+  std::string address;
+  std::string name;   // for messages
+  std::string label;  // in the column `source`
+  std::string format;
+  MatrixName matrix;
+  bool has_matrix = true;
+  bool is_packed = false;
+  bool has_gene_key = false;
+  Index n_genes = 0;
+  Range rows;           // among all inputs' cells
+  Range work;           // likewise, in entries and work_per_cell
+  Index gene_list = 0;  // the same for inputs whose genes have the same names in the same order
+};
+
+// An input's var, for the genes that its matrix has.
+class StoredGenes {
+ public:
+  // `rows` are theirs in the table; none means all.
+  StoredGenes(Table var, std::vector<std::int32_t> rows) : var_(std::move(var)), rows_(std::move(rows)) {}
+
+  const Table& table() const { return var_; }
+  // Nothing for a column that cannot be read.
+  std::optional<ColumnType> readable_type(const std::string& column) const;
+  ColumnValues read(const std::string& column, std::string_view option) const;
+  // The first of the comma-separated `keys` that is a column, if any is.
+  std::optional<std::string> find_key(const std::string& keys) const;
+  // From that column, and from the index where there is none or it has no value.
+  std::vector<std::string> names(const std::string& keys) const;
+
+ private:
+  ColumnValues of_stored(ColumnValues all) const;
+
+  Table var_;
+  std::vector<std::int32_t> rows_;
+};
+
+// The columns of obs over all inputs.
+struct ObsSchema {
+  std::vector<std::string> names;  // as they first appear
+  std::map<std::string, ColumnMerger> columns;
+  std::map<std::string, std::string> problems;  // why a column cannot be read
+  std::string index_name;
+  ColumnMerger index;
+};
+
+// The inputs of a command, end to end. At most one is open at a time.
+class Inputs {
+ public:
+  // Collective over the world. Each input is looked at by one rank.
+  Inputs(std::span<const std::string> data, const DataOptions& options, const DataContext& context);
+
+  Index size() const { return std::ssize(list_); }
+  const Input& operator[](Index i) const { return list_[i]; }
+  const std::vector<Input>& list() const { return list_; }
+  Index n_rows() const { return list_.back().rows.end; }
+  Index work() const { return list_.back().work.end; }
+  Index input_of_row(Index row) const;
+  // For messages: the input's name, or how many there are.
+  std::string name() const;
+
+  const FileOpener& opener() const { return opener_; }
+  // Each lasts until another input is asked for.
+  const DataFile& file(Index i) const;
+  std::shared_ptr<const PackedFile> packed(Index i) const;
+  void close() const;
+
+  StoredGenes stored_genes(Index i) const;
+  const GeneJoin& genes() const { return genes_; }
+  // For each stored gene of an input, its place among genes().names(), or -1.
+  std::vector<std::int32_t> gene_places(Index i) const;
+
+  ObsSchema take_schema() { return std::exchange(schema_, {}); }
+
+ private:
+  void turn_to(Index i) const;
+  Bytes survey(Index i, const DataOptions& options);
+  Index choose_matrix(Index i, const DataOptions& options);
+  void take_survey(ByteReader& in, std::vector<std::string>& notes);
+  void check_matrices(const DataOptions& options, Reporter& reporter) const;
+
+  FileOpener opener_;
+  std::string gene_key_;
+  std::vector<Input> list_;
+  std::map<std::size_t, Index> gene_lists_;  // by a hash of the names
+  GeneJoin genes_;
+  ObsSchema schema_;
+  std::shared_ptr<const PackedFile> only_packed_;  // the single input, with its tables in shared memory
+
+  mutable Index open_ = -1;
+  mutable std::unique_ptr<DataFile> file_;
+  mutable std::shared_ptr<const PackedFile> packed_;
+};
+
+// The columns in a key such as "dataset_id,assay".
+std::vector<std::string> split_key(std::string_view key);
+
+// Whether a sample of a matrix's values are all whole and not negative.
+bool holds_counts(const DataFile& file, const MatrixName& matrix);
+// " Counts are in layer "x": give --layer x." if another matrix holds counts; else nothing.
+std::string point_to_counts(const DataFile& file, const MatrixName& instead_of);
+
+// Far above any real count, and low enough that the likelihood cannot overflow a float.
+inline constexpr float max_count = 1e12F;
+
+}  // namespace syncyte

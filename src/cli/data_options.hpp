@@ -1,0 +1,12 @@
+#pragma once
+
+#include "option_set.hpp"
+#include "syncyte/store/data_options.hpp"
+
+// The parts of add_data_options that also suit a command whose genes and keys come from a model.
+namespace syncyte::cli {
+
+void add_input_options(OptionSet& set, DataOptions& data);
+void add_cell_options(OptionSet& set, DataOptions& data);
+
+}  // namespace syncyte::cli
