@@ -1,9 +1,131 @@
 #include "model_commands.hpp"
 
+#include "data_options.hpp"
+#include "shared_options.hpp"
+#include "syncyte/parallel/agreement.hpp"
+#include "syncyte/workflows/de.hpp"
+#include "syncyte/workflows/embed.hpp"
+#include "syncyte/workflows/pseudobulk.hpp"
+
 namespace syncyte::cli {
+namespace {
+
+// The model fixes the genes, and the keys default to its own.
+void add_query_options(OptionSet& set, DataOptions& data, const char* labels_help) {
+  add_input_options(set, data);
+  data.join = Join::outer;
+  set.add("join", data.join, "KIND", "read a gene only if all inputs have it, or wherever one has it");
+  set.add_key("batch-key", data.batch_key,
+              "the column of obs with each cell's batch (default: the model's, as for the other keys)");
+  set.add("labels-key", data.labels_key, "COLUMN", labels_help);
+  set.add("size-factor-key", data.size_factor_key, "COLUMN",
+          "the column that stands for the model's size factor");
+  set.add("categorical-covariate-keys", data.categorical_covariate_keys, "A,B",
+          "those that stand for its categorical covariates, in order");
+  set.add("continuous-covariate-keys", data.continuous_covariate_keys, "A,B", "and for its continuous ones");
+  add_cell_options(set, data);
+}
+
+void add_streaming_options(OptionSet& set, RunOptions& running) {
+  set.heading("Running");
+  add_threads_option(set, running);
+  add_memory_options(set, running);
+}
+
+// The first of the inputs is the model.
+bool parse_with_model(const Invocation& call, OptionSet& set, std::string& model,
+                      std::vector<std::string>& inputs, const std::string& out) {
+  if (!parse_command(call, set, &inputs, &out)) return false;
+  agree(call.cluster.world, [&] {
+    if (inputs.size() < 2)
+      refuse("syncyte {0} needs a model and then data, and is given only {1}. Usage: syncyte {0} {2}",
+             call.command.name, in_quotes(inputs[0]), call.command.usage);
+  });
+  model = inputs[0];
+  inputs.erase(inputs.begin());
+  return true;
+}
+
+bool parse_model_request(const Invocation& call, OptionSet& set, ModelRequest& request) {
+  set.add("seed", request.seed, "N", "for the draws");
+  add_query_options(set, request.data, "is not read: the model's labels play no part here");
+  add_streaming_options(set, request.running);
+  return parse_with_model(call, set, request.model, request.inputs, request.out);
+}
+
+void run_embed(const Invocation& call) {
+  EmbedRequest request;
+  ExpressionOptions& expression = request.expression;
+  OptionSet set("embed");
+  add_output_options(set, request.out, request.running, "FILE", "the h5ad file");
+  set.add("minify", request.minify, "",
+          "write scvi-tools' minified data: each cell's posterior in place of its counts");
+  set.heading("Decoded expression");
+  set.add("normalized", request.normalized, "", "write it as X");
+  set.add("gene-list", expression.gene_list, "FILE", "only for the genes that this file names");
+  set.add("transform-batch", expression.transform_batch, "A,B",
+          "decode every cell as these batches, and average");
+  set.add_custom("library-size", "X",
+                 "what a cell's expression sums to, or latent for its own size (default 1)",
+                 [&expression](std::string_view option, std::string_view text) {
+                   expression.library_size.reset();
+                   if (lower_case(trim(text)) != "latent")
+                     parse(option, text, expression.library_size.emplace());
+                 });
+  set.add("n-samples", expression.n_samples, "N", "draws of z to average; 0 decodes its mean");
+  set.add_key("groupby", expression.groupby, "write the mean of each group of cells, by one or more columns");
+  if (parse_model_request(call, set, request)) embed(request, call.cluster, call.console);
+}
+
+void run_de(const Invocation& call) {
+  DeRequest request;
+  DeOptions& test = request.test;
+  OptionSet set("de");
+  add_output_options(set, request.out, request.running, "FILE", "the CSV file");
+  set.heading("Comparison");
+  set.add_key("groupby", test.groupby, "the column of obs with each cell's group, or several to be joined");
+  set.add("group1", test.group1, "A,B", "the groups to test, each in turn (default: all)");
+  set.add("group2", test.group2, "NAME", "the group to compare them with (default: all other cells)");
+  set.add("mode", test.mode, "NAME", "what is tested");
+  set.add("delta", test.delta, "X", "the least log2 fold change that counts, in change mode");
+  set.add("fdr-target", test.fdr_target, "X", "the false discovery rate, in change mode");
+  set.add("batch-correction", test.batch_correction, "", "decode both sides as each batch in turn");
+  set.add("n-samples-overall", test.n_samples_overall, "N", "samples of each side");
+  if (parse_model_request(call, set, request)) differential_expression(request, call.cluster, call.console);
+}
+
+void run_pseudobulk(const Invocation& call) {
+  PseudobulkRequest request;
+  OptionSet set("pseudobulk");
+  add_output_options(set, request.out, request.running, "FILE", "the h5ad file");
+  set.add_key("groupby", request.groupby, "the columns of obs whose values together make a group");
+  add_data_options(set, request.data);
+  add_streaming_options(set, request.running);
+  if (parse_command(call, set, &request.inputs, &request.out))
+    pseudobulk(request, call.cluster, call.console);
+}
+
+constexpr std::array commands_on_models{
+    Command{
+        "embed", "MODEL DATA... --out FILE [options]",
+        "Give any cells a model's latent, labels or decoded expression",
+        "  syncyte embed run new.h5ad --out latent.h5ad\n"
+        "  syncyte embed run atlas.h5ad --normalized --library-size 1e4 --groupby cell_type --out means.h5ad",
+        run_embed},
+    Command{"de", "MODEL DATA... --groupby COLUMN --out FILE [options]",
+            "Test genes between groups of cells, on a model's expression",
+            "  syncyte de run atlas.h5ad --groupby cell_type --mode change --out markers.csv\n"
+            "  syncyte de run atlas.h5ad --groupby disease --group1 AD --group2 normal --out ad.csv",
+            run_de},
+    Command{"pseudobulk", "DATA... --groupby COLUMNS --out FILE [options]",
+            "Sum the counts of each group of cells, for tests across donors",
+            "  syncyte pseudobulk atlas.h5ad --groupby donor,cell_type --out sums.h5ad", run_pseudobulk},
+};
+
+}  // namespace
 
 std::span<const Command> model_commands() {
-  return {};
+  return commands_on_models;
 }
 
 }  // namespace syncyte::cli

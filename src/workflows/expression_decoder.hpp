@@ -1,0 +1,39 @@
+#pragma once
+
+#include "evaluators.hpp"
+#include "model_columns.hpp"
+#include "syncyte/workflows/embed.hpp"
+
+namespace syncyte {
+
+// The cells of a slab on their way through a model.
+struct EncodedSlab {
+  Range cells;
+  ModelColumns::Values columns;
+  Evaluators::Posteriors posteriors;
+  std::vector<float> library_sizes;
+};
+
+// What scvi-tools' get_normalized_expression gives. A cell's draws depend on the seed and its number alone.
+class ExpressionDecoder {
+ public:
+  // Refuses options that do not suit the model.
+  ExpressionDecoder(const Model& model, const ExpressionOptions& options, Index seed, Reporter& reporter);
+
+  // The wanted genes, in the model's order.
+  const std::vector<std::string>& genes() const { return names_; }
+  // As [cells, genes], for some of the slab's cells, counted from its first.
+  void decode(Evaluators& evaluators, const EncodedSlab& slab, Range cells, std::vector<float>& out) const;
+
+ private:
+  void choose_genes(const std::vector<std::string>& all, Reporter& reporter);
+  void add_decoded(Evaluator& evaluator, std::span<const float> factors, std::span<float> out) const;
+
+  const ExpressionOptions& options_;
+  Index seed_;
+  std::vector<Index> batches_;  // to decode as; none for each cell's own
+  std::vector<Index> genes_;
+  std::vector<std::string> names_;
+};
+
+}  // namespace syncyte

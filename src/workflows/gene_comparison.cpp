@@ -1,0 +1,172 @@
+#include "gene_comparison.hpp"
+
+#include <fmt/ranges.h>
+
+#include <cmath>
+#include <numeric>
+#include <ranges>
+
+#include "syncyte/core/text.hpp"
+
+namespace syncyte {
+namespace {
+
+// scvi-tools' constants.
+constexpr double rare_mean_count = 0.01;
+constexpr double rare_quantile = 0.9;
+constexpr double least_pseudocount = 1e-10;
+constexpr double odds_epsilon = 1e-8;
+
+// Interpolated, as NumPy's. It reorders the values.
+double quantile_of(std::span<float> values, double level) {
+  const double place = level * static_cast<double>(values.size() - 1);
+  const auto below = values.begin() + static_cast<Index>(place);
+  std::ranges::nth_element(values, below);
+  if (below + 1 == values.end()) return *below;
+  return std::lerp(double{*below}, double{*std::min_element(below + 1, values.end())},
+                   place - std::floor(place));
+}
+
+}  // namespace
+
+std::string comparison_header(const DeOptions& options) {
+  const bool is_change = options.mode == DeMode::change;
+  return fmt::format(
+      "gene,{},bayes_factor,scale1,scale2,{}raw_mean1,raw_mean2,non_zeros_proportion1,non_zeros_proportion2,"
+      "raw_normalized_mean1,raw_normalized_mean2,{}comparison,group1,group2\n",
+      is_change ? "proba_de,proba_not_de" : "proba_m1,proba_m2",
+      is_change ? "pseudocounts,delta,lfc_mean,lfc_median,lfc_std,lfc_min,lfc_max," : "",
+      is_change ? fmt::format("is_de_fdr_{},", options.fdr_target) : "");
+}
+
+GeneComparer::GeneComparer(const TrainedWeights& model, std::span<const std::string> genes,
+                           const DeOptions& options)
+    : genes_(genes), options_(options), first_(model), second_(model), results_(genes.size()) {}
+
+// A high quantile, over the genes that a side hardly has, of each one's largest sample.
+double GeneComparer::rare_gene_level(Evaluator& decoder, const ComparisonSide& side) const {
+  std::vector<float> levels;
+  const Range all{0, std::ssize(genes_)};
+  for (Index panel = 0; panel < all.pieces(panel_width); ++panel) {
+    const Range genes = all.piece(panel, panel_width);
+    const auto is_rare = [&](Index gene) { return side.mean(gene, 0) < rare_mean_count; };
+    if (std::ranges::none_of(std::views::iota(genes.begin, genes.end), is_rare)) continue;
+    const std::span<const float> samples = decoder.expression(panel);
+    std::array<float, panel_width> largest{};
+    for (std::size_t row = 0; row < samples.size(); row += panel_width) {
+      for (Index i = 0; i < panel_width; ++i) largest[i] = std::max(largest[i], samples[row + i]);
+    }
+    for (Index i = 0; i < genes.size(); ++i) {
+      if (is_rare(genes.begin + i)) levels.push_back(largest[i]);
+    }
+  }
+  return levels.empty() ? least_pseudocount : quantile_of(levels, rare_quantile);
+}
+
+void GeneComparer::compare_panel(Index panel, float pseudocount) {
+  const std::span<const float> a = first_.expression(panel);
+  const std::span<const float> b = second_.expression(panel);
+  const bool is_change = options_.mode == DeMode::change;
+  const auto fold = static_cast<float>(std::exp2(options_.delta));
+  std::array<float, panel_width> sum_a{};
+  std::array<float, panel_width> sum_b{};
+  std::array<std::int32_t, panel_width> above{};
+  std::array<std::int32_t, panel_width> below{};
+  for (std::size_t row = 0; row < a.size(); row += panel_width) {
+    const float* const x = &a[row];
+    const float* const y = &b[row];
+    for (Index i = 0; i < panel_width; ++i) {
+      sum_a[i] += x[i];
+      sum_b[i] += y[i];
+    }
+    if (is_change) {
+      // The tails of the log fold change, without its logarithms.
+      for (Index i = 0; i < panel_width; ++i) {
+        above[i] += static_cast<int>(x[i] + pseudocount >= fold * (y[i] + pseudocount));
+        below[i] += static_cast<int>(fold * (x[i] + pseudocount) < y[i] + pseudocount);
+      }
+    } else {
+      for (Index i = 0; i < panel_width; ++i) above[i] += static_cast<int>(x[i] > y[i]);
+    }
+  }
+  const Range genes = Range{0, std::ssize(genes_)}.piece(panel, panel_width);
+  const double n = static_cast<double>(a.size()) / panel_width;
+  for (Index i = 0; i < genes.size(); ++i)
+    results_[genes.begin + i] = {std::max(above[i], below[i]) / n, sum_a[i] / n, sum_b[i] / n};
+  // As in scvi-tools, these take a far smaller offset than the test does.
+  if (is_change) describe_fold_changes(a, b, genes, pseudocount / 1000);
+}
+
+void GeneComparer::describe_fold_changes(std::span<const float> a, std::span<const float> b, Range genes,
+                                         float offset) {
+  const Index n = std::ssize(a) / panel_width;
+  ratios_.resize(a.size());
+  for (Index sample = 0; sample < n; ++sample) {
+    for (Index i = 0; i < genes.size(); ++i)
+      ratios_[i * n + sample] =
+          (a[sample * panel_width + i] + offset) / (b[sample * panel_width + i] + offset);
+  }
+  for (Index i = 0; i < genes.size(); ++i) {
+    const auto changes = slice(ratios_, {i * n, (i + 1) * n});
+    double sum = 0;
+    double squares = 0;
+    float least = INFINITY;
+    float most = -INFINITY;
+    for (float& change : changes) {
+      change = std::log2(change);
+      sum += change;
+      squares += double{change} * change;
+      least = std::min(least, change);
+      most = std::max(most, change);
+    }
+    const double mean = sum / static_cast<double>(n);
+    results_[genes.begin + i].fold_change = {
+        mean, quantile_of(changes, 0.5),
+        std::sqrt(std::max(0.0, squares / static_cast<double>(n) - mean * mean)), least, most};
+  }
+}
+
+std::string GeneComparer::rows(const ComparisonSide& first, const ComparisonSide& second,
+                               double pseudocount) const {
+  std::vector<Index> order(genes_.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater{}, [this](Index gene) { return results_[gene].probability; });
+  const bool is_change = options_.mode == DeMode::change;
+  const std::string names = fmt::format("{},{},{}\n", csv_field(first.name + " vs " + second.name),
+                                        csv_field(first.name), csv_field(second.name));
+  std::string csv;
+  const auto out = std::back_inserter(csv);
+  double false_discoveries = 0;
+  double discoveries = 0;
+  for (const Index gene : order) {
+    const GeneResult& result = results_[gene];
+    const double p = result.probability;
+    fmt::format_to(out, "{},{:.7g},{:.7g},{:.7g},{:.7g},{:.7g},", csv_field(genes_[gene]), p, 1 - p,
+                   std::log(p + odds_epsilon) - std::log(1 - p + odds_epsilon), result.scale1, result.scale2);
+    if (is_change)
+      fmt::format_to(out, "{:.7g},{},{:.7g},", pseudocount, options_.delta,
+                     fmt::join(result.fold_change, ","));
+    for (Index kind = 0; kind < n_gene_sums; ++kind)
+      fmt::format_to(out, "{:.7g},{:.7g},", first.mean(gene, kind), second.mean(gene, kind));
+    // The rate can only rise down the list, so those that pass are its head.
+    false_discoveries += 1 - p;
+    if (is_change) csv += false_discoveries / ++discoveries <= options_.fdr_target ? "True," : "False,";
+    csv += names;
+  }
+  return csv;
+}
+
+std::string GeneComparer::compare(const ComparisonSide& first, const ComparisonSide& second) {
+  first_.decode(first.z, {first.codes, first.continuous});
+  second_.decode(second.z, {second.codes, second.continuous});
+  double pseudocount = 0;
+  if (options_.mode == DeMode::change) {
+    const double level = std::max(rare_gene_level(first_, first), rare_gene_level(second_, second));
+    pseudocount = std::max(least_pseudocount, level / static_cast<double>(genes_.size()));
+  }
+  for (Index panel = 0; panel < divide_up(std::ssize(genes_), panel_width); ++panel)
+    compare_panel(panel, static_cast<float>(pseudocount));
+  return rows(first, second, pseudocount);
+}
+
+}  // namespace syncyte

@@ -1,0 +1,40 @@
+"""The commands that start from a model, as functions that return what they wrote."""
+
+from pathlib import Path
+
+import anndata
+import pandas as pd
+
+from support import program
+
+
+def _run(command, inputs, out, ranks, options):
+    words = [getattr(each, "path", each) for each in inputs]
+    return program.run(command, *words, *program.flags(out=out, **options), ranks=ranks, timeout=3600)
+
+
+def embed(model, data, out, ranks=1, **options):
+    result = _run("embed", [model, data], out, ranks, options)
+    adata = anndata.read_h5ad(out)
+    adata.uns["said"] = result.stdout + result.stderr
+    return adata
+
+
+def pseudobulk(data, out, ranks=1, **options):
+    _run("pseudobulk", [data], out, ranks, options)
+    return anndata.read_h5ad(out)
+
+
+def de(model, data, out, ranks=1, **options):
+    _run("de", [model, data], out, ranks, options)
+    return pd.read_csv(out, index_col="gene")
+
+
+def annotate(model, data, out, ranks=1, **options):
+    result = _run("annotate", [model, data], out, ranks, options)
+    return program.Run(Path(out), result.stdout, result.stderr)
+
+
+def map_query(model, data, out, ranks=1, **options):
+    result = _run("map", [model, data], out, ranks, options)
+    return program.Run(Path(out), result.stdout, result.stderr)
