@@ -41,7 +41,7 @@ syncyte_stage(store PUBLIC syncyte_io)
 syncyte_stage(sampler PUBLIC syncyte_core)
 syncyte_stage(optimizer PUBLIC syncyte_core PRIVATE syncyte_simd)
 syncyte_stage(engine FOLDERS engine/cpu PUBLIC syncyte_optimizer PRIVATE syncyte_simd ${CMAKE_DL_LIBS})
-syncyte_stage(reducer PUBLIC syncyte_optimizer syncyte_parallel)
+syncyte_stage(reducer PUBLIC syncyte_engine syncyte_parallel)
 syncyte_stage(model PUBLIC syncyte_core PRIVATE syncyte_io)
 syncyte_stage(workflows
   PUBLIC syncyte_store syncyte_sampler syncyte_engine syncyte_reducer syncyte_model

@@ -18,6 +18,7 @@ void add_run_options(OptionSet& set, TrainRequest& request) {
   add_training_options(set, request.training);
   set.heading("Running");
   add_engine_options(set, request.running);
+  add_checkpoint_options(set, request.running);
   add_threads_option(set, request.running);
   add_memory_options(set, request.running);
 }

@@ -67,6 +67,10 @@ void Console::result(std::string_view text) {
 
 void Console::error(std::string_view line) {
   clear_bar();
+  error_now(line);
+}
+
+void Console::error_now(std::string_view line) {
   write_to(stderr, fmt::format("syncyte: error: {}\n", line));
 }
 

@@ -21,6 +21,8 @@ class Console final : public Reporter {
   void be_quiet() { quiet_ = true; }
   void result(std::string_view text);
   void error(std::string_view line);
+  // From any thread.
+  static void error_now(std::string_view line);
 
   void say(std::string_view line) override;
   void warn(std::string_view line) override;

@@ -1,28 +1,67 @@
+#include <thread>
+
 #include "commands.hpp"
+#include "syncyte/core/machine.hpp"
 #include "syncyte/parallel/agreement.hpp"
+#include "syncyte/parallel/launch_checks.hpp"
 #include "syncyte/parallel/session.hpp"
+#include "syncyte/parallel/signals.hpp"
+#include "syncyte/parallel/watchdog.hpp"
 
 namespace {
+
+using namespace syncyte;
 
 constexpr int failure = 1;
 constexpr int bad_input = 2;
 
+void pause_for(double seconds) {
+  std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
+}
+
+int run(const std::vector<std::string>& arguments, const Communicator& world) {
+  const bool speaks = world.is_first() && (world.size() > 1 || launcher_task() == 0);
+  cli::Console console(speaks);
+  const Watchdog watchdog(world, [](const std::string& line) { cli::Console::error_now(line); });
+  try {
+    check_launch(arguments, world);
+    const Cluster cluster(world);
+    cluster.surroundings->warn = [&](const std::string& line) { console.warn(line); };
+    cli::run_command(arguments, cluster, console);
+    return 0;
+  } catch (const Stopped& stop) {
+    console.say(stop.what());
+    return stop.exit_status();
+  } catch (const AgreedError& error) {
+    if (speaks) console.error(error.what());
+    // A separate job's exit must not make the launcher end the one that speaks.
+    if (!speaks && world.size() == 1) pause_for(2);
+    return error.is_input_error() ? bad_input : failure;
+  } catch (const std::exception& error) {
+    // The other ranks know nothing of this one, and would wait for it for ever. If several have failed, the
+    // lowest ends the job before the others speak.
+    if (!world.is_first()) pause_for(std::min(2.0 * world.rank(), 10.0));
+    console.error(world.size() == 1
+                      ? error.what()
+                      : fmt::format("Rank {} on {}: {}", world.rank(), host_name(), error.what()));
+    MpiSession::abort(dynamic_cast<const InputError*>(&error) != nullptr ? bad_input : failure);
+  }
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
-  using namespace syncyte;
-  const MpiSession session;
-  const Communicator world = Communicator::world();
-  cli::Console console(world.is_first());
-  try {
-    cli::run_command(std::vector<std::string>(argv + 1, argv + argc), Cluster(world), console);
-    return 0;
-  } catch (const AgreedError& error) {
-    if (world.is_first()) console.error(error.what());
-    return error.is_input_error() ? bad_input : failure;
-  } catch (const std::exception& error) {
-    // The other ranks know nothing of this one, and would wait for it for ever.
-    console.error(error.what());
-    MpiSession::abort(dynamic_cast<const InputError*>(&error) != nullptr ? bad_input : failure);
+  listen_for_stop_signal();
+  // A write past the limit on a file's size is then an error like a full disk, with a message.
+  std::ignore = std::signal(SIGXFSZ, SIG_IGN);
+  int status = 0;
+  int ranks = 1;
+  {
+    const MpiSession session;
+    ranks = Communicator::world().size();
+    status = run({argv + 1, argv + argc}, Communicator::world());
   }
+  // A launcher kills the other ranks when one fails, and complains if they are still taking leave of it.
+  if (status != 0 && ranks > 1) pause_for(0.1);
+  return status;
 }

@@ -1,11 +1,40 @@
 #include "shared_options.hpp"
 
+#include <cmath>
+
+#include "syncyte/parallel/watchdog.hpp"
+
 namespace syncyte::cli {
 namespace {
 
 enum class Preset : std::uint8_t { reference };
 constexpr auto names_of(Preset /*tag*/) {
   return std::array{"reference"};
+}
+
+// Seconds, from 90s, 10m, 1.5h, 2d, 1h30m, or Slurm's 4:00:00 and 1-12:00:00. A bare number could mean
+// seconds or, as in Slurm, minutes, so it is refused.
+std::optional<double> parse_duration(std::string_view option, std::string_view text) {
+  if (is_none(text)) return std::nullopt;
+  std::string rest = lower_case(trim(text));
+  if (std::ranges::count(rest, ':') == 2) {
+    std::ranges::replace(rest, '-', 'd');
+    for (const char unit : {'h', 'm'}) rest[rest.find(':')] = unit;
+    rest += 's';
+  }
+  double seconds = rest.empty() ? NAN : 0;
+  while (!rest.empty() && rest != "0") {
+    const std::size_t unit = std::min(rest.find_first_of("smhd"), rest.size());
+    const std::size_t end = std::min(rest.find_first_of("0123456789", unit), rest.size());
+    const std::map<std::string_view, double> units{{"s", 1},    {"sec", 1},  {"m", 60},
+                                                   {"min", 60}, {"h", 3600}, {"d", 86400}};
+    const auto found = units.find(trim(std::string_view(rest).substr(unit, end - unit)));
+    seconds += found == units.end() ? NAN : found->second * parse_number(rest.substr(0, unit)).value_or(NAN);
+    rest.erase(0, end);
+  }
+  if (!(seconds >= 0 && seconds < 1e9))
+    refuse("{} is {}. Give a time with its unit, such as 30s, 10m or 4h.", option, in_quotes(text));
+  return seconds;
 }
 
 }  // namespace
@@ -58,6 +87,8 @@ void add_training_options(OptionSet& set, TrainingOptions& training) {
           "steps over which the rate rises from 0.001 (default: none with --lr, else up to 50)");
   set.add("weight-decay", training.weight_decay, "X", "added to the gradient, times each weight");
   set.add("eps", training.eps, "X", "Adam's epsilon (default 0.01, falling with K unless --lr is given)");
+  set.add("gradient-clip-val", training.gradient_clip_val, "X",
+          "scale a step's gradient down to at most this length");
   set.add_custom("n-epochs-kl-warmup", "N",
                  "epochs over which the KL weight rises; 0 or none for no warm-up (default 400)",
                  [&training](std::string_view option, std::string_view text) {
@@ -81,7 +112,9 @@ void add_training_options(OptionSet& set, TrainingOptions& training) {
 
 void add_engine_options(OptionSet& set, RunOptions& running) {
   set.add("engine", running.engine, "NAME", "what computes the model");
-  set.add("precision", running.precision, "NAME", "of the arithmetic");
+  set.add("device", running.device, "NAME",
+          "auto, cpu, cuda, or the GPUs that a node's ranks take in turn, such as 2,3");
+  set.add("precision", running.precision, "NAME", "of the matrix products on a GPU");
   set.add("simd", running.simd, "NAME", "hold the kernels to one instruction set, such as avx2");
   set.add("placement", running.placement, "NAME", "what each node holds");
 }
@@ -97,6 +130,22 @@ void add_memory_options(OptionSet& set, RunOptions& running) {
 
 void add_threads_option(OptionSet& set, RunOptions& running) {
   set.add("threads", running.threads, "N", "threads on each rank (default: its share of its CPUs, up to 16)");
+  set.add_custom("stall-timeout", "TIME", "end the job if a rank stalls for this long (default 10m)",
+                 [](std::string_view option, std::string_view text) {
+                   set_stall_seconds(std::max(1.0, parse_duration(option, text).value_or(INFINITY)));
+                 });
+}
+
+void add_checkpoint_options(OptionSet& set, RunOptions& running) {
+  set.add("resume", running.resume, "", "go on from the checkpoint in --out, if there is one");
+  set.add_custom("checkpoint-every", "TIME", "such as 30s, 10m or 4h, or none (default 10m)",
+                 [&running](std::string_view option, std::string_view text) {
+                   running.checkpoint_every = parse_duration(option, text);
+                 });
+  set.add_custom("max-time", "TIME", "after this long, save a checkpoint and exit with status 75",
+                 [&running](std::string_view option, std::string_view text) {
+                   running.max_time = parse_duration(option, text);
+                 });
 }
 
 }  // namespace syncyte::cli

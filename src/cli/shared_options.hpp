@@ -14,5 +14,6 @@ void add_training_options(OptionSet& set, TrainingOptions& training);
 void add_engine_options(OptionSet& set, RunOptions& running);
 void add_memory_options(OptionSet& set, RunOptions& running);
 void add_threads_option(OptionSet& set, RunOptions& running);
+void add_checkpoint_options(OptionSet& set, RunOptions& running);
 
 }  // namespace syncyte::cli

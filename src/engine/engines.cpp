@@ -11,23 +11,30 @@ namespace syncyte {
 namespace {
 
 // LibTorch costs a rank 140 MB and half a second, so its engine is a module that is loaded only when used.
+void* torch_symbol(const char* name) {
+  return load_module("torch", name, "Build syncyte with LibTorch.");
+}
+
 TorchEngineFactory* torch_engine_factory() {
-  static TorchEngineFactory* const factory = [] {
-    const auto module = std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib" /
-                        "libsyncyte_torch.so";
-    if (!std::filesystem::exists(module)) {
-      refuse("This run needs the torch engine, and {} is missing. Build syncyte with LibTorch.",
-             module.string());
-    }
-    void* const handle = dlopen(module.c_str(), RTLD_NOW | RTLD_LOCAL);
-    void* const symbol = handle == nullptr ? nullptr : dlsym(handle, "syncyte_make_torch_engine");
-    if (symbol == nullptr) refuse("The torch engine cannot be loaded: {}. Build syncyte again.", dlerror());
-    return reinterpret_cast<TorchEngineFactory*>(symbol);
-  }();
-  return factory;
+  return reinterpret_cast<TorchEngineFactory*>(torch_symbol("syncyte_make_torch_engine"));
 }
 
 }  // namespace
+
+void* load_module(const std::string& name, const char* symbol, std::string_view cure) {
+  const auto path = std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib" /
+                    fmt::format("libsyncyte_{}.so", name);
+  if (!std::filesystem::exists(path))
+    refuse("This build has no {} engine: {} is missing. {}", name, path.string(), cure);
+  void* const handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* const address = handle == nullptr ? nullptr : dlsym(handle, symbol);
+  if (address == nullptr) refuse("The {} engine cannot be loaded: {}. {}", name, dlerror(), cure);
+  return address;
+}
+
+bool torch_has_cuda() {
+  return reinterpret_cast<bool (*)()>(torch_symbol("syncyte_torch_has_cuda"))();
+}
 
 std::optional<std::string> beyond_cpu_engine(const ModelOptions& options, bool has_size_factor) {
   if (options.gene_likelihood == Likelihood::normal) return "--gene-likelihood normal";
@@ -38,9 +45,11 @@ std::optional<std::string> beyond_cpu_engine(const ModelOptions& options, bool h
 
 EngineKind choose_engine(EngineKind wanted, const ModelOptions& options, bool has_size_factor) {
   const auto obstacle = beyond_cpu_engine(options, has_size_factor);
-  if (wanted == EngineKind::cpu && obstacle) {
-    refuse("The cpu engine does not cover {}. Give --engine torch, or leave --engine out.", *obstacle);
+  if ((wanted == EngineKind::cpu || wanted == EngineKind::cuda) && obstacle) {
+    refuse("The {} engine does not cover {}. Give --engine torch, or leave --engine out.", name_of(wanted),
+           *obstacle);
   }
+  if (wanted == EngineKind::cuda) return wanted;
   if (wanted != EngineKind::torch && !obstacle) return EngineKind::cpu;
   torch_engine_factory();
   return EngineKind::torch;

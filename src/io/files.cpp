@@ -2,11 +2,13 @@
 
 #include <fcntl.h>
 #include <libdeflate.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <fstream>
 #include <utility>
 
 #include "syncyte/core/machine.hpp"
@@ -29,17 +31,20 @@ int open_unnamed(const fs::path& directory) {
   return descriptor;
 }
 
+// Some file systems cannot, and say so with EINVAL.
+std::error_code synchronize(const fs::path& path) {
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  const int error = descriptor < 0 || fsync(descriptor) != 0 ? errno : 0;
+  if (descriptor >= 0) close(descriptor);
+  return {error == EINVAL ? 0 : error, std::generic_category()};
+}
+
 }  // namespace
 
 PendingFile::PendingFile(fs::path destination)
     : destination_(std::move(destination)), temporary_(temporary_name(destination_)) {
   std::error_code ignored;
-  fs::remove(temporary_, ignored);  // left by a run that was killed
-}
-
-PendingFile::~PendingFile() {
-  std::error_code ignored;
-  fs::remove(temporary_, ignored);
+  fs::remove(path(), ignored);  // left by a node that went down
 }
 
 fs::path PendingFile::temporary_name(const fs::path& destination) {
@@ -47,9 +52,38 @@ fs::path PendingFile::temporary_name(const fs::path& destination) {
 }
 
 void PendingFile::commit() {
-  std::error_code error;
-  fs::rename(temporary_, destination_, error);
-  if (error) fail("{} could not be written: {}.", printable(destination_.string()), error.message());
+  std::error_code error = synchronize(path());
+  if (!error) fs::rename(path(), destination_, error);
+  if (error)
+    fail("{} could not be written: {}. Check the room and the permissions there.",
+         printable(destination_.string()), error.message());
+  synchronize(destination_.has_parent_path() ? destination_.parent_path() : ".");
+}
+
+FolderLock::FolderLock(const fs::path& folder) : path_(folder / ".lock") {
+  // A job that was just killed may take a moment to die.
+  for (int attempt = 0; attempt < 20; ++attempt) {
+    descriptor_ = open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    const bool is_taken = flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    // Its last holder may have removed the file since it was opened.
+    struct stat status{};
+    if (!is_taken && (fstat(descriptor_, &status) != 0 || status.st_nlink > 0)) {
+      const std::string owner = fmt::format("process {} on {}\n", getpid(), host_name());
+      std::ignore = write(descriptor_, owner.data(), owner.size());
+      return;
+    }
+    close(descriptor_);
+    usleep(100'000);
+  }
+  std::string owner;
+  std::getline(std::ifstream(path_), owner);
+  refuse("{} is in use by another job ({}). Wait for it to end, or give another --out.",
+         printable(folder.string()), printable(owner));
+}
+
+FolderLock::~FolderLock() {
+  unlink(path_.c_str());
+  if (descriptor_ >= 0) close(descriptor_);
 }
 
 BinaryFile::BinaryFile(int descriptor, std::string name, bool is_input)
@@ -111,6 +145,19 @@ void BinaryFile::write(Index offset, ByteView bytes) const {
     bytes = bytes.subspan(done);
     offset += done;
   }
+}
+
+std::uint32_t BinaryFile::checksum(Range bytes) const {
+  constexpr Index piece_bytes = 1 << 18;
+  Bytes buffer;
+  std::uint32_t result = 0;
+  for (Index i = 0; i < bytes.pieces(piece_bytes); ++i) {
+    const Range piece = bytes.piece(i, piece_bytes);
+    buffer.resize(piece.size());
+    read(piece.begin, buffer);
+    result = crc32(buffer, result);
+  }
+  return result;
 }
 
 void BinaryFile::will_read(Range bytes) const {

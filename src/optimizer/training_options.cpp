@@ -21,6 +21,7 @@ void check(const TrainingOptions& options) {
   require_between("--n-steps-lr-warmup", options.n_steps_lr_warmup.value_or(0), 0, many * 1000);
   require_between("--weight-decay", options.weight_decay, 0, 1000);
   require_between("--eps", options.eps.value_or(1), 1e-20, 1000);
+  require_between("--gradient-clip-val", options.gradient_clip_val.value_or(0), 0, 1e18);
   require_between("--n-epochs-kl-warmup", options.n_epochs_kl_warmup.value_or(0), 0, many);
   require_between("--n-steps-kl-warmup", options.n_steps_kl_warmup.value_or(0), 0, many * 1000);
   require_between("--max-kl-weight", options.max_kl_weight, 0, 1e6);

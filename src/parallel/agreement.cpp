@@ -1,5 +1,7 @@
 #include "syncyte/parallel/agreement.hpp"
 
+#include "syncyte/core/machine.hpp"
+
 namespace syncyte {
 
 void agree(const Communicator& ranks, const std::function<void()>& work) {
@@ -20,6 +22,10 @@ void agree(const Communicator& ranks, const std::function<void()>& work) {
   const auto speaker =
       static_cast<int>(ranks.combine<Index>(failed ? ranks.rank() : ranks.size(), Combine::min));
   if (speaker == ranks.size()) return;
+  // A fault that the first node does not have is one of a node, so the message names it.
+  const std::string host = host_name();
+  if (ranks.broadcast(host) != host && text.find(host) == std::string::npos)
+    text = fmt::format("On {}: {}", host, text);
   text = ranks.broadcast(text, speaker);
   throw AgreedError(text, ranks.all(ranks.rank() != speaker || is_input_error));
 }

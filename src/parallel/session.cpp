@@ -1,10 +1,16 @@
 #include "syncyte/parallel/session.hpp"
 
+#include <fcntl.h>
+#include <fmt/format.h>
 #include <mpi.h>
+#include <unistd.h>
 
 #include <array>
 #include <cstdlib>
+#include <random>
 #include <string_view>
+
+#include "syncyte/core/text.hpp"
 
 namespace syncyte {
 namespace {
@@ -14,13 +20,16 @@ std::string_view variable(const char* name) {
   return value == nullptr ? "" : value;
 }
 
+bool is_launched() {
+  return !variable("PMIX_RANK").empty() || !variable("PMI_RANK").empty();
+}
+
 // Before MPI starts, only the launcher's variables can tell.
 bool surely_on_one_node() {
   if (!variable("OMPI_COMM_WORLD_SIZE").empty()) {
     return variable("OMPI_COMM_WORLD_SIZE") == variable("OMPI_COMM_WORLD_LOCAL_SIZE");
   }
-  const bool launched = !variable("PMIX_RANK").empty() || !variable("PMI_RANK").empty();
-  return !launched || variable("SLURM_STEP_NUM_NODES") == "1";
+  return !is_launched() || variable("SLURM_STEP_NUM_NODES") == "1";
 }
 
 // Defaults for Open MPI. The user's own variables and --mca options win, and other MPIs ignore them.
@@ -35,6 +44,8 @@ void choose_components() {
   if (!surely_on_one_node()) return;
   // Probing for networks takes a second, and prints warnings on machines that have none.
   prefer("OMPI_MCA_pml", "ob1");
+  // A lone rank has nobody to share a segment with, nor a launcher to remove it.
+  if (!is_launched()) prefer("OMPI_MCA_btl", "self");
 #if defined(OMPI_MAJOR_VERSION) && OMPI_MAJOR_VERSION < 5
   prefer("OMPI_MCA_btl", "self,vader");
 #else
@@ -42,12 +53,53 @@ void choose_components() {
 #endif
 }
 
+constexpr const char* windows_variable = "OMPI_MCA_osc_sm_backing_directory";
+constexpr std::uintmax_t segment_bytes = 4 << 20;
+
+// Open MPI leaves its files in /dev/shm if the launcher is killed, so they go in a folder that has a janitor.
+// Its segments for messages go elsewhere if there is little room, because without them it cannot start.
+void choose_folder(std::optional<Janitor>& janitor) {
+  const std::filesystem::path parent = MpiSession::shared_memory_folder();
+  const std::filesystem::path folder =
+      parent / fmt::format("syncyte-{}-{:x}", getpid(), std::random_device()());
+  janitor.emplace(folder);
+  std::error_code error;
+  if (!std::filesystem::create_directory(folder, error)) return;
+  setenv(windows_variable, folder.c_str(), 1);
+  const auto neighbours =
+      static_cast<std::uintmax_t>(parse_number(variable("OMPI_COMM_WORLD_LOCAL_SIZE")).value_or(8));
+  const bool has_room = std::filesystem::space(folder, error).available > 4 * segment_bytes * neighbours;
+  const std::filesystem::path segments = has_room ? folder : std::filesystem::temp_directory_path(error);
+  for (const std::string component : {"sm", "vader"}) {
+    setenv(("OMPI_MCA_btl_" + component + "_backing_directory").c_str(), segments.c_str(), 0);
+    setenv(("OMPI_MCA_btl_" + component + "_segment_size").c_str(), std::to_string(segment_bytes).c_str(), 0);
+  }
+}
+
+// A segment is first written as messages need it, which would be a bus error had /dev/shm filled up by then.
+void reserve_segments(const std::filesystem::path& folder) {
+  std::error_code error;
+  for (const auto& segment : std::filesystem::directory_iterator(folder, error)) {
+    const int file = open(segment.path().c_str(), O_RDWR | O_CLOEXEC);
+    if (file < 0) continue;
+    posix_fallocate(file, 0, static_cast<off_t>(segment.file_size(error)));
+    close(file);
+  }
+}
+
 }  // namespace
 
 MpiSession::MpiSession() {
   choose_components();
+  if (is_launched()) choose_folder(folder_);
+  // The watchdog's thread sends heartbeats.
   int provided = 0;
-  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
+  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &provided);
+  if (folder_) reserve_segments(folder_->path());
+}
+
+std::filesystem::path MpiSession::shared_memory_folder() {
+  return variable(windows_variable).empty() ? "/dev/shm" : variable(windows_variable);
 }
 
 // The barrier lets the first rank finish printing before any rank's exit status makes the launcher end the
@@ -60,6 +112,8 @@ MpiSession::~MpiSession() {
 void MpiSession::abort(int status) {
   int ranks = 1;
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+  // In case the launcher cannot be reached.
+  alarm(5);
   if (ranks > 1) MPI_Abort(MPI_COMM_WORLD, status);
   std::_Exit(status);
 }

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <memory>
+#include <numeric>
 
 #include "syncyte/core/stopwatch.hpp"
 
@@ -15,19 +16,21 @@ void add(std::span<const float> first, const float* second, float* sum) {
 
 }  // namespace
 
-Reducer::Reducer(const Cluster& cluster, const ParameterLayout& layout, Index n_extras)
+Reducer::Reducer(const Cluster& cluster, const ParameterLayout& layout, Index n_extras, float gradient_clip)
     : cluster_(cluster),
       n_weights_(layout.n_weights),
       stride_(n_weights_ + round_up(n_extras, panel_width)),
       // Finding the touched rows costs a pass and a small reduction, which a few categories would not repay.
       sends_only_touched_rows_(cluster.n_nodes() > 1 && 4 * layout.n_category_weights > n_weights_),
       window_(cluster, n_weights_ + cluster.node.size() * stride_, "the weights and gradients"),
-      barrier_window_(cluster, 1, "a barrier"),
-      barrier_(barrier_window_.values().data()),
+      shared_window_(cluster, 1, "a barrier"),
+      shared_(shared_window_.values().data()),
+      gradient_clip_(gradient_clip),
+      squares_(cluster, cluster.node.size(), "a sum"),
       summed_extras_(n_extras) {
-  if (cluster.node.is_first()) std::construct_at(barrier_, cluster.node.size());
-  barrier_window_.publish();
-  // Each rank is the first to touch its own buffer, which puts it in that rank's NUMA domain.
+  if (cluster.node.is_first()) std::construct_at(shared_, cluster.node.size());
+  shared_window_.publish();
+
   std::ranges::fill(buffer_of(cluster.node.rank()), 0);
   std::ranges::fill(slice(weights(), owned()), 0);
   window_.publish();
@@ -38,12 +41,7 @@ Reducer::Reducer(const Cluster& cluster, const ParameterLayout& layout, Index n_
   }
 }
 
-Range Reducer::rows_part(Index i, Index n) const {
-  const Range rows = Range{0, n_weights_ / panel_width}.part(i, n);
-  return {rows.begin * panel_width, rows.end * panel_width};
-}
-
-// Calls take(offset, sum) for tiles of this rank's slice, summed in rank order over the node's first
+// Calls take(offset, sum, thread) for tiles of this rank's slice, summed in rank order over the node's first
 // `n_ranks`.
 template <class Take>
 void Reducer::sum_own_slice(int n_ranks, ThreadTeam& team, const Take& take) const {
@@ -59,7 +57,7 @@ void Reducer::sum_own_slice(int n_ranks, ThreadTeam& team, const Take& take) con
         add(sum, &buffer_of(rank)[tile.begin], buffer.data());
         sum = std::span(buffer).first(sum.size());
       }
-      take(tile.begin, sum);
+      take(tile.begin, sum, thread);
     }
   });
 }
@@ -95,7 +93,21 @@ void Reducer::sum_between_nodes() {
   }
 }
 
-std::span<const float> Reducer::reduce_and_update(const AdamStep& update, ThreadTeam& team) {
+float Reducer::length_of_sum(int n_ranks, ThreadTeam& team) {
+  std::array<double, 256> by_thread{};
+  sum_own_slice(n_ranks, team, [&](Index /*offset*/, std::span<const float> sum, int thread) {
+    const Index n = std::ssize(sum);
+float squares = 0;
+#pragma omp simd reduction(+ : squares)
+    for (Index i = 0; i < n; ++i) squares += sum[i] * sum[i];
+    by_thread.at(thread) += squares;
+  });
+  squares_[cluster_.node.rank()] = std::reduce(by_thread.begin(), by_thread.end());
+  meet();
+  return static_cast<float>(std::sqrt(std::reduce(squares_.values().begin(), squares_.values().end())));
+}
+
+std::span<const float> Reducer::reduce_and_update(AdamStep update, ThreadTeam& team) {
   Stopwatch watch;
   const auto meet_after = [&](double& phase) {
     phase += watch.lap();
@@ -112,7 +124,7 @@ std::span<const float> Reducer::reduce_and_update(const AdamStep& update, Thread
   int n_parts = cluster_.node.size();
   if (cluster_.n_nodes() > 1) {
     if (n_parts > 1) {
-      sum_own_slice(n_parts, team, [this](Index offset, std::span<const float> sum) {
+      sum_own_slice(n_parts, team, [this](Index offset, std::span<const float> sum, int /*thread*/) {
         std::ranges::copy(sum, &buffer_of(0)[offset]);
       });
       if (cluster_.node.is_first()) {
@@ -126,7 +138,13 @@ std::span<const float> Reducer::reduce_and_update(const AdamStep& update, Thread
     n_parts = 1;
   }
   sum_extras(n_parts);
-  sum_own_slice(n_parts, team, [&](Index offset, std::span<const float> sum) { update.apply(offset, sum); });
+  if (gradient_clip_ > 0) {
+    const float length = length_of_sum(n_parts, team);
+    update.gradient_scale = clipping_factor(length, gradient_clip_);
+    if (!is_usable(length)) refused() = true;
+  }
+  sum_own_slice(n_parts, team,
+                [&](Index offset, std::span<const float> sum, int /*thread*/) { update.apply(offset, sum); });
   meet_after(seconds_.sum_and_update);
   return summed_extras_;
 }

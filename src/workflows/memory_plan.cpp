@@ -98,7 +98,8 @@ MemoryNeed memory_need(Placement placement, const Footprint& footprint, const No
 
   MemoryNeed need;
   const Index weights_and_gradients = (1 + ranks) * footprint.weight_bytes;
-  need.model = weights_and_gradients + (footprint.keeps_best_weights ? 3 : 2) * footprint.weight_bytes +
+  // Adam's two moments, and a copy of all three to go back to.
+  need.model = weights_and_gradients + (footprint.keeps_best_weights ? 6 : 5) * footprint.weight_bytes +
                ranks * (footprint.rank_bytes + min_output_bytes);
   need.loading = footprint.n_cells * (offset_bytes + 1) + ranks * min_buffer_bytes;
   need.cells = footprint.column_bytes;
@@ -112,8 +113,7 @@ MemoryNeed memory_need(Placement placement, const Footprint& footprint, const No
     need.rows = scaled(footprint.coded_bytes, 1.04 * (placement == Placement::shard ? share : 1));
     need.cells += offset_bytes * footprint.n_cells;
   }
-  need.shared = (placement == Placement::stream ? 0 : need.rows) + need.cells +
-                std::max(weights_and_gradients, footprint.n_cells * (offset_bytes + 1));
+
   return need;
 }
 
@@ -121,8 +121,6 @@ MemoryPlan plan_memory(const TrainRequest& request, const Footprint& footprint, 
                        const Cluster& cluster) {
   const NodeRole node{cluster.ranks_of_node[cluster.node_index], cluster.world.size(), blocks_per_step};
   const Index budget = memory_budget(request.running, cluster, footprint.column_bytes);
-  const Index room = cluster.node.combine(std::min(budget, shared_memory_room(cluster.node)), Combine::min) +
-                     footprint.column_bytes;
 
   std::vector<Placement> candidates{request.running.placement};
   if (candidates[0] == Placement::automatic)
@@ -131,9 +129,9 @@ MemoryPlan plan_memory(const TrainRequest& request, const Footprint& footprint, 
   for (const Placement placement : candidates) {
     plan.placement = placement;
     plan.need = memory_need(placement, footprint, node);
-    if (cluster.world.all(plan.need.total() <= budget && plan.need.shared <= room)) break;
+    if (cluster.world.all(plan.need.total() <= budget)) break;
   }
-  // Too little shared memory is left to the windows, which say so and how to get more.
+
   agree(cluster.world, [&] {
     if (plan.need.total() <= budget) return;
     const bool streaming_is_no_help = memory_need(candidates[0], footprint, node).total() < plan.need.total();

@@ -34,7 +34,6 @@ struct MemoryNeed {
   Index cells = 0;    // offsets and columns
   Index model = 0;    // weights, gradients, Adam's moments and workspaces
   Index loading = 0;  // the least that reading needs; it is freed before the model is made
-  Index shared = 0;   // how much of all that is in shared windows
 
   Index total() const { return rows + cells + std::max(model, loading); }
 };

@@ -2,58 +2,97 @@
 
 #include <array>
 
+#include "checkpoint.hpp"
 #include "syncyte/core/text.hpp"
 #include "syncyte/parallel/agreement.hpp"
 
 namespace syncyte {
 namespace {
 
-namespace fs = std::filesystem;
-
 // run.json is renamed last, so a folder that has it is complete.
 constexpr std::array run_files{"latent.h5ad", "model.h5", "model.pt", "history.csv", "run.json"};
 
 }  // namespace
 
-RunDirectory::RunDirectory(fs::path path, std::span<const std::string> inputs, bool overwrite,
-                           const Communicator& ranks)
+RunDirectory::RunDirectory(std::filesystem::path path, std::span<const std::string> inputs,
+                           const RunOptions& options, const Communicator& ranks)
     : path_(std::move(path)) {
-  on_first_rank(ranks, [&] {
-    const std::string name = printable(path_.string());
-    std::error_code error;
-    if (fs::exists(path_, error) && !fs::is_directory(path_, error))
-      refuse("{} is a file. Give --out a folder.", name);
-    for (const char* file : run_files) {
-      if (!fs::exists(fs::symlink_status(path_ / file, error))) continue;
-      for (const std::string& input : inputs) require_distinct(input, path_ / file);
-      if (!overwrite)
-        refuse("{} already holds a run ({}). Give another --out, or --overwrite to replace it.", name, file);
-      if (fs::is_directory(fs::symlink_status(path_ / file)))
-        refuse("{}/{} is a folder. Move it, or give another --out.", name, file);
-    }
-    for (fs::path folder = path_; folder.has_relative_path() && !fs::exists(folder, error);
-         folder = folder.parent_path()) {
-      created_.push_back(folder);
-    }
-    fs::create_directories(path_, error);
-    if (error) refuse("The folder {} cannot be made: {}. Give another --out.", name, error.message());
-    require_writable_directory(path_, "--out");
+  try {
+    on_first_rank(ranks, [&] { prepare(inputs, options); });
+  } catch (const AgreedError&) {
+    release();
+    throw;
+  }
+  is_finished_ = !ranks.all(!is_finished_);
+}
+
+void RunDirectory::prepare(std::span<const std::string> inputs, const RunOptions& options) {
+  namespace fs = std::filesystem;
+  const std::string name = printable(path_.string());
+  std::error_code error;
+  if (fs::exists(path_, error) && !fs::is_directory(path_, error))
+    refuse("{} is a file. Give --out a folder.", name);
+  for (fs::path folder = path_; folder.has_relative_path() && !fs::exists(folder, error);
+       folder = folder.parent_path())
+    created_.push_back(folder);
+  fs::create_directories(path_, error);
+  if (error) refuse("The folder {} cannot be made: {}. Give another --out.", name, error.message());
+  require_writable_directory(path_, "--out");
+  lock_ = std::make_unique<FolderLock>(path_);
+
+  const auto has = [&](const char* file) { return fs::exists(fs::symlink_status(path_ / file, error)); };
+  const bool has_checkpoint = std::ranges::any_of(checkpoint_names, has);
+  is_finished_ = !has_checkpoint && std::ranges::all_of(run_files, has);
+  if (has_checkpoint && !options.resume && !options.overwrite) {
+    refuse(
+        "{} holds an unfinished run. Give --resume to go on with it, --overwrite to start again, or another "
+        "--out.",
+        name);
+  }
+  for (const char* file : run_files) {
+    if (!has(file)) continue;
+    for (const std::string& input : inputs) require_distinct(input, path_ / file);
+    if (!options.overwrite && !(options.resume && (has_checkpoint || is_finished_)))
+      refuse("{} already holds a run ({}). Give another --out, or --overwrite to replace it.", name, file);
+    if (fs::is_directory(fs::symlink_status(path_ / file)))
+      refuse("{}/{} is a folder. Move it, or give another --out.", name, file);
+  }
+}
+
+void RunDirectory::release() {
+  files_.clear();
+  lock_.reset();
+  std::error_code not_empty;
+  for (const std::filesystem::path& folder : created_) {
+    if (std::filesystem::is_directory(std::filesystem::symlink_status(folder, not_empty)))
+      std::filesystem::remove(folder, not_empty);
+  }
+}
+
+RunDirectory::~RunDirectory() {
+  release();
+}
+
+// The older goes first: were the job killed in between, it would be the one to resume from.
+void RunDirectory::remove_checkpoints(const Communicator& ranks) const {
+  on_first_rank(ranks, [this] {
+    for (const char* name : {checkpoint_names[1], checkpoint_names[0]}) std::filesystem::remove(path_ / name);
+  });
+}
+
+void RunDirectory::start_output(const Communicator& ranks) {
+  on_first_rank(ranks, [this] {
     for (const char* file : run_files) files_.push_back(std::make_unique<PendingFile>(path_ / file));
   });
 }
 
-RunDirectory::~RunDirectory() {
-  files_.clear();
-  std::error_code not_empty;
-  for (const fs::path& folder : created_) {
-    if (fs::is_directory(fs::symlink_status(folder, not_empty))) fs::remove(folder, not_empty);
-  }
-}
-
 void RunDirectory::commit(const Communicator& ranks) {
   on_first_rank(ranks, [this] {
+    std::error_code ignored;
+    std::filesystem::remove(path_ / run_files.back(), ignored);
     for (const auto& file : files_) file->commit();
   });
+  remove_checkpoints(ranks);
 }
 
 }  // namespace syncyte

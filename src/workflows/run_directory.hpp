@@ -3,33 +3,46 @@
 #include <memory>
 
 #include "syncyte/io/files.hpp"
-#include "syncyte/parallel/communicator.hpp"
+#include "syncyte/workflows/run_options.hpp"
 
 namespace syncyte {
 
-// The folder that a run writes. Its files get their names together, at the end, so a run that fails leaves an
-// earlier one as it was, and no folder where there was none.
+// The folder that a run writes, which no other job may write meanwhile. Its files get their names together,
+// at the end, so a run that fails leaves an earlier one's as they were, and no empty folder.
 class RunDirectory {
  public:
-  // Collective. Refuses a folder that cannot be written, or holds a run and may not be overwritten.
-  RunDirectory(std::filesystem::path path, std::span<const std::string> inputs, bool overwrite,
+  // Collective. Refuses a folder that cannot be written, is in use, or holds a run that is neither to be
+  // resumed nor overwritten.
+  RunDirectory(std::filesystem::path path, std::span<const std::string> inputs, const RunOptions& options,
                const Communicator& ranks);
   ~RunDirectory();
   RunDirectory(const RunDirectory&) = delete;
   RunDirectory& operator=(const RunDirectory&) = delete;
 
   const std::filesystem::path& path() const { return path_; }
+  // It has a whole run's files, and no checkpoint of a later one.
+  bool is_finished() const { return is_finished_; }
+
+  // These are collective.
+  void remove_checkpoints(const Communicator& ranks) const;
+  // Before any use of `pending`.
+  void start_output(const Communicator& ranks);
+  void commit(const Communicator& ranks);
+
   // Where to write the file of this name for now.
   std::filesystem::path pending(const std::string& name) const {
     return PendingFile::temporary_name(path_ / name);
   }
-  // Collective.
-  void commit(const Communicator& ranks);
 
  private:
+  void prepare(std::span<const std::string> inputs, const RunOptions& options);
+  void release();
+
   std::filesystem::path path_;
+  bool is_finished_ = false;
   // On the first rank only.
   std::vector<std::filesystem::path> created_;  // innermost first
+  std::unique_ptr<FolderLock> lock_;
   std::vector<std::unique_ptr<PendingFile>> files_;
 };
 

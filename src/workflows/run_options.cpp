@@ -1,6 +1,7 @@
 #include "syncyte/workflows/run_options.hpp"
 
 #include "syncyte/core/machine.hpp"
+#include "syncyte/core/text.hpp"
 #include "syncyte/io/files.hpp"
 #include "syncyte/parallel/agreement.hpp"
 
@@ -10,6 +11,13 @@ int choose_threads(const RunOptions& options, const Cluster& cluster) {
   // One block has too little work for more.
   constexpr int most_useful = 16;
   agree(cluster.world, [&] { require_between("--threads", options.threads.value_or(1), 1, 256); });
+  const Index fewest_cpus = cluster.world.combine(std::ssize(allowed_cpus()), Combine::min);
+  if (options.threads > fewest_cpus) {
+    cluster.surroundings->warn(fmt::format(
+        "--threads is {}, and a rank may run on only {}, so its threads will wait for one another. Leave "
+        "--threads out, or give mpirun --bind-to none or srun a larger --cpus-per-task.",
+        *options.threads, counted(fewest_cpus, "CPU")));
+  }
   return static_cast<int>(options.threads.value_or(std::min(most_useful, cluster.share_of_cpus())));
 }
 
@@ -28,6 +36,7 @@ std::filesystem::path choose_scratch(const RunOptions& options, const std::files
       scratch = std::filesystem::temp_directory_path();
     require_writable_directory(scratch, "--scratch");
   });
+  cluster.surroundings->scratch = scratch;
   return scratch;
 }
 

@@ -1,7 +1,11 @@
 #include "run_record.hpp"
 
+#include <fmt/ranges.h>
+
+#include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "syncyte/core/text.hpp"
 #include "syncyte/core/version.hpp"
 #include "syncyte/model/model.hpp"
 #include "syncyte/parallel/session.hpp"
@@ -39,12 +43,20 @@ std::string to_text(const Json& json, int indent) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
+Json device_json(const RunRecord& run) {
+  const std::optional<GpuInfo>& gpu = run.compute.gpu();
+  if (!gpu) return {};
+  return {{"ordinal", gpu->ordinal},
+          {"name", gpu->name},
+          {"uuid", fmt::format("{:02x}", fmt::join(bytes_of(std::span<const char>(gpu->uuid)), ""))},
+          {"planned_bytes", run.learner.device_planned_bytes},
+          {"peak_bytes", run.learner.device_peak_bytes},
+          {"holds_counts", run.learner.counts_on_device}};
+}
+
 Json rank_json(const RunRecord& run, const Cluster& cluster) {
   Json phases;
-  for (const PhaseTime& phase : run.engine_phases) phases[phase.name] = phase.seconds;
-  phases["sum_and_update"] = run.reducer.seconds().sum_and_update;
-  phases["between_nodes"] = run.reducer.seconds().between_nodes;
-  phases["wait_for_ranks"] = run.reducer.seconds().wait_for_ranks;
+  for (const PhaseTime& phase : run.learner.phases) phases[phase.name] = phase.seconds;
   phases["validation"] = run.result.validation_seconds;
   const MemoryUse now = memory_use();
   return {{"rank", cluster.world.rank()},
@@ -52,9 +64,10 @@ Json rank_json(const RunRecord& run, const Cluster& cluster) {
           {"host", host_name()},
           {"cpus", allowed_cpus().size()},
           {"threads", run.threads},
+          {"device", device_json(run)},
           {"read_method", run.data.read_method()},
           {"bytes_read", run.data.bytes_read()},
-          {"bytes_sent", run.reducer.bytes_sent()},
+          {"bytes_sent", run.learner.bytes_sent},
           {"node_store_bytes", run.data.rows().node_bytes()},
           {"node_planned_bytes", run.data.plan().need.total()},
           {"peak_resident_bytes", now.peak_resident_bytes},
@@ -67,10 +80,9 @@ Json rank_json(const RunRecord& run, const Cluster& cluster) {
 
 std::string history_csv(std::span<const EpochRecord> history) {
   std::string csv =
-      "epoch,elbo_train,elbo_validation,reconstruction_loss_train,reconstruction_loss_validation,kl_local_"
-      "train,"
-      "kl_local_validation,kl_global_train,kl_global_validation,train_loss,validation_loss,kl_weight,lr,"
-      "seconds\n";
+      "epoch,elbo_train,elbo_validation,reconstruction_loss_train,reconstruction_loss_validation,"
+      "kl_local_train,kl_local_validation,kl_global_train,kl_global_validation,"
+      "train_loss,validation_loss,kl_weight,lr,seconds\n";
   Index epoch = 0;
   for (const EpochRecord& record : history) {
     const LossTerms& train = record.train;
@@ -101,7 +113,7 @@ std::string run_json(const RunRecord& run, const Cluster& cluster) {
   for_each_record(all, [&](const Record& rank) { ranks.push_back(Json::parse(rank.payload)); });
 
   const Split& split = run.data.split();
-  const TrainingResult& result = run.result;
+  const TrainingProgress& result = run.result;
   const CountTotals& totals = run.data.rows().totals();
   const Json json{{"command", "train"},
                   {"cells", split.n_cells()},
@@ -117,16 +129,18 @@ std::string run_json(const RunRecord& run, const Cluster& cluster) {
                   {"ranks", cluster.world.size()},
                   {"nodes", cluster.n_nodes()},
                   {"threads", run.threads},
-                  {"engine", name_of(run.engine)},
+                  {"engine", name_of(run.compute.engine())},
+                  {"reducer", run.learner.reducer},
                   {"simd", run.request.running.simd.empty() ? simd_targets()[0] : run.request.running.simd},
-                  {"precision", "fp32"},
+                  {"precision", name_of(run.compute.precision())},
                   {"processor", processor_name()},
-                  {"weights", run.reducer.weights().size()},
+                  {"weights", run.n_weights},
                   {"blocks_per_step", split.n_strata()},
                   {"epochs", result.history.size()},
                   {"steps", result.steps},
                   {"kept_epoch", result.kept_epoch},
                   {"stopped_early", result.stopped_early},
+                  {"retreats", result.retreats},
                   {"statistics_recomputed", result.statistics_recomputed},
                   {"learning_rate", run.schedule.peak_learning_rate()},
                   {"epsilon", run.schedule.epsilon()},
@@ -141,9 +155,29 @@ std::string run_json(const RunRecord& run, const Cluster& cluster) {
                    {{"syncyte", version},
                     {"model_format", model_format_version},
                     {"mpi", MpiSession::library_version()},
-                    {"hdf5", Hdf5Node::library_version()}}},
+                    {"hdf5", Hdf5Node::library_version()},
+                    {"gpu", option_json(run.compute.gpu_versions())}}},
+                  {"identity", run.identity},
                   {"layout", ranks}};
   return to_text(json, 2) + '\n';
+}
+
+Identity identify_inputs(const std::vector<std::string>& inputs) {
+  std::vector<std::string> names;
+  for (const std::filesystem::path input : inputs) names.push_back(input.filename().string());
+  return {{"the input", list_names(names)}};
+}
+
+Identity read_identity(const std::filesystem::path& path) {
+  try {
+    const Json json = Json::parse(std::ifstream(path));
+    Identity identity = identify_inputs(json.at("options").at("data"));
+    identity.merge(json.at("identity").get<Identity>());
+    return identity;
+  } catch (const Json::exception&) {
+    refuse("{} is not the record of a run. Give another --out, or --overwrite in place of --resume.",
+           printable(path.string()));
+  }
 }
 
 }  // namespace syncyte

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "compute.hpp"
+#include "run_identity.hpp"
 #include "syncyte/core/machine.hpp"
 #include "trainer.hpp"
 
@@ -14,10 +16,11 @@ struct RunRecord {
   const CellColumns& columns;
   const TrainingData& data;
   const Schedule& schedule;
-  const TrainingResult& result;
-  const Reducer& reducer;
-  EngineKind engine;
-  std::vector<PhaseTime> engine_phases;
+  const TrainingProgress& result;
+  const Identity& identity;
+  const Compute& compute;
+  Index n_weights;
+  LearnerFacts learner;
   int threads;
   MemoryUse after_training;
   double load_seconds;
@@ -27,5 +30,9 @@ struct RunRecord {
 
 // Collective over the world.
 std::string run_json(const RunRecord& run, const Cluster& cluster);
+
+// From the run.json of a finished run. It has the inputs too, by name.
+Identity read_identity(const std::filesystem::path& path);
+Identity identify_inputs(const std::vector<std::string>& inputs);
 
 }  // namespace syncyte

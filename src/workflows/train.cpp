@@ -4,26 +4,17 @@
 
 #include <cmath>
 
+#include "checkpoint.hpp"
 #include "latent_file.hpp"
 #include "run_directory.hpp"
 #include "run_record.hpp"
 #include "syncyte/core/text.hpp"
 #include "syncyte/model/model.hpp"
 #include "syncyte/parallel/agreement.hpp"
+#include "syncyte/parallel/watchdog.hpp"
 
 namespace syncyte {
 namespace {
-
-EngineKind check_request(const TrainRequest& request, const Cluster& cluster) {
-  EngineKind engine = EngineKind::cpu;
-  agree(cluster.world, [&] {
-    check(request.model);
-    check(request.training);
-    engine = choose_engine(request.running.engine, request.model, !request.data.size_factor_key.empty());
-    if (!request.running.simd.empty()) use_simd_target(request.running.simd);
-  });
-  return engine;
-}
 
 void report_data(const TrainRequest& request, const Dataset& dataset, const TrainingData& data,
                  double seconds, Reporter& reporter) {
@@ -47,19 +38,13 @@ void report_data(const TrainRequest& request, const Dataset& dataset, const Trai
   }
 }
 
-void report_plan(const TrainRequest& request, EngineKind engine, const Split& split, const Schedule& schedule,
-                 const Cluster& cluster, int threads, Reporter& reporter) {
-  const auto obstacle = beyond_cpu_engine(request.model, !request.data.size_factor_key.empty());
-  if (obstacle && request.running.engine == EngineKind::automatic) {
-    reporter.say(fmt::format(
-        "The cpu engine does not cover {}; using the torch engine, which is several times slower.",
-        *obstacle));
-  }
-  reporter.say(fmt::format(
-      "Training on {}, validating on {}: {} of up to {} a step, {} engine, {} on {}, {} each.",
-      counted(split.training().size(), "cell"), with_commas(split.validation().size()),
-      counted(split.n_strata(), "block"), counted(request.training.batch_size, "cell"), name_of(engine),
-      counted(cluster.world.size(), "rank"), counted(cluster.n_nodes(), "node"), counted(threads, "thread")));
+void report_plan(const TrainRequest& request, const Compute& compute, const Split& split,
+                 const Schedule& schedule, const Cluster& cluster, int threads, Reporter& reporter) {
+  reporter.say(fmt::format("Training on {}, validating on {}: {} of up to {} a step, {}, {} on {}, {} each.",
+                           counted(split.training().size(), "cell"), with_commas(split.validation().size()),
+                           counted(split.n_strata(), "block"), counted(request.training.batch_size, "cell"),
+                           compute.describe(), counted(cluster.world.size(), "rank"),
+                           counted(cluster.n_nodes(), "node"), counted(threads, "thread")));
   reporter.say(fmt::format("Schedule: {}.", schedule.describe()));
   if (split.n_strata() < cluster.world.size()) {
     reporter.warn(
@@ -75,95 +60,212 @@ void report_plan(const TrainRequest& request, EngineKind engine, const Split& sp
   }
 }
 
-// obs is not counted: it may be of any size, and the point is to catch a disk that is all but full.
+// With three checkpoints, as there are while one is written. obs is not counted: it may be of any size, and
+// the point is to catch a disk that is all but full.
 Index least_output_bytes(const ParameterLayout& layout, Index n_cells) {
-  return static_cast<Index>(sizeof(float)) * (n_cells * layout.options.n_latent + 2 * layout.n_weights);
+  return static_cast<Index>(sizeof(float)) * (n_cells * layout.options.n_latent + 9 * layout.n_weights);
+}
+
+// The checkpoint to go on from, if there is one. Its K is the run's, whatever the ranks are now.
+std::optional<Checkpoint> checkpoint_to_resume(TrainRequest& request, const Communicator& world,
+                                               Reporter& reporter) {
+  if (!request.running.resume) return std::nullopt;
+  std::optional<Checkpoint> checkpoint = find_checkpoint(request.out, world, reporter);
+  if (!checkpoint) return std::nullopt;
+  agree(world, [&] { require_same(identify_options(request), checkpoint->identity, request.out); });
+  request.training.blocks_per_step = std::stoll(checkpoint->identity.at("--blocks-per-step"));
+  return checkpoint;
+}
+
+// A run whose input is loaded.
+struct Run {
+  const TrainRequest& request;
+  const Cluster& cluster;
+  ThreadTeam& team;
+  Reporter& reporter;
+  const Stopwatch& since_start;
+  Compute& compute;
+  RunDirectory& out;
+  const std::filesystem::path& scratch;
+  const Dataset& dataset;
+  const CellColumns& columns;
+  const ParameterLayout& layout;
+  const TrainingData& data;
+  Store& store;
+  const LibraryPrior& prior;
+  const Identity& identity;
+};
+
+void start_state(const Run& run, const std::optional<Checkpoint>& checkpoint, TrainingState& state) {
+  if (checkpoint) {
+    agree(run.cluster.world, [&] { require_same(run.identity, checkpoint->identity, run.out.path()); });
+    restore(*checkpoint, run.layout, state, run.cluster);
+    return run.reporter.say(state.progress.finished
+                                ? "The training was finished; writing the results."
+                                : fmt::format("Resuming after step {}.", with_commas(state.progress.steps)));
+  }
+  run.out.remove_checkpoints(run.cluster.world);
+  if (run.cluster.node.is_first()) {
+    initialize_weights(run.layout, run.request.training.seed, state.last.view().weights);
+    initialize_statistics(run.layout, state.last.view().statistics);
+  }
+  state.last.publish();
+}
+
+// The cells that this rank trains and validates on.
+void for_each_used_block(const Run& run, const std::function<void(CellList)>& visit) {
+  const Split& split = run.data.split();
+  const Index block_cells = run.data.max_block_cells();
+  std::vector<Index> cells;
+  for (const Range slots : split.slots_of_rank(run.cluster.world.rank(), run.cluster.world.size())) {
+    for (Index i = 0; i < slots.pieces(block_cells); ++i) {
+      const Range piece = slots.piece(i, block_cells);
+      cells.clear();
+      for (Index slot = piece.begin; slot < piece.end; ++slot) cells.push_back(split.cell_in_slot(slot));
+      visit(cells);
+    }
+  }
+}
+
+void fit(const Run& run, Sampler& sampler, const Schedule& schedule, TrainingState& state,
+         RunRecord& record) {
+  const Communicator& world = run.cluster.world;
+  const TrainingOptions& options = run.request.training;
+  const LearnerSetup setup{
+      run.layout,
+      run.prior,
+      run.store,
+      run.data.max_block_cells(),
+      std::max<Index>(1, run.data.split().strata_of_rank(world.rank(), world.size()).size()),
+      run.team,
+      Mode::training,
+      static_cast<float>(options.gradient_clip_val.value_or(0)),
+      [&](const auto& visit) { for_each_used_block(run, visit); }};
+  const std::unique_ptr<Learner> learner = run.compute.make_learner(setup, state.last.view(), sampler);
+  report_plan(run.request, run.compute, run.data.split(), schedule, run.cluster, run.team.size(),
+              run.reporter);
+  const auto save = [&] {
+    if (state.progress.finished) {
+      record.after_training = memory_use();
+      record.learner = learner->facts();
+    }
+    save_checkpoint(run.out.path(), run.identity, run.layout, state, world);
+  };
+  Trainer({options, run.request.running, schedule, run.data, sampler, *learner, setup.mode, state, save,
+           run.since_start, run.cluster, run.reporter})
+      .run();
+  const TrainingProgress& result = state.progress;
+  run.reporter.say(fmt::format("Trained {} in {}, at {} cells/s.",
+                               counted(std::ssize(result.history), "epoch"), format_duration(result.seconds),
+                               with_commas(std::llround(result.cells / result.seconds))));
+}
+
+// What the first rank does alone, it does while there is no engine, so that it needs no more than the others.
+void write_results(const Run& run, const TrainingState& state, RunRecord& record) {
+  set_phase("the writing of the results");
+  const Stopwatch watch;
+  const Communicator& world = run.cluster.world;
+  const ModelOptions& options = run.request.model;
+  const Index seed = run.request.training.seed;
+  const Snapshot& trained = state.last.view();
+  run.out.start_output(world);
+  const std::filesystem::path latent = run.out.pending("latent.h5ad");
+  malloc_trim(0);
+  start_latent_file(latent, run.dataset, options.n_latent, world, run.reporter);
+  malloc_trim(0);
+  {
+    std::vector<Index> trial;
+    for_each_used_block(run, [&](CellList cells) {
+      if (trial.empty()) trial.assign(cells.begin(), cells.end());
+    });
+    const auto engine = run.compute.make_engine({run.layout, run.prior, trained.weights, trained.statistics,
+                                                 run.store, run.data.max_block_cells(), run.team},
+                                                trial);
+    LatentEncoder encoder(*engine, options, seed, run.team);
+    fill_latent_file({latent, run.scratch, run.dataset, run.data, encoder}, world, run.reporter);
+  }
+  malloc_trim(0);
+  on_first_rank(world, [&] {
+    const Model model{options, run.columns.registry, run.prior, seed,
+                      to_tensors(run.layout, trained.weights, trained.statistics)};
+    save_model(model, run.out.pending("model.h5"));
+    export_to_scvi(model, run.out.pending("model.pt"));
+    write_text_file(run.out.pending("history.csv"), history_csv(state.progress.history));
+  });
+  malloc_trim(0);
+  record.output_seconds = watch.seconds();
+  record.total_seconds = run.since_start.seconds();
+  const std::string json = run_json(record, run.cluster);
+  on_first_rank(world, [&] { write_text_file(run.out.pending("run.json"), json); });
+  run.out.commit(world);
+  run.reporter.say(fmt::format(
+      "Wrote {}: latent.h5ad (for scanpy), model.pt (for scvi-tools), model.h5, history.csv and run.json.",
+      printable(run.out.path().string())));
 }
 
 }  // namespace
 
-void train(const TrainRequest& request, const Cluster& cluster, Reporter& reporter) {
-  const Stopwatch whole_run;
+void train(const TrainRequest& given, const Cluster& cluster, Reporter& reporter) {
+  const Stopwatch since_start;
   const Communicator& world = cluster.world;
-  const EngineKind engine_kind = check_request(request, cluster);
+  TrainRequest request = given;
+  agree(world, [&] {
+    check(request.model);
+    check(request.training);
+  });
   ThreadTeam team(choose_threads(request.running, cluster));
+  RunDirectory out(request.out, request.inputs, request.running, world);
+  if (request.running.resume && out.is_finished()) {
+    Identity identity = identify_options(request);
+    identity.merge(identify_inputs(request.inputs));
+    on_first_rank(world, [&] { require_same(identity, read_identity(out.path() / "run.json"), out.path()); });
+    return reporter.say(
+        fmt::format("The run in {} is finished; there is nothing to resume.", printable(request.out)));
+  }
+  const std::optional<Checkpoint> checkpoint = checkpoint_to_resume(request, world, reporter);
+  request.training.blocks_per_step = request.training.blocks_per_step.value_or(world.size());
+  Compute compute(request.running, request.model, !request.data.size_factor_key.empty(), cluster, reporter);
 
-  RunDirectory out(request.out, request.inputs, request.running.overwrite, world);
+  set_phase("loading");
   const std::filesystem::path scratch = choose_scratch(request.running, out.path(), cluster);
-  const Dataset dataset(request.inputs, request.data, {cluster, team, reporter, scratch});
-
+  const Dataset dataset(request.inputs, request.data,
+                        {cluster, team, reporter, scratch, request.running.max_memory});
   const CellColumns columns = load_cell_columns(dataset, request.data, cluster);
   const ParameterLayout layout(request.model, columns.registry.shape());
-  const TrainingData data({request, dataset, columns, layout, engine_kind, scratch}, cluster, team, reporter);
-  on_first_rank(world,
-                [&] { require_room(out.path(), least_output_bytes(layout, dataset.n_cells()), "--out"); });
+  on_first_rank(world, [&] {
+    // A model that is too large for the memory is better refused for that.
+    if (layout.n_weights < available_memory_bytes() / 32)
+      require_room(out.path(), least_output_bytes(layout, dataset.n_cells()), "--out");
+  });
+  const TrainingData data({request, dataset, columns, layout, compute.engine(), scratch}, cluster, team,
+                          reporter);
   Store store(columns, data.rows());
   const LibraryPrior prior = measure_library_prior(data, store, layout, world, team);
-  const double load_seconds = whole_run.seconds();
+  Identity identity = identify_options(request);
+  identity.merge(identify_data(data, columns, store, world, team));
+  const double load_seconds = since_start.seconds();
   report_data(request, dataset, data, load_seconds, reporter);
 
-  Reducer reducer(cluster, layout, Trainer::extras_for(layout));
-  std::vector<float> statistics(layout.n_statistics);
-  if (cluster.node.is_first()) initialize_weights(layout, request.training.seed, reducer.weights());
-  initialize_statistics(layout, statistics);
-  reducer.meet();
-  std::unique_ptr<Engine> engine;
-  const auto start_engine = [&] {
-    agree(world, [&] {
-      engine = make_engine(
-          engine_kind, {layout, prior, reducer.weights(), statistics, store, data.max_block_cells(), team});
-    });
-  };
-  start_engine();
-
+  const Run run{request, cluster, team,   reporter, since_start, compute, out,     scratch,
+                dataset, columns, layout, data,     store,       prior,   identity};
+  TrainingState state(cluster, layout, request.training.early_stopping);
+  start_state(run, checkpoint, state);
   Sampler sampler(data.split(), data.sampler_options());
   const Schedule schedule(request.training, data.split().training().end, sampler.steps_per_epoch(),
                           data.split().n_strata());
-  report_plan(request, engine_kind, data.split(), schedule, cluster, team.size(), reporter);
-  MemoryUse after_training;
-  const TrainingResult result = [&] {
-    Trainer trainer(
-        {request.training, schedule, data, sampler, *engine, reducer, statistics, world, team, reporter});
-    TrainingResult trained = trainer.run();
-    after_training = memory_use();
-    return trained;
-  }();
-  reporter.say(fmt::format("Trained {} in {}, at {} cells/s.", counted(std::ssize(result.history), "epoch"),
-                           format_duration(result.seconds),
-                           with_commas(std::llround(result.cells / result.seconds))));
-
-  const Stopwatch output;
-  const std::vector<PhaseTime> phases = engine->phase_times();
-  // What the first rank does alone, it does in the memory that the engine has given up.
-  const auto stop_engine = [&] {
-    engine.reset();
-    malloc_trim(0);
-  };
-  stop_engine();
-  const std::filesystem::path latent = out.pending("latent.h5ad");
-  start_latent_file(latent, dataset, request.model.n_latent, world, reporter);
-  malloc_trim(0);
-  start_engine();
-  LatentEncoder encoder(*engine, request.model, request.training.seed, team);
-  fill_latent_file({latent, scratch, dataset, data, encoder}, world, reporter);
-  stop_engine();
-  on_first_rank(world, [&] {
-    const Model model{request.model, columns.registry, prior, request.training.seed,
-                      to_tensors(layout, reducer.weights(), statistics)};
-    save_model(model, out.pending("model.h5"));
-    export_to_scvi(model, out.pending("model.pt"));
-    write_text_file(out.pending("history.csv"), history_csv(result.history));
-  });
-  malloc_trim(0);
-  const std::string json =
-      run_json({request, dataset, columns, data, schedule, result, reducer, engine_kind, phases, team.size(),
-                after_training, load_seconds, output.seconds(), whole_run.seconds()},
-               cluster);
-  on_first_rank(world, [&] { write_text_file(out.pending("run.json"), json); });
-  out.commit(world);
-  reporter.say(fmt::format(
-      "Wrote {}: latent.h5ad (for scanpy), model.pt (for scvi-tools), model.h5, history.csv and run.json.",
-      printable(out.path().string())));
+  RunRecord record{.request = request,
+                   .dataset = dataset,
+                   .columns = columns,
+                   .data = data,
+                   .schedule = schedule,
+                   .result = state.progress,
+                   .identity = identity,
+                   .compute = compute,
+                   .n_weights = layout.n_weights,
+                   .threads = team.size(),
+                   .load_seconds = load_seconds};
+  if (!state.progress.finished) fit(run, sampler, schedule, state, record);
+  write_results(run, state, record);
 }
 
 }  // namespace syncyte

@@ -4,6 +4,8 @@
 
 #include "syncyte/core/text.hpp"
 #include "syncyte/parallel/agreement.hpp"
+#include "syncyte/parallel/signals.hpp"
+#include "syncyte/parallel/watchdog.hpp"
 
 namespace syncyte {
 namespace {
@@ -12,25 +14,27 @@ namespace {
 constexpr Index steps_to_settle = 1000;
 constexpr Index blocks_to_recompute_from = 200;
 
+// The state to go back to is renewed at the end of an epoch, within these bounds on the steps since.
+constexpr Index least_steps_between_states = 100;
+constexpr Index most_steps_between_states = 5000;
+constexpr Index max_retreats = 4;
+constexpr double retreat_rate_factor = 0.3;
+
 double elbo(const LossTerms& terms) {
   return terms.loss(1) / terms.cells;
 }
 
 }  // namespace
 
-Trainer::Trainer(const Parts& parts)
-    : parts_(parts),
-      adam_(parts.reducer.weights(), parts.reducer.owned(), parts.options.weight_decay,
-            parts.schedule.epsilon()),
-      stopping_(parts.options.early_stopping_min_delta),
-      best_weights_(parts.options.early_stopping ? parts.reducer.owned().size() : 0),
-      best_statistics_(parts.statistics.size()) {
-  result_.history.reserve(std::min<Index>(parts.schedule.epochs(), 100'000));
+Trainer::Trainer(Parts parts)
+    : parts_(std::move(parts)), ranks_(parts_.cluster.world), progress_(parts_.state.progress) {
+  for (auto* history : {&progress_.history, &parts_.state.progress.history})
+    history->reserve(std::min<Index>(parts_.schedule.epochs(), 100'000));
 }
 
 void Trainer::add_over_ranks(LossTerms& terms) const {
   std::array sums{terms.cells, terms.reconstruction, terms.kl_latent, terms.kl_library};
-  parts_.ranks.combine_each<double>(sums, Combine::sum);
+  ranks_.combine_each<double>(sums, Combine::sum);
   terms = {sums[0], sums[1], sums[2], sums[3]};
 }
 
@@ -44,175 +48,243 @@ Index Trainer::cells_to_average_over(const Step& step) const {
                   std::min(split.training().size(), split.n_strata() * parts_.options.batch_size));
 }
 
-bool Trainer::run_step(Index number, EpochRecord& record) {
+StepNews Trainer::take_step() {
+  const Index number = progress_.steps++;
   const Step step = parts_.sampler.step(number);
   for (const Range slots : step.upcoming_slots) parts_.data.rows().expect(slots);
+  EpochRecord& record = progress_.epoch;
   record.kl_weight = parts_.schedule.kl_weight(number);
-  record.learning_rate = rate_factor_ * parts_.schedule.learning_rate(number);
-  const AdamStep update = adam_.next_step(record.learning_rate);
+  record.learning_rate = progress_.rate_factor * parts_.schedule.learning_rate(number);
+  progress_.cells += static_cast<double>(step.cells);
 
-  const bool alone = parts_.ranks.size() == 1 && parts_.engine.applies_updates();
-  const std::span<float> extras = parts_.reducer.extras();
-  const Pass pass{.mode = Mode::training,
-                  .noise = Noise(parts_.options.seed, Purpose::training, number),
-                  .kl_weight = static_cast<float>(record.kl_weight),
-                  .loss_scale = 1 / static_cast<float>(cells_to_average_over(step)),
-                  .gradient = parts_.reducer.gradient(),
-                  .statistics = extras.first(parts_.statistics.size()),
-                  .update = alone ? &update : nullptr};
+  const RunOptions& running = parts_.running;
+  StepOrder order{
+      .own_blocks = step.own_blocks,
+      .cells = step.cells,
+      .blocks = step.blocks,
+      .pass = {.mode = parts_.mode,
+               .noise = Noise(parts_.options.seed, Purpose::training, number),
+               .kl_weight = static_cast<float>(record.kl_weight),
+               .loss_scale = 1 / static_cast<float>(cells_to_average_over(step))},
+      .adam = AdamRule::at(number + 1, record.learning_rate, parts_.options.weight_decay,
+                           parts_.schedule.epsilon()),
+      .votes = {
+          .stop = stop_signal() != 0 || parts_.since_start.seconds() >= running.max_time.value_or(INFINITY),
+          .checkpoint = since_checkpoint_.seconds() >= running.checkpoint_every.value_or(INFINITY)}};
   try {
-    const LossTerms terms = parts_.engine.run(step.own_blocks, pass);
-    record.train += terms;
-    record.train_loss += terms.loss(record.kl_weight);
-    extras.back() = static_cast<float>(terms.loss(1) / static_cast<double>(step.cells));
+    return parts_.learner.step(order);
   } catch (const InputError&) {
-    // A damaged page of a streamed file. The NaN tells the other ranks, at this same step.
+    // A damaged page of a streamed file.
     reading_error_ = std::current_exception();
-    extras.back() = NAN;
+    order.own_blocks = {};
+    order.failed = true;
+    return parts_.learner.step(order);
   }
+}
 
-  const std::span<const float> sums = alone ? extras : parts_.reducer.reduce_and_update(update, parts_.team);
-  if (!std::isfinite(sums.back())) return false;
-  for (std::size_t i = 0; i < parts_.statistics.size(); ++i) {
-    parts_.statistics[i] +=
-        batch_norm_momentum * (sums[i] / static_cast<float>(step.blocks) - parts_.statistics[i]);
+StepNews Trainer::take_steps() {
+  set_phase("training");
+  const Schedule& schedule = parts_.schedule;
+  const Index end = std::min({schedule.steps(), (epoch() + 1) * parts_.sampler.steps_per_epoch(),
+                              parts_.state.progress.steps + most_steps_between_states});
+  StepNews news;
+  while (progress_.steps < end && !news.diverged && !news.votes.stop && !news.votes.checkpoint) {
+    news = take_step();
+    if (!news.loss || news.diverged) continue;
+    recent_loss_ = std::lerp<double>(recent_loss_.value_or(*news.loss), *news.loss, 0.04);
+    std::array<char, 64> text{};
+    const auto written = fmt::format_to_n(text.data(), text.size(), "epoch {}/{}, ELBO {:.1f}", epoch() + 1,
+                                          schedule.epochs(), *recent_loss_);
+    parts_.reporter.progress({"Training",
+                              static_cast<double>(progress_.steps),
+                              static_cast<double>(schedule.steps()),
+                              progress_.cells / (progress_.seconds + uncounted_.seconds()),
+                              {text.data(), written.out}});
   }
-  recent_loss_ += (sums.back() - recent_loss_) / static_cast<double>(std::min<Index>(number + 1, 50));
-  result_.cells += static_cast<double>(step.cells);
-  ++result_.steps;
-  return true;
+  const StepNews rest = parts_.learner.finish();
+
+  StepSums sums = parts_.learner.take_sums();
+  add_over_ranks(sums.terms);
+  progress_.epoch.train += sums.terms;
+  progress_.epoch.train_loss += ranks_.combine(sums.weighted_loss, Combine::sum);
+  const double seconds = uncounted_.lap();
+  progress_.epoch.seconds += seconds;
+  progress_.seconds += seconds;
+  return {.diverged = news.diverged || rest.diverged,
+          .votes = {news.votes.stop || rest.votes.stop, news.votes.checkpoint || rest.votes.checkpoint}};
 }
 
 LossTerms Trainer::validate(Index epoch) {
-  const Stopwatch watch;
+  set_phase("validation");
   LossTerms terms;
   const Pass pass{.noise = Noise(parts_.options.seed, Purpose::validation, epoch)};
-  agree(parts_.ranks, [&] {
+  agree(ranks_, [&] {
     for (Index i = 0; i < parts_.sampler.n_validation_blocks(); ++i) {
       const CellList block = parts_.sampler.validation_block(i);
-      terms += parts_.engine.run({&block, 1}, pass);
+      terms += parts_.learner.engine().run({&block, 1}, pass);
     }
   });
   add_over_ranks(terms);
-  result_.validation_seconds += watch.seconds();
   return terms;
 }
 
-bool Trainer::run_epoch(Index epoch, EpochRecord& record) {
-  const Stopwatch watch;
-  const Schedule& schedule = parts_.schedule;
-  const Range steps = Range{0, schedule.steps()}.piece(epoch, parts_.sampler.steps_per_epoch());
-  for (Index step = steps.begin; step < steps.end; ++step) {
-    if (!run_step(step, record)) return false;
-    std::array<char, 64> text{};
-    const auto written = fmt::format_to_n(text.data(), text.size(), "epoch {}/{}, ELBO {:.1f}", epoch + 1,
-                                          schedule.epochs(), recent_loss_);
-    parts_.reporter.progress({"Training",
-                              static_cast<double>(step + 1),
-                              static_cast<double>(schedule.steps()),
-                              result_.cells / watch_.seconds(),
-                              {text.data(), written.out}});
-  }
-  add_over_ranks(record.train);
-  record.train_loss = parts_.ranks.combine(record.train_loss, Combine::sum);
-  record.validation = validate(epoch);
-  record.seconds = watch.seconds();
-
-  // The last update has not shown in any loss yet.
-  const auto own = slice(parts_.reducer.weights(), parts_.reducer.owned());
-  int not_finite = 0;
-  for (const float weight : own) not_finite |= static_cast<int>(!std::isfinite(weight));
-  return parts_.ranks.all(not_finite == 0);
+bool Trainer::end_epoch() {
+  EpochRecord& record = progress_.epoch;
+  record.validation = validate(epoch());
+  const double seconds = uncounted_.lap();
+  for (double* total : {&record.seconds, &progress_.seconds, &progress_.validation_seconds})
+    *total += seconds;
+  if (!std::isfinite(record.validation.loss(1))) return false;
+  review(record);
+  progress_.history.push_back(std::exchange(record, {}));
+  return true;
 }
 
-bool Trainer::review(Index epoch, const EpochRecord& record) {
+void Trainer::review(const EpochRecord& record) {
   const TrainingOptions& options = parts_.options;
   const bool validated = record.validation.cells > 0;
   parts_.reporter.log(fmt::format(
-      "Epoch {}/{}: ELBO {:.2f}{}, KL weight {:.3g}, {} cells/s, {} left", epoch + 1,
+      "Epoch {}/{}: ELBO {:.2f}{}, KL weight {:.3g}, {} cells/s, {} left", epoch() + 1,
       parts_.schedule.epochs(), elbo(record.train),
       validated ? fmt::format(", validation {:.2f}", elbo(record.validation)) : "", record.kl_weight,
       with_commas(std::llround(record.train.cells / record.seconds)),
-      format_duration(watch_.seconds() * static_cast<double>(parts_.schedule.steps() - result_.steps) /
-                      static_cast<double>(result_.steps))));
-  if (!validated) return false;
+      format_duration(progress_.seconds * static_cast<double>(parts_.schedule.steps() - progress_.steps) /
+                      static_cast<double>(progress_.steps))));
+  if (!validated) return;
 
-  slowing_.record(elbo(record.validation));
-  if (options.reduce_lr_on_plateau && slowing_.length() > options.lr_patience) {
-    slowing_.recount();
-    rate_factor_ *= options.lr_factor;
+  progress_.slowing.record(elbo(record.validation), 0);
+  if (options.reduce_lr_on_plateau && progress_.slowing.length > options.lr_patience) {
+    progress_.slowing.length = 0;
+    progress_.rate_factor *= options.lr_factor;
     parts_.reporter.say(fmt::format("The validation ELBO has levelled off; the learning rate is now {:.3g}.",
-                                    rate_factor_ * parts_.schedule.peak_learning_rate()));
+                                    progress_.rate_factor * parts_.schedule.peak_learning_rate()));
   }
-  if (!options.early_stopping) return false;
-  if (!stopping_.record(elbo(record.validation)))
-    return stopping_.length() >= options.early_stopping_patience;
-  std::ranges::copy(slice(parts_.reducer.weights(), parts_.reducer.owned()), best_weights_.begin());
-  std::ranges::copy(parts_.statistics, best_statistics_.begin());
-  best_steps_ = result_.steps;
-  result_.kept_epoch = epoch;
-  return false;
+  if (!parts_.state.best) return;
+  if (!progress_.stopping.record(elbo(record.validation), options.early_stopping_min_delta)) {
+    progress_.stopped_early = progress_.stopping.length >= options.early_stopping_patience;
+    return;
+  }
+  parts_.state.best->take(parts_.learner);
+  progress_.best_steps = progress_.steps;
+  progress_.kept_epoch = epoch();
+}
+
+void Trainer::keep_state() {
+  parts_.state.last.take(parts_.learner);
+  parts_.state.progress = progress_;
+}
+
+void Trainer::retreat() {
+  agree(ranks_, [this] {
+    if (reading_error_) std::rethrow_exception(reading_error_);
+  });
+  const std::string news =
+      fmt::format("Training diverged in epoch {}: a loss or a gradient is not finite.", epoch() + 1);
+  TrainingProgress& good = parts_.state.progress;
+  if (good.retreats == max_retreats) {
+    // So that a run which resumes with a cure starts from its own rate.
+    good.rate_factor /= std::pow(retreat_rate_factor, std::exchange(good.retreats, 0));
+    parts_.save_checkpoint();
+    throw AgreedError(
+        fmt::format("{} {} lower learning rates did not help. The checkpoint has the last good state: go on "
+                    "with --resume and a lower --lr or a --gradient-clip-val, or start again with "
+                    "--var-activation softplus. Standardise any continuous covariates.",
+                    news, max_retreats),
+        false);
+  }
+  ++good.retreats;
+  good.rate_factor *= retreat_rate_factor;
+  good.seconds = progress_.seconds;
+  progress_ = good;
+  parts_.learner.load(parts_.state.last.view());
+  parts_.reporter.warn(fmt::format("{} Going back to step {}, with a learning rate of {:.3g}.", news,
+                                   with_commas(good.steps),
+                                   good.rate_factor * parts_.schedule.peak_learning_rate()));
+}
+
+void Trainer::stop() {
+  const auto signal = static_cast<int>(ranks_.combine<Index>(stop_signal(), Combine::max));
+  throw Stopped(
+      fmt::format("Stopped by {} after step {} of {}, with a checkpoint saved. Add --resume to go on.",
+                  signal == 0 ? "--max-time" : signal_name(signal), with_commas(progress_.steps),
+                  with_commas(parts_.schedule.steps())),
+      signal);
 }
 
 // The mean of the statistics of some training blocks, under the final weights.
 void Trainer::recompute_statistics() {
   const Index steps = std::min(parts_.sampler.steps_per_epoch(),
                                divide_up(blocks_to_recompute_from, parts_.data.split().n_strata()));
-  std::vector<float> of_step(parts_.statistics.size());
+  const std::span<float> statistics = parts_.state.last.view().statistics;
+  std::vector<float> of_step(statistics.size());
   std::vector<double> sums(of_step.size());
   double cells = 0;
-  agree(parts_.ranks, [&] {
+  agree(ranks_, [&] {
     for (Index number = 0; number < steps; ++number) {
       const Step step = parts_.sampler.step(number);
-      parts_.engine.run(step.own_blocks, {.mode = Mode::training,
-                                          .noise = Noise(parts_.options.seed, Purpose::settling, number),
-                                          .statistics = of_step});
+      parts_.learner.engine().run(step.own_blocks,
+                                  {.mode = Mode::training,
+                                   .noise = Noise(parts_.options.seed, Purpose::settling, number),
+                                   .statistics = of_step});
       const double cells_per_block = static_cast<double>(step.cells) / static_cast<double>(step.blocks);
       for (std::size_t i = 0; i < sums.size(); ++i) sums[i] += cells_per_block * of_step[i];
       cells += static_cast<double>(step.cells);
     }
   });
-  parts_.ranks.combine_each(std::span(sums), Combine::sum);
-  for (std::size_t i = 0; i < sums.size(); ++i) parts_.statistics[i] = static_cast<float>(sums[i] / cells);
-  result_.statistics_recomputed = true;
+  ranks_.combine_each(std::span(sums), Combine::sum);
+  for (std::size_t i = 0; parts_.cluster.node.is_first() && i < sums.size(); ++i)
+    statistics[i] = static_cast<float>(sums[i] / cells);
+  parts_.state.last.publish();
+  parts_.state.progress.statistics_recomputed = true;
 }
 
-TrainingResult Trainer::run() {
-  watch_.lap();
-  for (Index epoch = 0; epoch < parts_.schedule.epochs() && !result_.stopped_early; ++epoch) {
-    EpochRecord record;
-    if (run_epoch(epoch, record)) {
-      result_.history.push_back(record);
-      result_.stopped_early = review(epoch, record);
+void Trainer::choose_weights() {
+  const bool has_best = progress_.best_steps > 0 && parts_.state.best;
+  if (has_best) {
+    parts_.learner.load(parts_.state.best->view());
+    parts_.reporter.say(fmt::format("{} the weights of epoch {}, which had the best validation ELBO, {:.2f}.",
+                                    progress_.stopped_early ? "Stopped early. Keeping" : "Keeping",
+                                    progress_.kept_epoch + 1,
+                                    elbo(progress_.history[progress_.kept_epoch].validation)));
+  } else {
+    progress_.kept_epoch = epoch() - 1;
+  }
+  progress_.finished = true;
+  keep_state();
+  const bool has_statistics = parts_.mode == Mode::training && !parts_.state.last.view().statistics.empty();
+  if (has_statistics && (has_best ? progress_.best_steps : progress_.steps) < steps_to_settle)
+    recompute_statistics();
+}
+
+void Trainer::run() {
+  const StopOnInterrupt interrupts;
+  parts_.learner.load(parts_.state.last.view());
+  const auto is_done = [this] {
+    return progress_.steps >= parts_.schedule.steps() || progress_.stopped_early;
+  };
+  uncounted_.lap();
+  while (!is_done() || progress_.epoch.train.cells > 0) {
+    const StepNews news = take_steps();
+    const bool ends_epoch = progress_.steps >= std::min(parts_.schedule.steps(),
+                                                        (epoch() + 1) * parts_.sampler.steps_per_epoch());
+    const Index best_steps = progress_.best_steps;
+    if (news.diverged || (ends_epoch && !end_epoch())) {
+      retreat();
       continue;
     }
-    agree(parts_.ranks, [this] {
-      if (reading_error_) std::rethrow_exception(reading_error_);
-    });
-    const std::string news = fmt::format(
-        "Training diverged in epoch {}: the loss or the weights are not finite. Give a lower --lr, and "
-        "standardise any continuous covariates.",
-        epoch + 1);
-    if (best_steps_ == 0) throw AgreedError(news, false);
-    parts_.reporter.warn(news);
-    result_.stopped_early = true;
+    if (is_done()) break;
+    const bool saves = news.votes.stop || news.votes.checkpoint;
+    // The best weights are part of the state, so it moves on whenever they do.
+    if (saves || progress_.best_steps != best_steps ||
+        progress_.steps - parts_.state.progress.steps >= least_steps_between_states)
+      keep_state();
+    if (!saves) continue;
+    parts_.save_checkpoint();
+    since_checkpoint_.lap();
+    if (news.votes.stop) stop();
   }
-  result_.seconds = watch_.seconds();
-
-  if (best_steps_ > 0) {
-    std::ranges::copy(best_weights_, slice(parts_.reducer.weights(), parts_.reducer.owned()).begin());
-    std::ranges::copy(best_statistics_, parts_.statistics.begin());
-    parts_.reducer.meet();
-    parts_.reporter.say(fmt::format("{} the weights of epoch {}, which had the best validation ELBO, {:.2f}.",
-                                    result_.stopped_early ? "Stopped early. Keeping" : "Keeping",
-                                    result_.kept_epoch + 1,
-                                    elbo(result_.history[result_.kept_epoch].validation)));
-  } else {
-    result_.kept_epoch = std::ssize(result_.history) - 1;
-  }
-  if (!parts_.statistics.empty() && (best_steps_ > 0 ? best_steps_ : result_.steps) < steps_to_settle)
-    recompute_statistics();
-  return std::move(result_);
+  choose_weights();
+  parts_.save_checkpoint();
 }
 
 }  // namespace syncyte

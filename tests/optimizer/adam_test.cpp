@@ -33,14 +33,30 @@ TEST(Adam, FollowsItsDefinitionOnItsOwnSliceOnly) {
   for (std::size_t i = 0; i < w.size(); ++i) EXPECT_NEAR(weights[i], w[i], 3e-6) << i;
 }
 
+TEST(Adam, KeepsAGradientThatIsNotFiniteFromTheWeights) {
+  for (const float bad : {NAN, INFINITY, -1e20F}) {
+    AlignedVector<float> weights(64, 1);
+    AlignedVector<float> gradient(64, 1);
+    gradient[37] = bad;
+    std::atomic<bool> refused = false;
+    Adam adam(weights, {0, 64}, 1e-6, 0.01);
+    AdamStep step = adam.next_step(1e-3);
+    step.refused = &refused;
+    step.apply(0, gradient);
+    EXPECT_TRUE(refused);
+    EXPECT_THAT(weights, testing::Each(1));
+    EXPECT_THAT(adam.second_moments(), testing::Each(0));
+  }
+}
+
 TEST(Plateau, CountsEpochsSinceAFallOfMoreThanTheDelta) {
-  Plateau plateau(1);
-  EXPECT_TRUE(plateau.record(10));
-  EXPECT_FALSE(plateau.record(9.5));
-  EXPECT_FALSE(plateau.record(NAN));
-  EXPECT_EQ(plateau.length(), 2);
-  EXPECT_TRUE(plateau.record(8.9));
-  EXPECT_EQ(plateau.length(), 0);
+  Plateau plateau;
+  EXPECT_TRUE(plateau.record(10, 1));
+  EXPECT_FALSE(plateau.record(9.5, 1));
+  EXPECT_FALSE(plateau.record(NAN, 1));
+  EXPECT_EQ(plateau.length, 2);
+  EXPECT_TRUE(plateau.record(8.9, 1));
+  EXPECT_EQ(plateau.length, 0);
 }
 
 }  // namespace

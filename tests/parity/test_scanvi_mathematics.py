@@ -8,12 +8,19 @@ import torch
 
 from support import inputs, peer, replay
 
-COVARIATES = {"batch_key": "batch", "categorical_covariate_keys": ["lane"], "continuous_covariate_keys": ["age"]}
+COVARIATES = {
+    "batch_key": "batch",
+    "categorical_covariate_keys": ["lane"],
+    "continuous_covariate_keys": ["age"],
+}
 MODELS = {
     "default": ({}, {}),
     "deep": ({**COVARIATES, "n_layers": 2, "dispersion": "gene-batch", "use_layer_norm": "decoder"}, {}),
     "reference": ({**COVARIATES, **inputs.REFERENCE, "n_layers": 2}, {"linear_classifier": True}),
-    "evaluation": ({**COVARIATES, "encode_covariates": True, "var_activation": torch.nn.functional.softplus}, {}),
+    "evaluation": (
+        {**COVARIATES, "encode_covariates": True, "var_activation": torch.nn.functional.softplus},
+        {},
+    ),
     "latent library": ({"batch_key": "lane", "use_observed_lib_size": False}, {}),
 }
 

@@ -43,7 +43,9 @@ def random_query(rng, depth):
     if depth == 0:
         return rng.choice(CONDITIONS)
     left, right = random_query(rng, depth - 1), random_query(rng, rng.randrange(depth))
-    form = rng.choice(["{} and {}", "{} or {}", "{} & {}", "{} | {}", "~({}) and ({})", "not ({}) or {}", "({}) & ({})"])
+    form = rng.choice(
+        ["{} and {}", "{} or {}", "{} & {}", "{} | {}", "~({}) and ({})", "not ({}) or {}", "({}) & ({})"]
+    )
     return form.format(left, right)
 
 
@@ -55,7 +57,9 @@ def varied(tmp_path_factory):
     adata.obs["holes"] = rng.choice([0, 1, np.nan], 600)
     adata.obs["nullable"] = pd.array(rng.choice([0, 1, 2, None], 600), "Int64")
     adata.obs["maybe"] = pd.array(rng.choice([True, False, None], 600), "boolean")
-    adata.obs["stage"] = pd.Categorical(rng.choice(["early", "mid", "late"], 600), ["early", "mid", "late"], True)
+    adata.obs["stage"] = pd.Categorical(
+        rng.choice(["early", "mid", "late"], 600), ["early", "mid", "late"], True
+    )
     adata.obs["tissue"] = pd.Categorical(rng.choice(["eye", "brain", None], 600))
     return save(adata, tmp_path_factory.mktemp("varied") / "varied.h5ad")
 
@@ -71,7 +75,9 @@ def test_queries_read_as_in_pandas(varied, tmp_path):
             assert list(chosen(varied, tmp_path, cells=query)[0].index) == list(expected.index), query
 
 
-@pytest.mark.parametrize(("packed", "placement"), [(False, "replicate"), (True, "replicate"), (True, "stream")])
+@pytest.mark.parametrize(
+    ("packed", "placement"), [(False, "replicate"), (True, "replicate"), (True, "stream")]
+)
 def test_choosing_is_the_same_as_cutting_the_file(packed, placement, adata, small, tmp_path):
     cut = adata[adata.obs.eval("batch != 'a' and age > -1")].copy()
     scanpy.pp.filter_cells(cut, min_genes=25)
@@ -81,7 +87,9 @@ def test_choosing_is_the_same_as_cutting_the_file(packed, placement, adata, smal
     expected = train(save(cut, tmp_path / "cut.h5ad"), tmp_path / "cut", 2, **options)
     if packed:
         program.run("pack", small, "--out", small := tmp_path / "small.pack")
-    run = train(small, tmp_path / "run", 2, cells="batch != 'a' and age > -1", min_genes=25, min_counts=50, **options)
+    run = train(
+        small, tmp_path / "run", 2, cells="batch != 'a' and age > -1", min_genes=25, min_counts=50, **options
+    )
     assert_same_latent(run, expected)
     pd.testing.assert_frame_equal(run.adata.obs, expected.adata.obs.drop(columns=["n_genes", "n_counts"]))
 
@@ -99,7 +107,13 @@ def test_other_cells_are_embedded_and_leave_no_trace(placement, adata, small, tm
 
 
 def test_a_batch_key_of_several_columns(adata, tmp_path):
-    joined = adata.obs["batch"].astype(str) + "_" + adata.obs["lane"].astype(str) + "_" + adata.obs["sick"].astype(str)
+    joined = (
+        adata.obs["batch"].astype(str)
+        + "_"
+        + adata.obs["lane"].astype(str)
+        + "_"
+        + adata.obs["sick"].astype(str)
+    )
     adata.obs["joined"] = pd.Categorical(joined)
     adata.obs["left"] = np.where(adata.obs["sick"], "a_b", "a")
     adata.obs["right"] = np.where(adata.obs["sick"], "c", "b_c")
@@ -125,7 +139,11 @@ def test_a_table_joins_by_name_and_the_others_keep_their_values(adata, small, tm
 @pytest.mark.parametrize("way", ["files", "packed", "one file"])
 def test_an_earlier_run_chooses_cells_though_barcodes_repeat(way, adata, tmp_path):
     adata.obs_names = [f"cell{i % 300}" for i in range(600)]
-    data = save(adata, tmp_path / "one.h5ad") if way == "one file" else write_parts([adata[:300], adata[300:]], tmp_path)
+    data = (
+        save(adata, tmp_path / "one.h5ad")
+        if way == "one file"
+        else write_parts([adata[:300], adata[300:]], tmp_path)
+    )
     if way == "packed":
         program.run("pack", *data, "--out", data := tmp_path / "both.pack")
     first = train(data, tmp_path / "first", **({} if way == "one file" else {"cells": "age > -1"}))
@@ -136,12 +154,16 @@ def test_an_earlier_run_chooses_cells_though_barcodes_repeat(way, adata, tmp_pat
 def test_a_table_that_cannot_be_matched(adata, small, tmp_path):
     table = tmp_path / "obs.csv"
     adata.obs[["lane"]].rename(index=str.upper).to_csv(table)
-    assert 'its first name is "CELL0", and the data\'s is "cell0"' in refusal(small, tmp_path, ranks=2, obs=table)
+    assert 'its first name is "CELL0", and the data\'s is "cell0"' in refusal(
+        small, tmp_path, ranks=2, obs=table
+    )
     adata.obs[["lane"]].iloc[[0, 1, 1]].to_csv(table)
     assert '"cell1" is there twice' in refusal(small, tmp_path, obs=table)
     adata.obs[["lane"]][:5].to_csv(table)
     twins = write_parts([adata[:5], adata[:5]], tmp_path)
-    assert 'a column "source" that names its input, such as "part0"' in refusal(twins, tmp_path, ranks=2, obs=table)
+    assert 'a column "source" that names its input, such as "part0"' in refusal(
+        twins, tmp_path, ranks=2, obs=table
+    )
 
 
 @pytest.mark.parametrize(

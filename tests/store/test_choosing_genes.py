@@ -12,7 +12,13 @@ from support.choosing import assert_same_latent, chosen, refusal, train
 from support.inputs import save
 from support.variable_genes import assert_same_genes, by_scanpy_in_each_batch, read_table
 
-REAL_SETS = ["ding2020_pbmc", "kang2018_pbmc_ifnb", "zheng2017_pbmc_sorted", "tian2019_mixology", "vangalen2019_aml"]
+REAL_SETS = [
+    "ding2020_pbmc",
+    "kang2018_pbmc_ifnb",
+    "zheng2017_pbmc_sorted",
+    "tian2019_mixology",
+    "vangalen2019_aml",
+]
 
 
 def genes(data, out, ranks=1, **options):
@@ -39,15 +45,25 @@ def wide(tmp_path_factory):
 def test_the_table_is_scanpys(span, wide, tmp_path):
     table, _ = genes(wide, tmp_path / "genes.csv", n_top_genes=100, span=span)
     expected = by_scanpy(anndata.read_h5ad(wide), 100, span=span)
-    assert list(table.columns) == ["highly_variable", "highly_variable_rank", "means", "variances", "variances_norm"]
-    pd.testing.assert_frame_equal(table, expected[table.columns], check_dtype=False, check_names=False, rtol=1e-9)
+    assert list(table.columns) == [
+        "highly_variable",
+        "highly_variable_rank",
+        "means",
+        "variances",
+        "variances_norm",
+    ]
+    pd.testing.assert_frame_equal(
+        table, expected[table.columns], check_dtype=False, check_names=False, rtol=1e-9
+    )
 
 
 def test_batches_on_any_ranks_threads_and_memory(wide, tmp_path):
     options = {"n_top_genes": 100, "hvg_batch_key": "batch"}
     table, _ = genes(wide, tmp_path / "one.csv", threads=1, **options)
     expected = by_scanpy_in_each_batch(anndata.read_h5ad(wide), 100)
-    pd.testing.assert_frame_equal(table[expected.columns], expected, check_dtype=False, check_names=False, rtol=1e-9)
+    pd.testing.assert_frame_equal(
+        table[expected.columns], expected, check_dtype=False, check_names=False, rtol=1e-9
+    )
     program.run("pack", wide, "--out", tmp_path / "wide.pack")
     for data, how in [(wide, {"ranks": 3, "threads": 2}), (tmp_path / "wide.pack", {"max_memory": "300K"})]:
         genes(data, tmp_path / "other.csv", **how, **options)
@@ -92,7 +108,11 @@ def test_training_on_top_genes_is_training_on_scanpys(wide, tmp_path):
 
 def test_lists_leave_genes_out_before_ranking_and_add_them_after(wide, tmp_path):
     adata = anndata.read_h5ad(wide)
-    lists = {"gene_list": adata.var_names[:700], "exclude_genes": adata.var_names[:100], "include_genes": ["gene0", "gene799"]}
+    lists = {
+        "gene_list": adata.var_names[:700],
+        "exclude_genes": adata.var_names[:100],
+        "include_genes": ["gene0", "gene799"],
+    }
     for option, names in lists.items():
         (tmp_path / option).write_text("\n".join(names))
     _, var, _ = chosen(wide, tmp_path, n_top_genes=50, **{option: tmp_path / option for option in lists})

@@ -56,7 +56,11 @@ def test_parts_may_each_have_another_format(ranks, adata, small, tmp_path):
     paths = write_parts(parts[:4], tmp_path, compression="gzip")
     program.run("pack", paths[3], "--out", tmp_path / "part3.pack")
     parts[4].to_df().T.to_csv(tmp_path / "part4.csv")
-    paths[3:] = [tmp_path / "part3.pack", tmp_path / "part4.csv", write_10x_folder(parts[5], tmp_path / "part5")]
+    paths[3:] = [
+        tmp_path / "part3.pack",
+        tmp_path / "part4.csv",
+        write_10x_folder(parts[5], tmp_path / "part5"),
+    ]
     run = train(paths, tmp_path / "cut", ranks)
     assert_same_latent(run, train(small, tmp_path / "whole", ranks))
     assert list(run.adata.obs_names) == list(adata.obs_names)
@@ -81,7 +85,9 @@ def test_a_thousand_files_with_few_descriptors_and_one_barcode(adata, tmp_path):
         (tmp_path / f"sample{i}/counts.h5ad").write_bytes(contents)
     (tmp_path / "files.txt").write_text("".join(f"sample{i}/counts.h5ad\n" for i in range(1000)))
     limit = ["sh", "-c", 'ulimit -n 64 && exec "$@"', "-"]
-    run = program.train(f"@{tmp_path}/files.txt", tmp_path / "run", prefix=limit, batch_key="source", **choosing.QUICK)
+    run = program.train(
+        f"@{tmp_path}/files.txt", tmp_path / "run", prefix=limit, batch_key="source", **choosing.QUICK
+    )
     assert list(run.adata.obs_names) == ["cell0", "cell1"] * 1000
     assert list(run.adata.obs["source"][::2]) == [f"sample{i}" for i in range(1000)]
     assert run.facts["total_counts"] == 1000 * part.X.sum()
@@ -91,15 +97,23 @@ def every_kind_of_column(n):
     rng = np.random.default_rng(0)
     holes = rng.random(n) < 0.2
     words = rng.choice(["T \u03b3\u03b4", "\u7d30\u80de", "na\u00efve", "", "=1+1", "NA"], n)
-    columns = {kind: rng.integers(100, size=n).astype(kind) for kind in ["i1", "u1", "i2", "u4", "i8", "f2", "f4", "?"]}
-    columns |= {kind: pd.Series(rng.integers(2, size=n)).astype(kind).mask(holes) for kind in ["Int8", "UInt32", "Int64", "boolean"]}
+    columns = {
+        kind: rng.integers(100, size=n).astype(kind)
+        for kind in ["i1", "u1", "i2", "u4", "i8", "f2", "f4", "?"]
+    }
+    columns |= {
+        kind: pd.Series(rng.integers(2, size=n)).astype(kind).mask(holes)
+        for kind in ["Int8", "UInt32", "Int64", "boolean"]
+    }
     columns |= {
         "huge": np.full(n, 2**64 - 2, "u8"),
         "real": np.where(holes, np.nan, rng.normal(size=n)),
         "text": words,
         "string": pd.Series(words, dtype="string").mask(holes),
         "gr\u00f6\u00dfe": pd.Categorical(pd.Series(words).mask(holes), categories=sorted(set(words))[::-1]),
-        "stage": pd.Categorical(rng.choice(["late", "early", "mid"], n), ["early", "mid", "late"], ordered=True),
+        "stage": pd.Categorical(
+            rng.choice(["late", "early", "mid"], n), ["early", "mid", "late"], ordered=True
+        ),
         "numbered": pd.Categorical(rng.choice([10, 2, 33], n), [33, 2, 10]),
         "dosed": pd.Categorical(rng.choice([0.5, 2.0], n)),
         "flagged": pd.Categorical(holes),
@@ -122,12 +136,20 @@ def test_obs_survives(way, adata, tmp_path):
     if options:
         expected = expected[expected.obs["stage"] > "early"]
     obs = train(path, tmp_path / "run", 2, **options).adata.obs
-    pd.testing.assert_frame_equal(obs.drop(columns=["split", "source"], errors="ignore"), expected.obs, check_exact=True)
+    pd.testing.assert_frame_equal(
+        obs.drop(columns=["split", "source"], errors="ignore"), expected.obs, check_exact=True
+    )
 
 
 def test_columns_that_differ_between_files(adata, tmp_path):
     parts = [adata[:2].copy(), adata[2:4].copy()]
-    first = {"n": np.array([1, 2], "i1"), "x": [1, 2], "only": [3, 4], "mixed": pd.Categorical(["b10", "b10"]), "source": [1, 1]}
+    first = {
+        "n": np.array([1, 2], "i1"),
+        "x": [1, 2],
+        "only": [3, 4],
+        "mixed": pd.Categorical(["b10", "b10"]),
+        "source": [1, 1],
+    }
     second = {"n": [300, 4], "x": [0.5, 1.5], "mixed": ["b9", "b10"], "flag": [True, False], "source": [2, 2]}
     for part, columns in zip(parts, [first, second], strict=True):
         part.obs = pd.DataFrame(columns, index=part.obs_names)
@@ -200,7 +222,12 @@ def test_ranks_on_two_nodes_choose_the_same_cells_and_genes(hosts, tmp_path):
     adata = inputs.small_atlas(900, 300)
     paths = write_parts([adata[i : i + 300] for i in range(0, 900, 300)], tmp_path)
     adata.obs[["dose"]].add_prefix("new_")[::-1].to_csv(tmp_path / "obs.csv")
-    options = {"obs": tmp_path / "obs.csv", "cells": "new_dose > 1", "train_cells": "lane != 2", "min_genes": 100}
+    options = {
+        "obs": tmp_path / "obs.csv",
+        "cells": "new_dose > 1",
+        "train_cells": "lane != 2",
+        "min_genes": 100,
+    }
     options |= {"n_top_genes": 50, "hvg_batch_key": "sick", "batch_key": "source,batch"}
     train(paths, tmp_path / "nodes", (2, 1), placement="shard", **options).assert_matches(
         train(paths, tmp_path / "one", **options)

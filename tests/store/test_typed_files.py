@@ -28,7 +28,9 @@ WAYS = {
     "Unicode text": lambda rows: as_text(rows, "\t", lineterminator="\r\n").encode("utf-16"),
     "quotes": lambda rows: as_text(rows, quoting=csv.QUOTE_ALL).encode(),
     "a title and blank rows": lambda rows: as_text(titled(rows)).encode(),
-    "stray spaces and cells": lambda rows: as_text([[*(f" {cell} " for cell in row), ""] for row in rows], ";").encode(),
+    "stray spaces and cells": lambda rows: as_text(
+        [[*(f" {cell} " for cell in row), ""] for row in rows], ";"
+    ).encode(),
 }
 
 
@@ -86,14 +88,20 @@ def test_names_that_became_dates_are_reported(tmp_path):
 def test_a_sample_sheet_is_a_manifest(adata, tmp_path):
     (tmp_path / "my data").mkdir()
     write_parts([adata[:10], adata[10:30]], tmp_path / "my data")
-    sheet = pd.DataFrame({"sample": ["a", "b"], "file": ["my data\\part0.h5ad", tmp_path / "my data/part1.h5ad"]})
+    sheet = pd.DataFrame(
+        {"sample": ["a", "b"], "file": ["my data\\part0.h5ad", tmp_path / "my data/part1.h5ad"]}
+    )
     sheet.to_csv(tmp_path / "sheet.csv", index=False)
     assert len(chosen(f"@{tmp_path}/sheet.csv", tmp_path)[0]) == 30
 
 
 @pytest.mark.parametrize(
     ("text", "words"),
-    [("gone.h5ad\npart0.h5ad", 'line 1: "gone.h5ad": no such file'), ("part0.h5ad\n\nlost", "line 3"), ("# none", "lists no input")],
+    [
+        ("gone.h5ad\npart0.h5ad", 'line 1: "gone.h5ad": no such file'),
+        ("part0.h5ad\n\nlost", "line 3"),
+        ("# none", "lists no input"),
+    ],
 )
 def test_a_manifest_never_drops_an_input_in_silence(text, words, adata, tmp_path):
     write_parts([adata], tmp_path)

@@ -28,7 +28,9 @@ def chosen(inputs, folder, ranks=1, **options):
 
 def refusal(inputs, folder, ranks=1, **options):
     inputs = inputs if isinstance(inputs, list) else [inputs]
-    message = program.refusal("train", *inputs, *program.flags(out=folder / "refused", **options), ranks=ranks)
+    message = program.refusal(
+        "train", *inputs, *program.flags(out=folder / "refused", **options), ranks=ranks
+    )
     assert not (folder / "refused").exists()
     return message
 

@@ -19,7 +19,9 @@ def follow(text, folder):
     line = text.splitlines()[-1].strip()
     assert line.startswith("syncyte train ")
     path = f"{program.BIN}:{os.environ['PATH']}"
-    subprocess.run(f"{line} --max-steps 1", shell=True, cwd=folder, env=os.environ | {"PATH": path}, check=True)
+    subprocess.run(
+        f"{line} --max-steps 1", shell=True, cwd=folder, env=os.environ | {"PATH": path}, check=True
+    )
     return program.Run(folder / line.split()[-1])
 
 
@@ -30,10 +32,16 @@ def test_matrices_columns_and_empty_runs(adata, tmp_path):
     adata.obs["holes"] = pd.array([1, None, 3] * 200, "Int64")
     path = save(adata, tmp_path / "data.h5ad")
     facts = json.loads(program.run("inspect", path, "--json", ranks=3).stdout)
-    assert {matrix["name"]: matrix["holds_counts"] for matrix in facts["matrices"]} == {"X": True, 'layer "scaled"': False}
+    assert {matrix["name"]: matrix["holds_counts"] for matrix in facts["matrices"]} == {
+        "X": True,
+        'layer "scaled"': False,
+    }
     assert {column["name"]: column["missing"] for column in facts["obs"]} == adata.obs.isna().sum().to_dict()
     assert facts["obs"][0]["labels"] == list(adata.obs["batch"].cat.categories)
-    assert (facts["empty_cells"], facts["empty_runs"]) == (61, [{"first": 550, "cells": 50}, {"first": 100, "cells": 10}])
+    assert (facts["empty_cells"], facts["empty_runs"]) == (
+        61,
+        [{"first": 550, "cells": 50}, {"first": 100, "cells": 10}],
+    )
     text = program.run("inspect", path).stdout
     for words in ["rows 550 to 599", "integer, 200 missing, from 1 to 3", "4 categories: c, never, a, b"]:
         assert words in text
@@ -49,16 +57,25 @@ def test_the_command_finds_the_counts_the_gene_key_and_the_batch(adata, tmp_path
     second.var["symbol"] = second.var_names
     second.var_names = [f"ENSG{i}" for i in range(70)]
     (tmp_path / "a b").mkdir()
-    text = program.run("inspect", *write_parts([first, second], tmp_path / "a b"), "--cells", "age > -9", ranks=2).stdout
+    text = program.run(
+        "inspect", *write_parts([first, second], tmp_path / "a b"), "--cells", "age > -9", ranks=2
+    ).stdout
     assert "0 genes in every input" in text
     facts = follow(text, tmp_path).facts
-    assert (facts["total_counts"], facts["options"]["batch_key"], facts["options"]["cells"]) == (counts, "batch", "age > -9")
+    assert (facts["total_counts"], facts["options"]["batch_key"], facts["options"]["cells"]) == (
+        counts,
+        "batch",
+        "age > -9",
+    )
 
 
 def test_fractional_counts_get_a_command_and_normalised_values_none(adata, tmp_path):
     ambient = adata.copy()
     ambient.X.data *= np.random.default_rng(0).uniform(0.5, 1, ambient.X.nnz).astype("f4")
-    assert follow(program.run("inspect", save(ambient, tmp_path / "a.h5ad")).stdout, tmp_path).facts["cells"] == 600
+    assert (
+        follow(program.run("inspect", save(ambient, tmp_path / "a.h5ad")).stdout, tmp_path).facts["cells"]
+        == 600
+    )
     scanpy.pp.normalize_total(adata)
     scanpy.pp.log1p(adata)
     for matrix in [adata.X, None]:

@@ -56,7 +56,7 @@ def test_a_run_is_replaced_only_when_asked_and_only_by_a_finished_one(small, tmp
     (out / "notes.txt").write_text("mine")
     assert "--overwrite" in program.refusal("train", small, "--out", out, ranks=2)
     diverged = program.run("train", small, "--out", out, "--overwrite", "--lr=1e9", status=1, ranks=2)
-    assert diverged.stderr.count("Training diverged") == 1
+    assert diverged.stderr.count("error: Training diverged") == 1
     np.testing.assert_array_equal(program.Run(out).latent, before)
     assert len(train(small, out, max_epochs=2, overwrite=True).history) == 2
     assert sorted(os.listdir(out)) == sorted([*FILES, "notes.txt"])

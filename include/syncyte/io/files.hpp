@@ -4,24 +4,39 @@
 #include <string_view>
 
 #include "syncyte/core/bytes.hpp"
+#include "syncyte/parallel/janitor.hpp"
 
 namespace syncyte {
 
-// An output, written under a temporary name beside its final one. It is removed unless it is committed.
+// An output, written under a temporary name beside its final one. It is removed unless it is committed, even
+// if the process is killed.
 class PendingFile {
  public:
   explicit PendingFile(std::filesystem::path destination);
-  ~PendingFile();
-  PendingFile(const PendingFile&) = delete;
-  PendingFile& operator=(const PendingFile&) = delete;
 
   static std::filesystem::path temporary_name(const std::filesystem::path& destination);
-  const std::filesystem::path& path() const { return temporary_; }
+  const std::filesystem::path& path() const { return temporary_.path(); }
+  // The contents reach the disk before the name does.
   void commit();
 
  private:
   std::filesystem::path destination_;
-  std::filesystem::path temporary_;
+  Janitor temporary_;
+};
+
+// Keeps other jobs out of a folder. The system lets go of the lock when its process dies, so it cannot be
+// left stuck.
+class FolderLock {
+ public:
+  // Refuses if another job has it. Where the file system has no locks, it holds nothing.
+  explicit FolderLock(const std::filesystem::path& folder);
+  ~FolderLock();
+  FolderLock(const FolderLock&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+
+ private:
+  std::filesystem::path path_;
+  int descriptor_ = -1;
 };
 
 // A file read and written by position.
@@ -42,6 +57,8 @@ class BinaryFile {
   Index size() const;
   void read(Index offset, std::span<std::uint8_t> out) const;
   void write(Index offset, ByteView bytes) const;
+  // The CRC-32 of some bytes, read in bounded memory.
+  std::uint32_t checksum(Range bytes) const;
   // Asks the system to start fetching these bytes.
   void will_read(Range bytes) const;
 

@@ -17,6 +17,7 @@ struct TrainingOptions {
   std::optional<Index> n_steps_lr_warmup;
   double weight_decay = 1e-6;
   std::optional<double> eps;
+  std::optional<double> gradient_clip_val;
   std::optional<Index> n_epochs_kl_warmup;
   std::optional<Index> n_steps_kl_warmup;
   double min_kl_weight = 0;
@@ -40,6 +41,7 @@ struct TrainingOptions {
     visit("n_steps_lr_warmup", self.n_steps_lr_warmup);
     visit("weight_decay", self.weight_decay);
     visit("eps", self.eps);
+    visit("gradient_clip_val", self.gradient_clip_val);
     visit("n_epochs_kl_warmup", self.n_epochs_kl_warmup);
     visit("n_steps_kl_warmup", self.n_steps_kl_warmup);
     visit("min_kl_weight", self.min_kl_weight);

@@ -1,10 +1,21 @@
 #pragma once
 
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string>
 #include <vector>
 
 #include "syncyte/parallel/communicator.hpp"
 
 namespace syncyte {
+
+// What the job's lower layers need of the program around them.
+struct Surroundings {
+  std::function<void(const std::string&)> warn = [](const std::string& /*line*/) {};
+  std::filesystem::path scratch = "/tmp";  // for windows that /dev/shm has no room for
+  bool windows_overflowed = false;
+};
 
 // The job's ranks, and how they sit on nodes. Nodes may have different numbers of ranks.
 struct Cluster {
@@ -19,6 +30,7 @@ struct Cluster {
   int n_lanes = 1;
   int node_index = 0;
   std::vector<std::vector<int>> ranks_of_node;
+  std::shared_ptr<Surroundings> surroundings = std::make_shared<Surroundings>();
 
   int n_nodes() const { return static_cast<int>(ranks_of_node.size()); }
 

@@ -1,6 +1,10 @@
 #pragma once
 
+#include <filesystem>
+#include <optional>
 #include <string>
+
+#include "syncyte/parallel/janitor.hpp"
 
 namespace syncyte {
 
@@ -15,6 +19,11 @@ class MpiSession {
   // Ends every rank of the job.
   [[noreturn]] static void abort(int status);
   static std::string library_version();
+  // Where MPI keeps the files behind shared windows.
+  static std::filesystem::path shared_memory_folder();
+
+ private:
+  std::optional<Janitor> folder_;  // of those files
 };
 
 }  // namespace syncyte

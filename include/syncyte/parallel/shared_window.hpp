@@ -7,8 +7,9 @@
 
 namespace syncyte {
 
-// Memory that all ranks of a node see: an MPI shared-memory window. It starts on a cache line, and its
-// contents start undefined.
+// Memory that all ranks of a node see: an MPI shared-memory window or, if /dev/shm has no room, a file in the
+// cluster's scratch folder. Its pages are reserved, so using it cannot fault. It starts on a cache line, and
+// its contents start undefined.
 class SharedWindow {
  public:
   SharedWindow() = default;
@@ -54,8 +55,5 @@ class SharedArray {
   SharedWindow window_;
   Index size_ = 0;
 };
-
-// The room for windows in the file system that backs them. A node with one rank needs none.
-Index shared_memory_room(const Communicator& node);
 
 }  // namespace syncyte

@@ -5,6 +5,7 @@
 #include "syncyte/core/thread_team.hpp"
 #include "syncyte/optimizer/adam.hpp"
 #include "syncyte/parallel/shared_window.hpp"
+#include "syncyte/reducer/learner.hpp"
 
 namespace syncyte {
 
@@ -13,13 +14,14 @@ namespace syncyte {
 // node's sum travels, over MPI.
 class Reducer {
  public:
-  // Collective over the world. `n_extras` more numbers are summed with each gradient.
-  Reducer(const Cluster& cluster, const ParameterLayout& layout, Index n_extras);
+  // Collective over the world. `n_extras` more numbers are summed with each gradient. A sum longer than
+  // `gradient_clip`, unless that is 0, is scaled down to it.
+  Reducer(const Cluster& cluster, const ParameterLayout& layout, Index n_extras, float gradient_clip = 0);
 
   // The node's.
   std::span<float> weights() const { return window_.values().first(n_weights_); }
   // The slice of them that this rank updates.
-  Range owned() const { return rows_part(cluster_.node.rank(), cluster_.node.size()); }
+  Range owned() const { return part_of_weights(n_weights_, cluster_.node.rank(), cluster_.node.size()); }
   // This rank's, to be filled before `reduce_and_update`.
   std::span<float> gradient() const { return buffer_of(cluster_.node.rank()).first(n_weights_); }
   std::span<float> extras() const {
@@ -27,9 +29,11 @@ class Reducer {
   }
 
   // Collective over the world. Returns the sum of the ranks' extras.
-  std::span<const float> reduce_and_update(const AdamStep& update, ThreadTeam& team);
+  std::span<const float> reduce_and_update(AdamStep update, ThreadTeam& team);
+  // The node's, for AdamStep. Every node has the same sums, so all refuse the same steps.
+  std::atomic<bool>& refused() const { return shared_->refused; }
   // Collective over the node: writes to the weights before it are seen after it.
-  void meet() { barrier_->arrive_and_wait(); }
+  void meet() { shared_->barrier.arrive_and_wait(); }
 
   struct Times {
     double wait_for_ranks = 0;
@@ -41,21 +45,30 @@ class Reducer {
   Index bytes_sent() const { return bytes_sent_; }
 
  private:
+  struct Shared {
+    explicit Shared(int ranks) : barrier(ranks) {}
+    SpinBarrier barrier;
+    std::atomic<bool> refused = false;
+  };
+
   std::span<float> buffer_of(int node_rank) const {
     return window_.values().subspan(n_weights_ + node_rank * stride_, stride_);
   }
-  Range rows_part(Index i, Index n) const;
+
   template <class Take>
   void sum_own_slice(int n_ranks, ThreadTeam& team, const Take& take) const;
   void sum_between_nodes();
+  float length_of_sum(int n_ranks, ThreadTeam& team);
 
   const Cluster& cluster_;
   Index n_weights_;
   Index stride_;  // a rank's gradient and extras, in whole rows
   bool sends_only_touched_rows_;
   SharedArray<float> window_;
-  SharedArray<SpinBarrier> barrier_window_;
-  SpinBarrier* barrier_;
+  SharedArray<Shared> shared_window_;
+  Shared* shared_;
+  float gradient_clip_;
+  SharedArray<double> squares_;  // by rank: of its slice of the sum
   std::vector<float> summed_extras_;
   std::vector<std::uint8_t> touched_;  // a bit for each row of this rank's lane
   std::vector<float> packed_;

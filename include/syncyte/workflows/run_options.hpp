@@ -5,6 +5,7 @@
 #include <string>
 
 #include "syncyte/engine/engines.hpp"
+#include "syncyte/engine/gpu_options.hpp"
 #include "syncyte/parallel/cluster.hpp"
 
 namespace syncyte {
@@ -15,31 +16,34 @@ constexpr auto names_of(Placement /*tag*/) {
   return std::array{"auto", "replicate", "shard", "stream"};
 }
 
-enum class Precision : std::uint8_t { automatic, fp32 };
-constexpr auto names_of(Precision /*tag*/) {
-  return std::array{"auto", "fp32"};
-}
-
 // How a command runs, as opposed to what it computes.
 struct RunOptions {
   EngineKind engine = EngineKind::automatic;
+  std::string device = "auto";
   Precision precision = Precision::automatic;
   std::string simd;              // by default the best there is
   std::optional<Index> threads;  // on each rank
   Placement placement = Placement::automatic;
-  std::optional<Index> max_memory;  // bytes on each node
-  std::string scratch;              // by default beside the output
+  std::optional<Index> max_memory;               // bytes on each node
+  std::string scratch;                           // by default beside the output
+  std::optional<double> checkpoint_every = 600;  // seconds
+  std::optional<double> max_time;
+  bool resume = false;
   bool overwrite = false;
 
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {
     visit("engine", self.engine);
+    visit("device", self.device);
     visit("precision", self.precision);
     visit("simd", self.simd);
     visit("threads", self.threads);
     visit("placement", self.placement);
     visit("max_memory", self.max_memory);
     visit("scratch", self.scratch);
+    visit("checkpoint_every", self.checkpoint_every);
+    visit("max_time", self.max_time);
+    visit("resume", self.resume);
     visit("overwrite", self.overwrite);
   }
 };
@@ -49,6 +53,7 @@ int choose_threads(const RunOptions& options, const Cluster& cluster);
 // What this node may use from now on, given that the run already holds `held_bytes` there.
 Index memory_budget(const RunOptions& options, const Cluster& cluster, Index held_bytes);
 // A folder in which this rank can write temporary files: --scratch, else `beside_output` if this node has it.
+// Windows that /dev/shm has no room for go there too.
 std::filesystem::path choose_scratch(const RunOptions& options, const std::filesystem::path& beside_output,
                                      const Cluster& cluster);
 

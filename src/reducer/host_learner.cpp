@@ -1,0 +1,114 @@
+#include "syncyte/reducer/host_learner.hpp"
+
+#include <utility>
+
+#include "syncyte/parallel/agreement.hpp"
+#include "syncyte/reducer/reducer.hpp"
+
+namespace syncyte {
+namespace {
+
+class HostLearner final : public Learner {
+ public:
+  HostLearner(EngineKind kind, const LearnerSetup& setup, const Cluster& cluster)
+      : setup_(setup),
+        reducer_(cluster, setup.layout, setup.layout.n_statistics + StepExtras::size, setup.gradient_clip),
+        adam_(reducer_.weights(), reducer_.owned()),
+        statistics_(setup.layout.n_statistics) {
+    agree(cluster.world, [&] {
+      engine_ = make_engine(kind, {setup.layout, setup.library_prior, reducer_.weights(), statistics_,
+                                   setup.cells, setup.max_block_cells, setup.team});
+    });
+    is_fused_ = cluster.world.size() == 1 && setup.gradient_clip == 0 && engine_->applies_updates();
+  }
+
+  void load(const Snapshot& from) override {
+    reducer_.meet();
+    const Range own = reducer_.owned();
+    std::ranges::copy(slice(from.weights, own), slice(reducer_.weights(), own).begin());
+    for (const auto& [saved, moments] : moment_pairs(from)) {
+      if (saved.empty()) {
+        std::ranges::fill(moments, 0);
+      } else {
+        std::ranges::copy(slice(saved, own), moments.begin());
+      }
+    }
+    std::ranges::copy(from.statistics, statistics_.begin());
+    reducer_.refused() = false;
+    sums_ = {};
+    reducer_.meet();
+  }
+
+  void save(const Snapshot& to) override {
+    const Range own = reducer_.owned();
+    std::ranges::copy(slice(reducer_.weights(), own), slice(to.weights, own).begin());
+    for (const auto& [saved, moments] : moment_pairs(to)) {
+      if (!saved.empty()) std::ranges::copy(moments, slice(saved, own).begin());
+    }
+    if (own.begin == 0) std::ranges::copy(statistics_, to.statistics.begin());
+  }
+
+  StepNews step(const StepOrder& order) override {
+    AdamStep update = adam_.step(order.adam);
+    update.refused = &reducer_.refused();
+    const std::span<float> extras = reducer_.extras();
+    Pass pass = order.pass;
+    pass.gradient = reducer_.gradient();
+    pass.statistics = extras.first(statistics_.size());
+    pass.update = is_fused_ ? &update : nullptr;
+    const LossTerms terms = engine_->run(order.own_blocks, pass);
+    sums_.terms += terms;
+    sums_.weighted_loss += terms.loss(pass.kl_weight);
+
+    const std::span<float> tail = extras.last(StepExtras::size);
+    tail[0] = order.failed ? NAN : static_cast<float>(terms.loss(1) / static_cast<double>(order.cells));
+    tail[1] = order.votes.stop ? 1 : 0;
+    tail[2] = order.votes.checkpoint ? 1 : 0;
+    const std::span<const float> sums = is_fused_ ? extras : reducer_.reduce_and_update(update, setup_.team);
+    const std::span<const float> summed_tail = sums.last(StepExtras::size);
+    StepNews news;
+    news.add({summed_tail[0], summed_tail[1], summed_tail[2]}, reducer_.refused());
+    if (news.diverged || pass.mode == Mode::evaluation) return news;
+    for (std::size_t i = 0; i < statistics_.size(); ++i) {
+      statistics_[i] += batch_norm_momentum * (sums[i] / static_cast<float>(order.blocks) - statistics_[i]);
+    }
+    return news;
+  }
+
+  StepNews finish() override { return {}; }
+  StepSums take_sums() override { return std::exchange(sums_, {}); }
+  Engine& engine() override { return *engine_; }
+
+  LearnerFacts facts() const override {
+    LearnerFacts facts{engine_->phase_times(), "mpi", reducer_.bytes_sent()};
+    const Reducer::Times& seconds = reducer_.seconds();
+    facts.phases.insert(facts.phases.end(), {{"sum_and_update", seconds.sum_and_update},
+                                             {"between_nodes", seconds.between_nodes},
+                                             {"wait_for_ranks", seconds.wait_for_ranks}});
+    return facts;
+  }
+
+ private:
+  using MomentPair = std::pair<std::span<float>, std::span<float>>;
+  std::array<MomentPair, 2> moment_pairs(const Snapshot& snapshot) {
+    return {
+        {{snapshot.first_moments, adam_.first_moments()}, {snapshot.second_moments, adam_.second_moments()}}};
+  }
+
+  LearnerSetup setup_;
+  Reducer reducer_;
+  Adam adam_;
+  std::vector<float> statistics_;
+  std::unique_ptr<Engine> engine_;
+  bool is_fused_ = false;  // a lone rank has nothing to sum, so its engine may update as it goes
+  StepSums sums_;
+};
+
+}  // namespace
+
+std::unique_ptr<Learner> make_host_learner(EngineKind engine, const LearnerSetup& setup,
+                                           const Cluster& cluster) {
+  return std::make_unique<HostLearner>(engine, setup, cluster);
+}
+
+}  // namespace syncyte

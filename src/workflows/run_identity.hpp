@@ -1,0 +1,22 @@
+#pragma once
+
+#include <map>
+
+#include "training_data.hpp"
+
+// What a run must have in common with the one that it resumes. Names and values are as a message gives them.
+namespace syncyte {
+
+using Identity = std::map<std::string, std::string>;
+
+// The model's options, and the training options that decide which cells are in which step.
+Identity identify_options(const TrainRequest& request);
+
+// Collective over the world. It does not depend on the ranks, nor on the files that the cells came from.
+Identity identify_data(const TrainingData& data, const CellColumns& columns, CellSource& cells,
+                       const Communicator& ranks, ThreadTeam& team);
+
+// Refuses if an entry of `now` has another value in `then`, which is of the run in `folder`.
+void require_same(const Identity& now, const Identity& then, const std::filesystem::path& folder);
+
+}  // namespace syncyte
