@@ -90,7 +90,7 @@ std::optional<FileParts> open_unless_table(const OpenRequest& request) {
         "first.",
         source->name());
   }
-  if (const auto mark = request.address.find("://"); mark != std::string::npos && mark < 8)
+  if (const auto mark = request.address.find("://"); mark < 8)
     refuse(
         "{}:// is not a kind of address that syncyte reads. Give s3:// or https://, or download the file "
         "first.",

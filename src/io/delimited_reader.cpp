@@ -1,6 +1,5 @@
 #include "delimited_reader.hpp"
 
-#include <functional>
 #include <map>
 #include <set>
 
@@ -218,9 +217,8 @@ TextTableReader::TextTableReader(const std::filesystem::path& path) : rows_(path
 bool TextTableReader::next(Fields& fields) {
   while (rows_.next(fields)) {
     if (rows_.line() <= header_line_) continue;
-    const auto filled_end =
-        std::find_if_not(fields.rbegin(), fields.rend(), std::mem_fn(&std::string_view::empty)).base();
-    const auto n_fields = static_cast<std::size_t>(filled_end - fields.begin());
+    std::size_t n_fields = fields.size();
+    while (fields[n_fields - 1].empty()) --n_fields;
     if (fields[0].starts_with('#') && (n_fields < header_.size() || margin_ > 0)) continue;
     if (n_fields > margin_ + header_.size() || n_fields <= margin_ || (margin_ > 0 && !fields[0].empty())) {
       refuse(

@@ -64,12 +64,12 @@ class Hdf5Tree final : public Node {
     auto child = std::make_shared<Hdf5Tree>(node_[path], origin_);
     if (child->is_group()) return child;
     // The library's cache must hold one chunk, or a column read in slabs is decompressed again for each.
-    double bytes = static_cast<double>(child->record_bytes());
+    auto bytes = static_cast<double>(child->record_bytes());
     for (const Index size : child->chunk_shape()) bytes *= static_cast<double>(size);
     if (bytes <= 1 << 20 || bytes > max_chunk_bytes || child->node_.filters().empty()) return child;
     child.reset();
     const ScopedId access(H5Pcreate(H5P_DATASET_ACCESS));
-    H5Pset_chunk_cache(access, 7, static_cast<std::size_t>(bytes), 1);
+    H5Pset_chunk_cache(access, 7, static_cast<std::size_t>(bytes), 1.0);
     return std::make_shared<Hdf5Tree>(node_.adopt(H5Dopen2(node_.id(), path.c_str(), access)), origin_);
   }
 

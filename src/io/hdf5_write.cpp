@@ -84,10 +84,6 @@ void Hdf5Node::write_texts(Index first_row, std::span<const std::string> texts) 
                    static_cast<const void*>(pointers_to(texts).data())));
 }
 
-void Hdf5Node::add_copy(const std::string& name, const Hdf5Node& source) const {
-  checked(H5Ocopy(source.id(), ".", id(), name.c_str(), H5P_DEFAULT, H5P_DEFAULT));
-}
-
 void Hdf5Node::rename(const std::string& from, const std::string& to) const {
   checked(H5Lmove(id(), from.c_str(), id(), to.c_str(), H5P_DEFAULT, H5P_DEFAULT));
 }

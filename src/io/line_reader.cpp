@@ -1,7 +1,5 @@
 #include "line_reader.hpp"
 
-#include <zlib.h>
-
 #include <array>
 #include <boost/locale/encoding_utf.hpp>
 

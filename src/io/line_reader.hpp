@@ -1,12 +1,12 @@
 #pragma once
 
+#include <zlib.h>
+
 #include <filesystem>
 #include <memory>
 #include <string>
 
 #include "syncyte/core/bytes.hpp"
-
-struct gzFile_s;
 
 namespace syncyte {
 
@@ -32,7 +32,7 @@ class LineReader {
   std::string from_utf16(std::string raw);
 
   std::string name_;
-  std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
+  std::unique_ptr<gzFile_s, decltype(&gzclose)> file_;
   int utf16_high_byte_ = -1;  // its place in each pair, if the file is UTF-16
   std::string buffer_;
   std::size_t next_ = 0;  // in buffer_

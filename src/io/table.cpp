@@ -61,10 +61,6 @@ Column numbered_rows() {
 
 Table::Table(Source source) : source_(std::make_shared<const Source>(std::move(source))) {}
 
-Table::Table(const Hdf5Node& group) : Table(anndata_table(hdf5_tree(group), nullptr)) {
-  group_ = group;
-}
-
 bool Table::has(const std::string& column) const {
   return std::ranges::find(columns(), column) != columns().end();
 }

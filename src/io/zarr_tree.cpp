@@ -20,7 +20,7 @@ std::string fixed_width_text(ByteView bytes, const ZarrArray& array) {
   for (ByteReader in(bytes); !in.done();) {
     const auto letter = in.value<std::uint32_t>();
     if (letter == 0) break;
-    letters += array.layout.big_endian ? __builtin_bswap32(letter) : letter;
+    letters += static_cast<char32_t>(array.layout.big_endian ? __builtin_bswap32(letter) : letter);
   }
   return boost::locale::conv::utf_to_utf<char>(letters);
 }

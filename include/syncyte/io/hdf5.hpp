@@ -85,8 +85,7 @@ class Hdf5Node {
   template <class T>
   void write(Range rows, std::span<const T> values) const;
   void write_texts(Index first_row, std::span<const std::string> texts) const;
-  // Copies a node of another file, with all below it, in bounded memory.
-  void add_copy(const std::string& name, const Hdf5Node& source) const;
+
   void rename(const std::string& from, const std::string& to) const;
 
   // Each replaces an attribute of that name.

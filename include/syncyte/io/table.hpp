@@ -84,8 +84,6 @@ class Table {
     std::function<Column(const std::string&)> open_column;
   };
   explicit Table(Source source);
-  // A table of an h5ad file.
-  explicit Table(const Hdf5Node& group);
 
   // For messages: the file's name, and "obs", "var" or the like.
   const std::string& file_name() const { return source_->file_name; }
@@ -101,11 +99,9 @@ class Table {
   // The index as text: all of it, or some rows.
   std::vector<std::string> read_index() const;
   std::vector<std::string> read_index(Range rows) const;
-  const Hdf5Node& node() const { return group_.value(); }
 
  private:
   std::shared_ptr<const Source> source_;
-  std::optional<Hdf5Node> group_;
 };
 
 // As Python prints it.
