@@ -241,10 +241,10 @@ std::optional<double> parse_decimal(std::string_view text) {
   return parse_number(std::string(text).replace(comma, 1, "."));
 }
 
-bool has_doubtful_comma(std::string_view text) {
+bool may_mark_thousands(std::string_view text, char mark) {
   if (text.starts_with('-')) text.remove_prefix(1);
-  const std::size_t comma = text.find(',');
-  return comma >= 1 && comma <= 3 && text.size() == comma + 4 && text[0] != '0';
+  const std::size_t at = text.find(mark);
+  return at >= 1 && at <= 3 && text.size() == at + 4 && text[0] != '0';
 }
 
 std::vector<TextLine> read_text_lines(const std::filesystem::path& path) {

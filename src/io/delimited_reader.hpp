@@ -43,6 +43,7 @@ class TextTableReader {
 
   // R leaves out the heading of the row names, which is then empty here.
   const std::vector<std::string>& header() const { return header_; }
+  Index header_line() const { return header_line_; }
   // The first rows, each as wide as the header.
   const std::vector<TextRow>& sample() const { return sample_; }
   // Gives as many fields as the header has. Those that a short row lacks are empty; a long row is refused.
@@ -59,7 +60,7 @@ class TextTableReader {
 
 // A number with a decimal point, or with a decimal comma.
 std::optional<double> parse_decimal(std::string_view text);
-// Whether it is like 1,234, whose comma may mark decimals or thousands.
-bool has_doubtful_comma(std::string_view text);
+// Whether it is like 1,234, whose comma, or whatever `mark` is, may mark decimals or thousands.
+bool may_mark_thousands(std::string_view text, char mark);
 
 }  // namespace syncyte

@@ -163,7 +163,7 @@ class RemoteFile final : public ByteSource {
     set(CURLOPT_WRITEFUNCTION, take_body);
     set(CURLOPT_WRITEDATA, &exchange);
     set(CURLOPT_USERAGENT, "syncyte");
-    set(CURLOPT_PATH_AS_IS, address_.is_s3 ? 1L : 0L);
+
     set(CURLOPT_CONNECTTIMEOUT, 15L);
     set(CURLOPT_LOW_SPEED_LIMIT, 1L);
     set(CURLOPT_LOW_SPEED_TIME, 30L);

@@ -64,11 +64,12 @@ class CountRows {
           name());
     }
     const auto is_count = [](const std::string& field) { return parse_decimal(field).has_value(); };
-    if (const auto headings = std::span(header).subspan(n_labels_);
-        std::ranges::all_of(headings, is_count) &&
-        std::set<std::string>(headings.begin(), headings.end()).size() < headings.size()) {
+    if (const auto names = headings();
+        std::ranges::all_of(names, is_count) &&
+        std::set<std::string>(names.begin(), names.end()).size() < names.size()) {
       refuse("{} starts with numbers. Add a first row that names its columns.", name());
     }
+    for (const std::string& heading : headings()) require_name(heading, reader_.header_line());
   }
 
   const TextTableReader& reader() const { return reader_; }
@@ -79,7 +80,11 @@ class CountRows {
   // Calls visit(column, value) for the next row's nonzeros. False at the end.
   template <class Visit>
   bool next(const Visit& visit) {
-    if (!reader_.next(fields_)) return false;
+    if (!reader_.next(fields_)) {
+      require_sure_points();
+      return false;
+    }
+    if (n_labels_ > 0) require_name(fields_[0], reader_.rows().line());
     for (std::size_t i = n_labels_; i < fields_.size(); ++i) {
       if (fields_[i] == "0" || fields_[i] == "0.0") continue;
       if (const auto value = static_cast<float>(number(i)); value != 0)
@@ -90,10 +95,35 @@ class CountRows {
   std::string_view label(std::size_t i) const { return fields_[i]; }
 
  private:
-  double number(std::size_t column) const {
+  // A spreadsheet's sums would pass for a gene or a cell.
+  void require_name(std::string_view label, Index line) const {
+    constexpr std::array<std::string_view, 5> sums{"total", "totals", "grand total", "sum", "summe"};
+    if (label.empty())
+      refuse("{}: a name is missing on line {}. Name that row or column, or remove it.", name(),
+             with_commas(line));
+    if (std::ranges::count(sums, lower_case(label)) == 0) return;
+    refuse("{}: {} on line {} is a sum, and not a gene or a cell. Remove that row or column.", name(),
+           in_quotes(label), with_commas(line));
+  }
+
+  // Where 1.234 is the only form with a point, the points may well mark thousands.
+  void require_sure_points() const {
+    if (has_decimal_point_ || doubtful_point_.empty()) return;
+    refuse(
+        "{}: {}, whose point may mark decimals or thousands. Save the table with no marks for thousands, or "
+        "as h5ad.",
+        name(), doubtful_point_);
+  }
+
+  double number(std::size_t column) {
     const std::string_view text = fields_[column];
+    if (!has_decimal_point_ && text.find('.') != std::string_view::npos) {
+      has_decimal_point_ = !may_mark_thousands(text, '.');
+      if (doubtful_point_.empty())
+        doubtful_point_ = fmt::format("line {} has {}", with_commas(reader_.rows().line()), in_quotes(text));
+    }
     const auto value = parse_decimal(text);
-    if (value && !has_doubtful_comma(text)) return *value;
+    if (value && !may_mark_thousands(text, ',')) return *value;
     refuse("{}: line {} has {} under {}, {}.", name(), with_commas(reader_.rows().line()),
            text.empty() ? "nothing" : in_quotes(text.substr(0, 80)), in_quotes(reader_.header()[column]),
            value ? "whose comma may mark decimals or thousands. Save the table with decimal points and no "
@@ -104,6 +134,8 @@ class CountRows {
   TextTableReader reader_;
   std::size_t n_labels_ = 0;
   Fields fields_;
+  bool has_decimal_point_ = false;
+  std::string doubtful_point_;  // where the first is
 };
 
 // What one pass over the table finds.

@@ -50,7 +50,7 @@ class TypeGuess {
     all_numbers_ = all_numbers_ && parse_decimal(text) &&
                    !(is_digits && text.size() > 1 && (text[0] == '0' || !parse_whole(text)));
     if (all_numbers_ && text.find(',') != std::string_view::npos)
-      (has_doubtful_comma(text) ? has_doubtful_comma_ : has_decimal_comma_) = true;
+      (may_mark_thousands(text, ',') ? has_doubtful_comma_ : has_decimal_comma_) = true;
   }
 
   ColumnType type(bool comma_delimits) const {

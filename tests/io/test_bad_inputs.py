@@ -32,9 +32,7 @@ def test_a_folder(tmp_path, refused):
     refused(tmp_path, "is a folder", ranks=[1])
 
 
-@pytest.mark.parametrize(
-    ("share", "words"), [(0, "not an h5ad file"), (0.02, "truncated"), (0.99, "truncated")]
-)
+@pytest.mark.parametrize(("share", "words"), [(0, "is empty"), (0.02, "truncated"), (0.99, "truncated")])
 def test_a_truncated_file(share, words, small, tmp_path, refused):
     whole = small.read_bytes()
     (tmp_path / "cut.h5ad").write_bytes(whole[: int(share * len(whole))])
@@ -43,7 +41,7 @@ def test_a_truncated_file(share, words, small, tmp_path, refused):
 
 def test_files_that_are_not_h5ad(tmp_path, refused):
     (tmp_path / "table.h5ad").write_text("cell,gene\n" * 500)
-    refused(tmp_path / "table.h5ad", "not an h5ad file", "write_h5ad", ranks=[1])
+    refused(tmp_path / "table.h5ad", "not a table of counts", "Give h5ad", ranks=[1])
     with h5py.File(tmp_path / "other.h5", "w") as file:
         file["numbers"] = [1, 2]
     refused(tmp_path / "other.h5", "not an h5ad file", ranks=[2])

@@ -3,13 +3,13 @@
 import json
 
 import anndata
-import h5py
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
 
 from support import inputs, program
+from support.formats import replace
 from support.inputs import save
 
 OPTIONS = {"max_epochs": 1, "batch_key": "batch", "n_hidden": 16, "threads": 1}
@@ -18,13 +18,6 @@ OPTIONS = {"max_epochs": 1, "batch_key": "batch", "n_hidden": 16, "threads": 1}
 @pytest.fixture(scope="module")
 def clean(small, tmp_path_factory):
     return program.train(small, tmp_path_factory.mktemp("clean") / "run", **OPTIONS)
-
-
-def replace(path, name, change, **how):
-    with h5py.File(path, "r+") as file:
-        values, attributes = change(file[name][:]), dict(file[name].attrs)
-        del file[name]
-        file.create_dataset(name, data=values, **how).attrs.update(attributes)
 
 
 def assert_same(path, clean, tmp_path, **options):
