@@ -11,6 +11,8 @@ namespace {
 // How much of a file is looked at to tell its delimiter and its header.
 constexpr std::size_t sampled_rows = 60;
 constexpr std::size_t sampled_fields = 1 << 20;
+// Commas come late, since they are also decimal marks.
+constexpr std::string_view table_delimiters = "\t;,| ";
 
 // Excel's way of stating the delimiter.
 bool is_delimiter_line(std::string_view line) {
@@ -26,10 +28,10 @@ std::pair<std::size_t, Index> commonest(const std::map<std::size_t, Index>& coun
   return best;
 }
 
-// The one that cuts the most lines into equally many fields. Commas come late, since they are also decimal
-// marks.
-char find_delimiter(const std::filesystem::path& path, bool spaces_may_delimit) {
-  constexpr std::string_view candidates = "\t;,|";
+// The one that cuts the most lines into equally many fields.
+char find_delimiter(const std::filesystem::path& path, std::string_view candidates) {
+  const bool spaces_may_delimit = candidates.ends_with(' ');
+  if (spaces_may_delimit) candidates.remove_suffix(1);
   std::vector<std::map<std::size_t, Index>> lines_with(candidates.size());
   LineReader lines(path);
   Index n_lines = 0;
@@ -57,7 +59,7 @@ char find_delimiter(const std::filesystem::path& path, bool spaces_may_delimit) 
   const auto best =
       std::ranges::max_element(lines_with, {}, [](const auto& counts) { return commonest(counts).second; });
   if (spaces_may_delimit && 2 * commonest(*best).second < n_lines) return ' ';
-  return best->empty() ? ',' : candidates[best - lines_with.begin()];
+  return candidates[best - lines_with.begin()];
 }
 
 bool is_blank(char letter) {
@@ -114,8 +116,8 @@ std::size_t find_header(std::span<const TextRow> rows, std::size_t width) {
 
 }  // namespace
 
-DelimitedReader::DelimitedReader(const std::filesystem::path& path, bool spaces_may_delimit)
-    : lines_(path), delimiter_(find_delimiter(path, spaces_may_delimit)) {}
+DelimitedReader::DelimitedReader(const std::filesystem::path& path, std::string_view candidates)
+    : lines_(path), delimiter_(find_delimiter(path, candidates)) {}
 
 bool DelimitedReader::next(Fields& fields) {
   for (std::string_view text; lines_.next(text);) {
@@ -175,8 +177,8 @@ void DelimitedReader::split_quoted(std::string_view text, Fields& fields) {
   }
 }
 
-TextTableReader::TextTableReader(const std::filesystem::path& path) : rows_(path, true) {
-  DelimitedReader start(path, true);
+TextTableReader::TextTableReader(const std::filesystem::path& path) : rows_(path, table_delimiters) {
+  DelimitedReader start(path, table_delimiters);
   std::map<std::size_t, Index> rows_of_width;
   Fields fields;
   for (std::size_t n_fields = 0; sample_.size() < sampled_rows &&
@@ -257,7 +259,7 @@ std::vector<TextLine> read_text_lines(const std::filesystem::path& path) {
 }
 
 std::vector<TextRow> read_text_rows(const std::filesystem::path& path) {
-  DelimitedReader reader(path, false);
+  DelimitedReader reader(path, "\t;,");
   std::vector<TextRow> rows;
   for (Fields fields; reader.next(fields);) {
     if (fields[0].starts_with('#')) continue;

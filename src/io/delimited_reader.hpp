@@ -13,8 +13,9 @@ using Fields = std::vector<std::string_view>;
 // The rows of a CSV file or the like, whose delimiter is told from its first lines. Blank rows are skipped.
 class DelimitedReader {
  public:
-  // With `spaces_may_delimit`, a file that has no other delimiter is split at runs of spaces.
-  DelimitedReader(const std::filesystem::path& path, bool spaces_may_delimit);
+  // `candidates` are the delimiters to choose among, the likeliest first. A space at their end stands for
+  // runs of spaces, if no other cuts most lines.
+  DelimitedReader(const std::filesystem::path& path, std::string_view candidates);
 
   // False at the end. The fields are unquoted and trimmed, and last until the next call.
   bool next(Fields& fields);

@@ -121,7 +121,8 @@ fs::path find_beside(const fs::path& matrix, std::initializer_list<std::string_v
 
 // The first `n_columns` columns of a list, or as many as its first row has.
 std::vector<SpooledTexts> read_list(const fs::path& path, std::size_t n_columns, Scratch& scratch) {
-  DelimitedReader reader(path, false);
+  // A name may hold a comma.
+  DelimitedReader reader(path, path.filename().string().find(".csv") == std::string::npos ? "\t" : ",");
   std::vector<SpooledTexts> columns(n_columns, SpooledTexts(scratch.file()));
   for (Fields fields; reader.next(fields);) {
     while (fields.back().empty()) fields.pop_back();

@@ -143,6 +143,19 @@ TEST(TextLines, EndsAndLettersSurviveTheSeamsBetweenBlocks) {
   EXPECT_TRUE(std::ranges::all_of(lines, [](const TextLine& line) { return line.text == "é\U0001F9EC"; }));
 }
 
+TEST(Lists, PunctuationInNamesIsKept) {
+  const TemporaryFolder folder;
+  EXPECT_THAT(read_text_rows(folder.write("list", "TP53|7157\nCD4|920\n"))[0].fields,
+              testing::ElementsAre("TP53|7157"));
+  folder.write("matrix.mtx", "%%MatrixMarket matrix coordinate pattern general\n1 2 1\n1 2\n");
+  folder.write("genes.tsv", "G1\tA,B,C\n");
+  folder.write("barcodes.tsv", "plate 1,A1\nplate 1,A2\n");
+  const auto file = FileOpener({}).open(folder.path());
+  EXPECT_THAT(file->obs().read_index(), testing::ElementsAre("plate 1,A1", "plate 1,A2"));
+  EXPECT_THAT(file->var(false).read_index(), testing::ElementsAre("A,B,C"));
+  EXPECT_EQ(read_whole(*file), (Nonzeros{{{1, 0}, 1}}));
+}
+
 TEST(CellSorter, EqualsAStableSortAtAnyBufferSize) {
   const TemporaryFolder folder;
   Scratch scratch(folder.path());
