@@ -90,9 +90,31 @@ std::optional<Setting> parse_line(std::string_view text, bool may_be_one_cell) {
   return setting;
 }
 
-bool is_header(const Setting& setting) {
-  constexpr std::array names{"option", "name", "key", "parameter", "setting"};
-  return std::ranges::find(names, lower_case(setting.name)) != names.end() && lower_case(setting.value.value_or("")) == "value";
+// A table with a header may have a title, more columns, and its columns in any order. Nothing if it has no header.
+std::optional<std::vector<Setting>> parse_sheet(std::span<const TextRow> rows) {
+  const auto header = std::ranges::find_if(rows, [](const TextRow& row) { return row.fields.size() > 1; });
+  if (header == rows.end()) return std::nullopt;
+  const auto column_headed = [&](std::initializer_list<std::string_view> words) -> std::size_t {
+    const auto is_it = [&](const std::string& field) { return std::ranges::count(words, lower_case(field)) > 0; };
+    return std::ranges::find_if(header->fields, is_it) - header->fields.begin();
+  };
+  const std::size_t width = header->fields.size();
+  const std::size_t names = column_headed({"option", "name", "key", "parameter", "setting"});
+  const std::size_t values = column_headed({"value"});
+  if (names == width || values == width) return std::nullopt;
+
+  std::vector<Setting> settings;
+  for (const TextRow& row : std::span(header + 1, rows.end())) {
+    if (row.fields == header->fields) continue;
+    std::vector<std::string> cells = row.fields;
+    cells.resize(std::max(width, cells.size()));
+    // Cells past the header continue a list.
+    for (const std::string& item : std::span(cells).subspan(width)) cells[values] += ',' + item;
+    cells[names].erase(0, cells[names].find_first_not_of('-'));
+    if ((cells[names] + cells[values]).empty() || cells[names].starts_with("```")) continue;
+    settings.push_back({cells[names], cells[values].empty() ? std::nullopt : std::optional(cells[values]), cells[values] == "None", row.line});
+  }
+  return settings;
 }
 
 }  // namespace
@@ -100,13 +122,11 @@ bool is_header(const Setting& setting) {
 std::vector<Setting> parse_config(std::span<const TextLine> lines) {
   std::vector<Setting> settings;
   for (const TextLine& line : lines) {
-    auto setting = line.text.starts_with("sep=") ? std::nullopt : parse_line(line.text, true);
+    auto setting = line.text.starts_with("sep=") || line.text.starts_with("```") ? std::nullopt : parse_line(line.text, true);
     if (!setting) continue;
     setting->line = line.number;
     settings.push_back(std::move(*setting));
-    // What is above a header is a title.
-    const auto has_no_value = [](const Setting& each) { return !each.value || each.value->find(' ') != std::string::npos; };
-    if (is_header(settings.back()) && settings.size() <= 2 && (settings.size() == 1 || has_no_value(settings[0]))) settings.clear();
+    
   }
   return settings;
 }
@@ -116,7 +136,10 @@ std::vector<Setting> read_config(const std::filesystem::path& path) {
   require_readable_file(path);
   if (BinaryFile::open(path).size() > max_bytes)
     refuse("{} is not a short text file. Give --config a file of lines such as: n-latent = 30", printable(path.string()));
-  return parse_config(read_text_lines(path));
+  const std::vector<TextLine> lines = read_text_lines(path);
+  const bool may_have_header = std::ranges::any_of(lines, [](const TextLine& line) { return lower_case(line.text).find("value") != std::string::npos; });
+  const auto sheet = may_have_header ? parse_sheet(read_text_rows(path)) : std::nullopt;
+  return sheet ? *sheet : parse_config(lines);
 }
 
 }  // namespace syncyte::cli

@@ -125,6 +125,23 @@ std::vector<MatchKey> keys_to_try(const Table& table, const Obs& obs,
   return keys;
 }
 
+// A row of units, a spreadsheet's error or a thousands separator turns a column of numbers into text.
+void warn_of_spoilt_numbers(const Table& table, const std::string& name, Reporter& reporter) {
+  const Column column = table.column(name, "--obs");
+  if (column.kind() != ValueKind::text) return;
+  std::set<std::string> like_numbers;
+  std::vector<std::string> others;
+  for (const auto& value : column.read({0, std::min(table.rows(), piece_rows)})) {
+    const std::string text = text_of(value);
+    if (!text.empty() && text.find_first_not_of("0123456789.,- ") == std::string::npos) like_numbers.insert(text);
+    if (!text.empty() && !parse_number(text)) others.push_back(text);
+  }
+  const auto is_word = [&](const std::string& text) { return !like_numbers.contains(text); };
+  if (others.empty() || std::ssize(like_numbers) < 3 + 2 * std::ranges::count_if(others, is_word)) return;
+  std::ranges::stable_partition(others, is_word);
+  reporter.warn(fmt::format("{}: column {} is taken as text, since {} is not a plain number.", table.file_name(), in_quotes(name), in_quotes(others[0])));
+}
+
 [[noreturn]] void refuse_match(const Table& table, const Obs& obs, Index unclear_cell) {
   const auto name_of_cell = [&](Index cell) {
     return in_quotes(text_of(obs.read_index({cell, cell + 1})[0]));
@@ -159,8 +176,8 @@ Annotations::Annotations(const std::string& address, const Obs& obs, const DataC
     table = std::make_unique<Table>(obs.inputs().opener().open_table(address));
     for (const std::string& name : table->columns()) {
       try {
-        table->column(name, "--obs");
-        readable.push_back(name);
+        warn_of_spoilt_numbers(*table, name, context.reporter);
+ readable.push_back(name);
       } catch (const InputError& error) {
         context.reporter.warn(fmt::format("A column of --obs is left out. {}", error.what()));
       }

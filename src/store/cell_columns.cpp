@@ -117,7 +117,8 @@ void require_columns(const Obs& obs, const DataOptions& options) {
     for (const std::string& column : columns_of_key(obs, key)) obs.type(column, option);
   };
   require(options.batch_key, "--batch-key");
-  require(options.labels_key, "--labels-key");
+  require(options.hvg_batch_key, "--hvg-batch-key");
+ require(options.labels_key, "--labels-key");
   require(options.size_factor_key, "--size-factor-key");
   for (const auto& key : options.categorical_covariate_keys) require(key, categorical_option);
   for (const auto& key : options.continuous_covariate_keys) require(key, continuous_option);

@@ -39,6 +39,12 @@ bool is_heading(const std::string& text) {
                               is_in));
 }
 
+bool heads_the_marks(const std::string& field) {
+  std::string word = lower_case(field);
+  std::erase_if(word, [](char letter) { return std::string_view(" _-.").find(letter) != std::string_view::npos; });
+  return word == "highlyvariable";
+}
+
 // A line with no other delimiter, if most of its words are genes.
 void split_at_spaces(TextRow& row, const IsGene& is_gene) {
   if (row.fields.size() != 1 || is_gene(name_in(row.fields[0], is_gene))) return;
@@ -107,7 +113,7 @@ GeneList read_gene_list(std::span<const TextRow> typed_rows, const IsGene& is_ge
   std::size_t header_width = 0;
   for (const TextRow& row : rows) {
     const auto flag = std::ranges::find_if(
-        row.fields, [](const std::string& field) { return lower_case(field) == "highly_variable"; });
+        row.fields, heads_the_marks);
     if (!flag_from_end && flag != row.fields.end()) {
       flag_from_end = row.fields.end() - flag;
       header_width = row.fields.size();

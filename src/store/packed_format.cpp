@@ -76,17 +76,4 @@ PackedDescription decode_description(ByteView bytes) {
   return d;
 }
 
-Index checksum(const BinaryFile& file, Range bytes) {
-  constexpr Index piece_bytes = 1 << 18;
-  Bytes buffer;
-  std::uint32_t result = 0;
-  for (Index i = 0; i < bytes.pieces(piece_bytes); ++i) {
-    const Range piece = bytes.piece(i, piece_bytes);
-    buffer.resize(piece.size());
-    file.read(piece.begin, buffer);
-    result = crc32(buffer, result);
-  }
-  return result;
-}
-
 }  // namespace syncyte::packed

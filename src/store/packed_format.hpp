@@ -33,7 +33,4 @@ Bytes encode(const PackedDescription& description);
 // Throws MalformedBytes.
 PackedDescription decode_description(ByteView bytes);
 
-// Of some bytes of a file, read in bounded memory.
-Index checksum(const BinaryFile& file, Range bytes);
-
 }  // namespace syncyte::packed

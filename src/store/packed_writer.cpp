@@ -51,7 +51,7 @@ void PackedWriter::finish(const CountTotals& totals) {
 
   packed::Header header;
   const Range annotations{packed::header_bytes, page_offsets_.front()};
-  header.annotations = {annotations, packed::checksum(file_, annotations)};
+  header.annotations = {annotations, file_.checksum(annotations)};
   header.description = add_section(packed::encode(description_));
   header.tables = add_section(tables);
   file_.write(0, packed::encode(header));

@@ -36,24 +36,26 @@ std::string spell_changes(const Options& options) {
 }
 
 // The one in use if it has whole counts, else any that has, else the one in use if train would take it.
-std::optional<MatrixName> choose_matrix(const Facts& facts) {
+std::optional<MatrixName> choose_matrix(const Facts& facts, bool was_read) {
   const Inputs& inputs = facts.dataset.inputs();
   const DataOptions& data = facts.request.run.data;
   const MatrixName given{data.layer, data.use_raw};
-  const bool is_usable = facts.counts.not_counts == 0 && (data.allow_non_counts || !facts.counts.looks_normalized);
+  const bool is_usable = was_read && facts.counts.not_counts == 0 && (data.allow_non_counts || !facts.counts.looks_normalized);
   const MatrixName in_use = given == MatrixName{} && !inputs[0].is_packed ? inputs[0].matrix : given;
-  if (inputs[0].has_matrix && is_usable && (facts.counts.totals.fractional == 0 || given != MatrixName{})) return in_use;
+  if (is_usable && (facts.counts.totals.fractional == 0 || given != MatrixName{})) return in_use;
 
   const auto x = std::ranges::find(facts.matrices, MatrixName{}, &MatrixFacts::matrix);
-  for (const MatrixFacts& other : facts.matrices) {
-    bool serves_all = other.matrix != in_use;
+  std::vector<MatrixFacts> candidates = facts.matrices;
+  std::ranges::stable_partition(candidates, [&](const MatrixFacts& other) { return other.matrix == in_use; });
+  for (const MatrixFacts& other : candidates) {
+    bool serves_all = other.matrix != in_use || !was_read;
     for (Index i = 0; i < inputs.size(); ++i) {
       const bool falls_back = other.state[i] == 0 && x != facts.matrices.end() && x->state[i] == 2;
       serves_all = serves_all && (inputs[i].is_packed || other.state[i] == 2 || falls_back);
     }
     if (serves_all) return other.matrix;
   }
-  return inputs[0].has_matrix && is_usable ? std::optional(in_use) : std::nullopt;
+  return is_usable ? std::optional(in_use) : std::nullopt;
 }
 
 std::string guess_batch_key(const Facts& facts) {
@@ -80,7 +82,7 @@ void propose_command(Facts& facts) {
     data.gene_key = advice.key;
     n_genes = advice.n_matches;
   }
-  const auto matrix = choose_matrix(facts);
+  const auto matrix = choose_matrix(facts, advice.key.empty() && inputs[0].has_matrix);
   const bool is_as_read = advice.key.empty() && (matrix == inputs[0].matrix || inputs[0].is_packed);
   if (n_genes == 0) {
     facts.obstacle = "The inputs have no gene in common. Name the genes alike in all of them.";

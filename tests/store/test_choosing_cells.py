@@ -151,6 +151,11 @@ def test_an_earlier_run_chooses_cells_though_barcodes_repeat(way, adata, tmp_pat
     assert list(obs["age"]) == list(first.adata.obs.query("split == 'validation'")["age"])
 
 
+def test_a_row_of_units_is_pointed_out(adata, small, tmp_path):
+    pd.concat([pd.DataFrame({"age": ["years"]}), adata.obs[["age"]]]).to_csv(tmp_path / "obs.csv")
+    assert 'column "age" is taken as text, since "years"' in chosen(small, tmp_path, obs=tmp_path / "obs.csv")[2]
+
+
 def test_a_table_that_cannot_be_matched(adata, small, tmp_path):
     table = tmp_path / "obs.csv"
     adata.obs[["lane"]].rename(index=str.upper).to_csv(table)

@@ -1,5 +1,7 @@
 """Highly variable genes against scanpy, and lists of genes."""
 
+import re
+
 import anndata
 import numpy as np
 import pandas as pd
@@ -10,15 +12,9 @@ import scipy.sparse
 from support import inputs, program
 from support.choosing import assert_same_latent, chosen, refusal, train
 from support.inputs import save
-from support.variable_genes import assert_same_genes, by_scanpy_in_each_batch, read_table
+from support.variable_genes import REAL_SETS, assert_same_genes, by_scanpy_in_each_batch, read_table, singular_batches
 
-REAL_SETS = [
-    "ding2020_pbmc",
-    "kang2018_pbmc_ifnb",
-    "zheng2017_pbmc_sorted",
-    "tian2019_mixology",
-    "vangalen2019_aml",
-]
+
 
 
 def genes(data, out, ranks=1, **options):
@@ -76,9 +72,11 @@ def test_real_sets(name, tmp_path):
     adata = anndata.read_h5ad(path)
     n = min(2000, adata.n_vars // 2)
     assert_same_genes(genes(path, tmp_path / "genes.csv", n_top_genes=n)[0], by_scanpy(adata, n))
-    table, said = genes(path, tmp_path / "genes.csv", n_top_genes=n, hvg_batch_key="batch")
-    assert said == ""
-    assert_same_genes(table, by_scanpy_in_each_batch(adata, n))
+    options = {"n_top_genes": n, "hvg_batch_key": "batch"}
+    singular = singular_batches(adata)
+    assert re.findall(r"(\S+) \(to ", genes(path, tmp_path / "genes.csv", **options)[1]) == singular
+    table, _ = genes(path, tmp_path / "genes.csv", cells=f"batch not in {singular}", **options)
+    assert_same_genes(table, by_scanpy_in_each_batch(adata[~adata.obs["batch"].isin(singular)], n))
 
 
 def test_small_batches_widen_the_span_or_are_left_out(tmp_path):

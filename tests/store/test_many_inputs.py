@@ -134,7 +134,7 @@ def test_obs_survives(way, adata, tmp_path):
         program.run("pack", path, "--out", path := tmp_path / "whole.pack")
     options = {"cells": "stage > 'early'"} if way == "chosen" else {}
     if options:
-        expected = expected[expected.obs["stage"] > "early"]
+        expected = expected[expected.obs["stage"] > "early"].copy()
     obs = train(path, tmp_path / "run", 2, **options).adata.obs
     pd.testing.assert_frame_equal(
         obs.drop(columns=["split", "source"], errors="ignore"), expected.obs, check_exact=True

@@ -63,6 +63,7 @@ def test_every_typed_file_gives_the_clean_result(way, adata, tmp_path):
         "gene3, gene7,gene12",
         "gene3 gene7 gene12",
         "['gene3', 'gene7', 'gene12']",
+        "Gene;Highly Variable\ngene3;1\ngene4;0\ngene7;1\ngene12;1",
         '"","x"\n"1","gene3"\n"2","gene7"\n"3","gene12"',
         "rank\tsymbol\tscore\n1\tgene3\t2.5\n2\tgene7\t2\n3\tgene12\t1",
         '"highly_variable"\n"gene3",TRUE\n"gene4",FALSE\n"gene7",TRUE\n"gene12",TRUE',
@@ -83,6 +84,11 @@ def test_names_that_became_dates_are_reported(tmp_path):
     assert list(var.index) == ["DEC1", "gene5", "gene6", "gene8", "gene9"]
     assert "into a date or a number: 1-Mar, 02/09/2024, 45352, Mar-01." in said
     assert "into a date or a number: 7-Sep." in said
+
+
+def test_a_sheet_of_options_may_have_notes(adata, small, tmp_path):
+    (tmp_path / "config").write_text("My run\nSecond try\nValue;Option;Why\nlane == 2;--cells;the good lane\n")
+    assert len(chosen(small, tmp_path, config=tmp_path / "config")[0]) == (adata.obs["lane"] == 2).sum()
 
 
 def test_a_sample_sheet_is_a_manifest(adata, tmp_path):

@@ -5,6 +5,20 @@ import pandas as pd
 import scanpy
 
 
+REAL_SETS = ["ding2020_pbmc", "kang2018_pbmc_ifnb", "zheng2017_pbmc_sorted", "tian2019_mixology", "vangalen2019_aml"]
+
+
+def singular_batches(adata):
+    """Those on which scanpy fails."""
+    singular = []
+    for batch, cells in adata.obs.groupby("batch", observed=True).indices.items():
+        try:
+            scanpy.pp.highly_variable_genes(adata[cells].copy(), flavor="seurat_v3")
+        except ValueError:
+            singular.append(batch)
+    return singular
+
+
 def read_table(path):
     return pd.read_csv(path, index_col="gene", keep_default_na=False, na_values={"highly_variable_rank": ""})
 

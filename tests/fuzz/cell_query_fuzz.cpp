@@ -1,0 +1,10 @@
+#include "../support/query_table.hpp"
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {  // NOLINT(readability-identifier-naming)
+  try {
+    syncyte::test::run_query({reinterpret_cast<const char*>(data), size});
+  } catch (const syncyte::InputError&) {
+    return 0;
+  }
+  return 0;
+}

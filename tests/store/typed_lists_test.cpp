@@ -1,0 +1,89 @@
+// Lists of genes, config files and the labels of inputs, on seeded random cases.
+#include <set>
+
+#include "cli/config_file.hpp"
+#include "support/checks.hpp"
+#include "syncyte/core/random.hpp"
+#include "syncyte/core/text.hpp"
+#include "syncyte/store/gene_list.hpp"
+#include "syncyte/store/input_list.hpp"
+
+namespace syncyte::test {
+namespace {
+
+std::string random_word(RandomStream& stream, std::string_view letters) {
+  std::string word = "g";
+  for (Index n = stream.bits() % 6; n > 0; --n) word += letters[stream.bits() % letters.size()];
+  return word + "1";
+}
+
+TEST(GeneList, FindsTheGenesInAnyColumnUnderAnyHeading) {
+  for (Index trial = 0; trial < 300; ++trial) {
+    RandomStream stream(3, trial);
+    std::vector<TextRow> rows;
+    if (trial % 2 == 0) rows.push_back({1, {"Markers of my cells"}});
+    const std::size_t column = stream.bits() % 3;
+    if (trial % 3 == 0) rows.push_back({2, std::vector<std::string>(column + 1, "Gene symbol")});
+    GeneList expected;
+    for (Index i = 0; i < 10; ++i) {
+      const std::string name = random_word(stream, "AB-.2") + (i % 4 == 1 ? "lost" : "");
+      (i % 4 == 1 ? expected.absent : expected.found).push_back(name);
+      rows.push_back({3 + i, std::vector<std::string>(3, std::to_string(i))});
+      rows.back().fields[column] = trial % 5 == 0 ? "'" + name + "'" : name;
+    }
+    const GeneList list = read_gene_list(rows, [&](const std::string& name) { return std::ranges::count(expected.found, name) > 0; });
+    ASSERT_EQ(list.found, expected.found) << trial;
+    ASSERT_EQ(list.absent, expected.absent) << trial;
+  }
+}
+
+TEST(GeneList, TellsDatesFromGenes) {
+  for (const char* name : {"1-Mar", "Sep-02", "01. Mrz", "02-Sep-24", "2024-03-01 00:00:00", "3/1/2024", "01.03.2024"})
+    EXPECT_TRUE(looks_like_date(name)) << name;
+  for (const char* name : {"MARCH1", "SEPT2", "DEC1", "OCT4", "7SK", "RP11-34P13.3", "2310009E13Rik", "IGHV1-69-2", "12345"})
+    EXPECT_FALSE(looks_like_date(name)) << name;
+}
+
+TEST(ConfigFile, AValueComesBackFromEveryWayOfWritingIt) {
+  const std::array forms{"{} = '{}'", "--{} '{}' \\", "{}: \"{}\"  # why", "{},\"{}\",,", ";{};\"{}\"", "\"{}\"\t\"{}\"", "\"{}\": \"{}\","};
+  for (Index trial = 0; trial < 700; ++trial) {
+    RandomStream stream(4, trial);
+    const std::string name = random_word(stream, "ab-_");
+    const std::string value = random_word(stream, "a ,;=:#[]\t");
+    const std::vector<TextLine> lines{{7, fmt::format(fmt::runtime(forms.at(trial % forms.size())), name, value)}};
+    const std::vector<cli::Setting> settings = cli::parse_config(lines);
+    ASSERT_EQ(settings.size(), 1) << lines[0].text;
+    ASSERT_EQ(settings[0].name, name) << lines[0].text;
+    ASSERT_EQ(settings[0].value, value) << lines[0].text;
+  }
+}
+
+TEST(Manifest, GivesItsPathsInOrderAndEachItsOwnLabel) {
+  const TemporaryFolder folder;
+  Reporter silent;
+  for (Index trial = 0; trial < 60; ++trial) {
+    RandomStream stream(5, trial);
+    std::vector<std::string> paths;
+    std::string text = trial % 2 == 0 ? "My samples\r\n\r\n" : "";
+    for (Index i = 0; i < 5; ++i) {
+      const std::string name = fmt::format("{}/{}{}", random_word(stream, "a ,;"), random_word(stream, "a"), trial % 3 == 0 ? ".h5" : ".h5ad");
+      const std::string path = folder.write(name, "").string();
+      if (std::ranges::count(paths, path) > 0) continue;
+      paths.push_back(path);
+      text += (stream.bits() % 2 == 0 ? " " + name : in_quotes(path)) + "\r\n";
+    }
+    ASSERT_EQ(list_inputs(std::vector{"@" + folder.write("files.txt", text).string()}, silent), paths) << text;
+    const std::vector<std::string> labels = label_inputs(paths);
+    ASSERT_EQ(std::set(labels.begin(), labels.end()).size(), paths.size());
+  }
+}
+
+TEST(InputLabels, AreThePartsOfThePathsThatDiffer) {
+  using Names = std::vector<std::string>;
+  EXPECT_EQ(label_inputs(Names{"a/x.h5ad", "b/y.zarr/", "s3://c/z.csv.gz?secret"}), (Names{"x", "y", "z"}));
+  EXPECT_EQ(label_inputs(Names{"s1/outs/matrix.h5", "s2/outs/matrix.h5"}), (Names{"s1", "s2"}));
+  EXPECT_EQ(label_inputs(Names{"x.h5ad", "x.loom"}), (Names{"x.h5ad", "x.loom"}));
+}
+
+}  // namespace
+}  // namespace syncyte::test
