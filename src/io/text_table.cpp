@@ -33,6 +33,18 @@ std::optional<Index> parse_whole(std::string_view text) {
   return error == std::errc{} && end == std::to_address(text.end()) ? std::optional(value) : std::nullopt;
 }
 
+// How a column's numbers use the comma, or the point.
+struct MarkUse {
+  bool seen = false;
+  bool marks_decimals = false;  // surely, in some number
+
+  void add(std::string_view text, char mark) {
+    if (text.find(mark) == std::string_view::npos) return;
+    seen = true;
+    marks_decimals = marks_decimals || !may_mark_thousands(text, mark);
+  }
+};
+
 // Finds the narrowest type of a column's texts.
 class TypeGuess {
  public:
@@ -49,16 +61,19 @@ class TypeGuess {
     const bool is_digits = text.find_first_not_of("0123456789") == std::string_view::npos;
     all_numbers_ = all_numbers_ && parse_decimal(text) &&
                    !(is_digits && text.size() > 1 && (text[0] == '0' || !parse_whole(text)));
-    if (all_numbers_ && text.find(',') != std::string_view::npos)
-      (may_mark_thousands(text, ',') ? has_doubtful_comma_ : has_decimal_comma_) = true;
+    if (!all_numbers_) return;
+    commas_.add(text, ',');
+    points_.add(text, '.');
   }
 
-  ColumnType type(bool comma_delimits) const {
+  ColumnType type(char delimiter) const {
     if (n_values_ > 0 && all_flags_) return {.values = ValueType::boolean, .nullable = has_missing_};
     if (n_values_ > 0 && all_whole_ && all_numbers_)
       return {.values = ValueType::int64, .nullable = has_missing_};
-    if (all_numbers_ && (has_decimal_comma_ ? !comma_delimits : !has_doubtful_comma_))
-      return {.values = ValueType::float64};
+    // Spreadsheets that delimit with semicolons mark thousands with points.
+    const bool marks_are_clear = (commas_.marks_decimals ? delimiter != ',' : !commas_.seen) &&
+                                 (delimiter != ';' || points_.marks_decimals || !points_.seen);
+    if (all_numbers_ && marks_are_clear) return {.values = ValueType::float64};
     if (distinct_.size() > max_guessed_categories || std::ssize(distinct_) == n_values_)
       return {.nullable = has_missing_, .missing_is_nan = has_missing_};
     return {.categorical = true, .categories = {distinct_.begin(), distinct_.end()}};
@@ -70,8 +85,8 @@ class TypeGuess {
   bool all_flags_ = true;
   bool all_whole_ = true;
   bool all_numbers_ = true;
-  bool has_doubtful_comma_ = false;
-  bool has_decimal_comma_ = false;
+  MarkUse commas_;
+  MarkUse points_;
   std::set<std::string, std::less<>> distinct_;
 };
 
@@ -83,14 +98,14 @@ std::optional<Category> value_of(std::string text, ValueType type) {
   return text;
 }
 
-Column typed_column(const std::shared_ptr<const SpooledTexts>& texts, bool comma_delimits) {
+Column typed_column(const std::shared_ptr<const SpooledTexts>& texts, char delimiter) {
   TypeGuess guess;
   constexpr Index piece_rows = 1 << 14;
   const Range all{0, texts->size()};
   for (Index i = 0; i < all.pieces(piece_rows); ++i) {
     for (const std::string& text : texts->read(all.piece(i, piece_rows))) guess.add(text);
   }
-  const ColumnType type = guess.type(comma_delimits);
+  const ColumnType type = guess.type(delimiter);
   return column_from(type, [texts, values = type.values](Range rows) {
     Values out;
     for (std::string& text : texts->read(rows)) out.push_back(value_of(std::move(text), values));
@@ -126,9 +141,9 @@ Table spooled_table(const TextTableReader& reader, std::string name, std::vector
   texts[0].finish();
   const Index rows = texts[0].size();
   // A column's type takes a pass over it, so it is found when the column is first asked for.
-  auto open = [by_name, comma_delimits = reader.rows().delimiter() == ',',
+  auto open = [by_name, delimiter = reader.rows().delimiter(),
                opened = std::make_shared<std::map<std::string, Column>>()](const std::string& column) {
-    if (!opened->contains(column)) opened->emplace(column, typed_column(by_name.at(column), comma_delimits));
+    if (!opened->contains(column)) opened->emplace(column, typed_column(by_name.at(column), delimiter));
     return opened->at(column);
   };
   return Table({file, std::move(name), rows,

@@ -103,9 +103,9 @@ TEST(TextTable, CountsComeBackHoweverTheyWereSaved) {
 TEST(TextTable, ColumnsGetTheirTypes) {
   const TemporaryFolder folder;
   const Table table = FileOpener({}).open_table(folder.write("table",
-                                                             "cell;n;dose;ill;lane;site;reads\n"
-                                                             "a;1;0,5;TRUE;01;Z\xFCrich;1,234\n"
-                                                             "b;NA;1,250;FALSE;02;Z\xFCrich;12\n"));
+                                                             "cell;n;dose;ill;lane;site;reads;umis\n"
+                                                             "a;1;0,5;TRUE;01;Z\xFCrich;1,234;700\n"
+                                                             "b;NA;1,250;FALSE;02;Z\xFCrich;12;1.400\n"));
   const auto values = [&](const char* name) { return table.column(name, "").read({0, 2}); };
   using testing::ElementsAre;
   EXPECT_THAT(values("n"), ElementsAre(Category(Index{1}), std::nullopt));
@@ -113,6 +113,7 @@ TEST(TextTable, ColumnsGetTheirTypes) {
   EXPECT_THAT(values("ill"), ElementsAre(Category(true), Category(false)));
   EXPECT_THAT(values("lane"), ElementsAre(Category("01"), Category("02")));
   EXPECT_THAT(values("reads"), ElementsAre(Category("1,234"), Category("12")));
+  EXPECT_THAT(values("umis"), ElementsAre(Category("700"), Category("1.400")));
   EXPECT_THAT(table.column("site", "").categories(), ElementsAre(Category("Zürich")));
 }
 
