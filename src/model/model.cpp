@@ -6,6 +6,7 @@
 #include "syncyte/core/text.hpp"
 #include "syncyte/io/files.hpp"
 #include "syncyte/io/hdf5.hpp"
+#include "syncyte/io/seal.hpp"
 
 namespace syncyte {
 
@@ -73,7 +74,8 @@ std::filesystem::path model_file_at(const std::filesystem::path& path) {
 Model open_model(const std::filesystem::path& path) {
   const std::filesystem::path file = model_file_at(path);
   require_readable_file(file);
-  return Hdf5Node::is_hdf5(file) ? load_model(file) : import_from_scvi(file);
+  return Hdf5Node::is_hdf5(file) || check_seal(file) != Seal::absent ? load_model(file)
+                                                                     : import_from_scvi(file);
 }
 
 }  // namespace syncyte

@@ -3,6 +3,7 @@
 #include "syncyte/core/version.hpp"
 #include "syncyte/io/files.hpp"
 #include "syncyte/io/hdf5.hpp"
+#include "syncyte/io/seal.hpp"
 #include "syncyte/model/model.hpp"
 
 namespace syncyte {
@@ -107,14 +108,22 @@ void write_contents(const Hdf5Node& root, const Model& model) {
 }  // namespace
 
 void save_model(const Model& model, const std::filesystem::path& path) {
-  Hdf5Node root = Hdf5Node::create(path);
+  Hdf5Node root = Hdf5Node::create(path, seal_bytes);
   write_contents(root, model);
   root.close();
+  seal(path);
 }
 
 Model load_model(const std::filesystem::path& path) {
   require_readable_file(path);
   const std::string name = printable(path.string());
+  const auto refuse_damage = [&] {
+    refuse(
+        "{} is damaged, or was edited after it was written: it does not match its checksum. Copy it again.",
+        name);
+  };
+  const Seal state = check_seal(path);
+  if (state == Seal::broken) refuse_damage();
   if (!Hdf5Node::is_hdf5(path) || Hdf5Node::open(path).text_attribute("format") != format_name) {
     refuse("{} is not a syncyte model. Give a run's folder, or one saved by scvi-tools, before the data.",
            name);
@@ -126,6 +135,8 @@ Model load_model(const std::filesystem::path& path) {
         "{} is a model of format version {}, and this syncyte reads up to version {}. Use a newer syncyte.",
         name, found, model_format_version);
   }
+
+  if (found >= 2 && state == Seal::absent) refuse_damage();
 
   Model model{.seed = read_option<Index>(root, "seed")};
   const Hdf5Node options = root["options"];

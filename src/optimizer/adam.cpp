@@ -5,6 +5,8 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "syncyte/core/parameter_layout.hpp"
+
 HWY_BEFORE_NAMESPACE();
 namespace syncyte::HWY_NAMESPACE {
 namespace {
@@ -38,7 +40,13 @@ namespace syncyte {
 HWY_EXPORT(apply_adam);
 
 void AdamStep::apply(Index offset, std::span<const float> gradient) const {
-  if (!HWY_DYNAMIC_DISPATCH(apply_adam)(*this, offset, gradient) && refused != nullptr) refused->store(true);
+  const auto update = [&](Index first, Index size) {
+    if (!HWY_DYNAMIC_DISPATCH(apply_adam)(*this, offset + first, gradient.subspan(first, size)) && refused != nullptr) refused->store(true);
+  };
+  if (frozen_rows.empty()) return update(0, std::ssize(gradient));
+  for (Index first = 0; first < std::ssize(gradient); first += panel_width) {
+    if (frozen_rows[(offset + first) / panel_width] == 0) update(first, panel_width);
+  }
 }
 
 Adam::Adam(std::span<float> weights, Range owned, double weight_decay, double epsilon)

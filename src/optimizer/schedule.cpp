@@ -32,16 +32,18 @@ double default_epsilon(Index blocks) {
   return std::max(min_epsilon, base_epsilon / static_cast<double>(blocks));
 }
 
-// Halves round to even, as in Python.
-Index scvi_epochs(Index n_cells) {
-  return std::clamp<Index>(std::llrint(8e6 / static_cast<double>(n_cells)), 1, 400);
-}
+
 
 double share(Index part, Index whole) {
   return std::min(1.0, static_cast<double>(part) / static_cast<double>(whole));
 }
 
 }  // namespace
+
+// Halves round to even, as in Python.
+Index scvi_epochs(Index n_cells) {
+  return std::clamp<Index>(std::llrint(8e6 / static_cast<double>(n_cells)), 1, 400);
+}
 
 Schedule::Schedule(const TrainingOptions& options, Index n_cells, Index steps_per_epoch,
                    Index blocks_per_step)

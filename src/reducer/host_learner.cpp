@@ -51,12 +51,18 @@ class HostLearner final : public Learner {
   StepNews step(const StepOrder& order) override {
     AdamStep update = adam_.step(order.adam);
     update.refused = &reducer_.refused();
+    const std::vector<std::uint8_t>& frozen = setup_.layout.frozen_rows;
+    update.frozen_rows = frozen;
     const std::span<float> extras = reducer_.extras();
     Pass pass = order.pass;
     pass.gradient = reducer_.gradient();
     pass.statistics = extras.first(statistics_.size());
     pass.update = is_fused_ ? &update : nullptr;
     const LossTerms terms = engine_->run(order.own_blocks, pass);
+    // What does not train has no part in the norm that is clipped.
+    for (std::size_t row = 0; setup_.gradient_clip > 0 && row < frozen.size(); ++row) {
+      if (frozen[row] != 0) std::ranges::fill(pass.gradient.subspan(row * panel_width, panel_width), 0);
+    }
     sums_.terms += terms;
     sums_.weighted_loss += terms.loss(pass.kl_weight);
 

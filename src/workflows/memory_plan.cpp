@@ -24,14 +24,17 @@ Index workspace_bytes(EngineKind engine, const ParameterLayout& layout, Index bl
   const Index block_by_genes = block_cells * round_up(layout.data.n_genes, panel_width) * float_bytes;
   const Index layers = (2 * options.n_layers + 2) * block_cells *
                        (options.n_hidden + options.n_latent + panel_width) * 8 * float_bytes;
+  // scANVI has a row for each cell and class in two stacks, of which the cpu engine keeps one array a layer.
+  const Index classes = block_cells * options.n_classes * float_bytes *
+                        ((2 * options.n_layers + 3) * (options.n_hidden + 32) + 9 * (options.n_latent + 32));
   // Autograd keeps some thirty such arrays, and LibTorch itself is large.
   if (engine == EngineKind::torch)
-    return 32 * block_by_genes + 3 * layout.n_weights * float_bytes + layers + (100 << 20);
+    return 32 * block_by_genes + 3 * layout.n_weights * float_bytes + layers + 10 * classes + (100 << 20);
   const Index nonzeros =
       block_cells * max_cell_nonzeros * 3 * float_bytes +
       block_cells * std::min(threads * max_cell_nonzeros, layout.data.n_genes) * 3 * float_bytes;
   const Index dispersions = layout.dispersion ? layout.dispersion->rows * panel_width * float_bytes : 0;
-  return (layout.data.has_size_factor ? 0 : 2 * block_by_genes) + nonzeros + layers +
+  return (layout.data.has_size_factor ? 0 : 2 * block_by_genes) + nonzeros + layers + classes +
          threads * (dispersions + layers / 3 + (1 << 19));
 }
 

@@ -78,11 +78,12 @@ Json rank_json(const RunRecord& run, const Cluster& cluster) {
 
 }  // namespace
 
-std::string history_csv(std::span<const EpochRecord> history) {
+std::string history_csv(std::span<const EpochRecord> history, bool has_classes) {
   std::string csv =
       "epoch,elbo_train,elbo_validation,reconstruction_loss_train,reconstruction_loss_validation,"
       "kl_local_train,kl_local_validation,kl_global_train,kl_global_validation,"
-      "train_loss,validation_loss,kl_weight,lr,seconds\n";
+      "train_loss,validation_loss,kl_weight,lr,seconds";
+  csv += has_classes ? ",train_classification_loss,train_accuracy\n" : "\n";
   Index epoch = 0;
   for (const EpochRecord& record : history) {
     const LossTerms& train = record.train;
@@ -96,7 +97,13 @@ std::string history_csv(std::span<const EpochRecord> history) {
       csv += fmt::format(",{:.9g},", of_train / train.cells);
       if (validation.cells > 0) csv += fmt::format("{:.9g}", of_validation / validation.cells);
     }
-    csv += fmt::format(",{:.9g},{:.9g},{:.6f}\n", record.kl_weight, record.learning_rate, record.seconds);
+    csv += fmt::format(",{:.9g},{:.9g},{:.6f}", record.kl_weight, record.learning_rate, record.seconds);
+    if (train.classified > 0) {
+      csv += fmt::format(",{:.9g},{:.9g}", train.classification / train.classified, train.correct / train.classified);
+    } else if (has_classes) {
+      csv += ",,";
+    }
+    csv += '\n';
   }
   return csv;
 }
@@ -115,7 +122,7 @@ std::string run_json(const RunRecord& run, const Cluster& cluster) {
   const Split& split = run.data.split();
   const TrainingProgress& result = run.result;
   const CountTotals& totals = run.data.rows().totals();
-  const Json json{{"command", "train"},
+  Json json{{"command", run.recipe.command},
                   {"cells", split.n_cells()},
                   {"genes", run.dataset.gene_names().size()},
                   {"nonzeros", totals.nonzeros},
@@ -159,6 +166,10 @@ std::string run_json(const RunRecord& run, const Cluster& cluster) {
                     {"gpu", option_json(run.compute.gpu_versions())}}},
                   {"identity", run.identity},
                   {"layout", ranks}};
+  if (!run.recipe.other_inputs.empty()) json["options"]["model"] = run.recipe.other_inputs[0];
+  for (const auto& [label, cells] : run.labels.predicted)
+    json["predicted_labels"].push_back({{"label", std::visit([](const auto& value) { return Json(value); }, label)}, {"cells", cells}});
+  if (run.labels.validation_accuracy) json["validation_accuracy"] = *run.labels.validation_accuracy;
   return to_text(json, 2) + '\n';
 }
 

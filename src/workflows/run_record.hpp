@@ -1,17 +1,18 @@
 #pragma once
 
 #include "compute.hpp"
-#include "run_identity.hpp"
+#include "recipe.hpp"
 #include "syncyte/core/machine.hpp"
 #include "trainer.hpp"
 
 // history.csv and run.json, which docs/formats.md describes.
 namespace syncyte {
 
-std::string history_csv(std::span<const EpochRecord> history);
+std::string history_csv(std::span<const EpochRecord> history, bool has_classes);
 
 struct RunRecord {
   const TrainRequest& request;
+  const Recipe& recipe;
   const Dataset& dataset;
   const CellColumns& columns;
   const TrainingData& data;
@@ -26,6 +27,7 @@ struct RunRecord {
   double load_seconds;
   double output_seconds;
   double total_seconds;
+  LabelFacts labels;
 };
 
 // Collective over the world.

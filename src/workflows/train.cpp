@@ -12,6 +12,7 @@
 #include "syncyte/model/model.hpp"
 #include "syncyte/parallel/agreement.hpp"
 #include "syncyte/parallel/watchdog.hpp"
+#include "recipe.hpp"
 
 namespace syncyte {
 namespace {
@@ -66,13 +67,20 @@ Index least_output_bytes(const ParameterLayout& layout, Index n_cells) {
   return static_cast<Index>(sizeof(float)) * (n_cells * layout.options.n_latent + 9 * layout.n_weights);
 }
 
+Identity identify_command(const TrainRequest& request, const Recipe& recipe) {
+  Identity identity = identify_options(request);
+  identity.insert(recipe.options.begin(), recipe.options.end());
+  identity["the command"] = recipe.command;
+  return identity;
+}
+
 // The checkpoint to go on from, if there is one. Its K is the run's, whatever the ranks are now.
-std::optional<Checkpoint> checkpoint_to_resume(TrainRequest& request, const Communicator& world,
+std::optional<Checkpoint> checkpoint_to_resume(TrainRequest& request, const Recipe& recipe, const Communicator& world,
                                                Reporter& reporter) {
   if (!request.running.resume) return std::nullopt;
   std::optional<Checkpoint> checkpoint = find_checkpoint(request.out, world, reporter);
   if (!checkpoint) return std::nullopt;
-  agree(world, [&] { require_same(identify_options(request), checkpoint->identity, request.out); });
+  agree(world, [&] { require_same(identify_command(request, recipe), checkpoint->identity, request.out); });
   request.training.blocks_per_step = std::stoll(checkpoint->identity.at("--blocks-per-step"));
   return checkpoint;
 }
@@ -88,8 +96,9 @@ struct Run {
   RunDirectory& out;
   const std::filesystem::path& scratch;
   const Dataset& dataset;
-  const CellColumns& columns;
-  const ParameterLayout& layout;
+ const Recipe& recipe;
+ const RunStart& start;
+ const ParameterLayout& layout;
   const TrainingData& data;
   Store& store;
   const LibraryPrior& prior;
@@ -105,9 +114,12 @@ void start_state(const Run& run, const std::optional<Checkpoint>& checkpoint, Tr
                                 : fmt::format("Resuming after step {}.", with_commas(state.progress.steps)));
   }
   run.out.remove_checkpoints(run.cluster.world);
-  if (run.cluster.node.is_first()) {
-    initialize_weights(run.layout, run.request.training.seed, state.last.view().weights);
-    initialize_statistics(run.layout, state.last.view().statistics);
+  const Snapshot& first = state.last.view();
+  if (run.cluster.node.is_first() && run.start.model.tensors.empty()) {
+    initialize_weights(run.layout, run.request.training.seed, first.weights);
+    initialize_statistics(run.layout, first.statistics);
+  } else if (run.cluster.node.is_first()) {
+    from_tensors(run.layout, run.start.model.tensors, first.weights, first.statistics);
   }
   state.last.publish();
 }
@@ -127,6 +139,19 @@ void for_each_used_block(const Run& run, const std::function<void(CellList)>& vi
   }
 }
 
+std::optional<LabelledSampler> sample_labels(const Run& run) {
+  if (!run.start.labels) return std::nullopt;
+  LabelledSampler sampler(run.data.split(), run.data.sampler_options(), *run.start.labels);
+  const Index alone = run.cluster.world.combine(sampler.n_alone(), Combine::sum);
+  if (run.cluster.world.combine(sampler.n_labelled(), Combine::sum) == alone) {
+    run.reporter.warn("Too few labelled cells train for their labels to count. Label more cells, or give a smaller --blocks-per-step.");
+  } else if (alone > 0) {
+    run.reporter.warn(fmt::format("{} no other to share a block with, and cannot count. Give a smaller --blocks-per-step.",
+                                  counted(alone, "labelled cell has", "labelled cells have")));
+  }
+  return sampler;
+}
+
 void fit(const Run& run, Sampler& sampler, const Schedule& schedule, TrainingState& state,
          RunRecord& record) {
   const Communicator& world = run.cluster.world;
@@ -137,8 +162,7 @@ void fit(const Run& run, Sampler& sampler, const Schedule& schedule, TrainingSta
       run.store,
       run.data.max_block_cells(),
       std::max<Index>(1, run.data.split().strata_of_rank(world.rank(), world.size()).size()),
-      run.team,
-      Mode::training,
+      run.team, run.start.mode,
       static_cast<float>(options.gradient_clip_val.value_or(0)),
       [&](const auto& visit) { for_each_used_block(run, visit); }};
   const std::unique_ptr<Learner> learner = run.compute.make_learner(setup, state.last.view(), sampler);
@@ -151,8 +175,9 @@ void fit(const Run& run, Sampler& sampler, const Schedule& schedule, TrainingSta
     }
     save_checkpoint(run.out.path(), run.identity, run.layout, state, world);
   };
+  std::optional<LabelledSampler> labelled = sample_labels(run);
   Trainer({options, run.request.running, schedule, run.data, sampler, *learner, setup.mode, state, save,
-           run.since_start, run.cluster, run.reporter})
+           run.since_start, run.cluster, run.reporter, labelled ? &*labelled : nullptr, run.start.classification_ratio})
       .run();
   const TrainingProgress& result = state.progress;
   run.reporter.say(fmt::format("Trained {} in {}, at {} cells/s.",
@@ -165,8 +190,8 @@ void write_results(const Run& run, const TrainingState& state, RunRecord& record
   set_phase("the writing of the results");
   const Stopwatch watch;
   const Communicator& world = run.cluster.world;
-  const ModelOptions& options = run.request.model;
-  const Index seed = run.request.training.seed;
+  const ModelOptions& options = run.layout.options;
+ const Index seed = run.start.model.seed;
   const Snapshot& trained = state.last.view();
   run.out.start_output(world);
   const std::filesystem::path latent = run.out.pending("latent.h5ad");
@@ -185,12 +210,21 @@ void write_results(const Run& run, const TrainingState& state, RunRecord& record
     fill_latent_file({latent, run.scratch, run.dataset, run.data, encoder}, world, run.reporter);
   }
   malloc_trim(0);
+  const auto trained_model = [&] {
+    Model model = run.start.model;
+    model.library_prior = run.prior;
+    model.tensors = to_tensors(run.layout, trained.weights, trained.statistics);
+    return model;
+  };
+  if (run.recipe.add_outputs) {
+    run.recipe.add_outputs({latent, run.start, trained_model(), run.data.split(),
+                            {run.cluster, run.team, run.reporter, run.scratch, run.request.running.max_memory}, record.labels});
+  }
   on_first_rank(world, [&] {
-    const Model model{options, run.columns.registry, run.prior, seed,
-                      to_tensors(run.layout, trained.weights, trained.statistics)};
+    const Model model = trained_model();
     save_model(model, run.out.pending("model.h5"));
     export_to_scvi(model, run.out.pending("model.pt"));
-    write_text_file(run.out.pending("history.csv"), history_csv(state.progress.history));
+    write_text_file(run.out.pending("history.csv"), history_csv(state.progress.history, model.is_scanvi()));
   });
   malloc_trim(0);
   record.output_seconds = watch.seconds();
@@ -205,7 +239,7 @@ void write_results(const Run& run, const TrainingState& state, RunRecord& record
 
 }  // namespace
 
-void train(const TrainRequest& given, const Cluster& cluster, Reporter& reporter) {
+void run_recipe(const TrainRequest& given, const Recipe& recipe, const Cluster& cluster, Reporter& reporter) {
   const Stopwatch since_start;
   const Communicator& world = cluster.world;
   TrainRequest request = given;
@@ -214,24 +248,28 @@ void train(const TrainRequest& given, const Cluster& cluster, Reporter& reporter
     check(request.training);
   });
   ThreadTeam team(choose_threads(request.running, cluster));
-  RunDirectory out(request.out, request.inputs, request.running, world);
+  std::vector<std::string> files_read = request.inputs;
+ files_read.insert(files_read.end(), recipe.other_inputs.begin(), recipe.other_inputs.end());
+ RunDirectory out(request.out, files_read, request.running, world);
   if (request.running.resume && out.is_finished()) {
-    Identity identity = identify_options(request);
+    Identity identity = identify_command(request, recipe);
     identity.merge(identify_inputs(request.inputs));
     on_first_rank(world, [&] { require_same(identity, read_identity(out.path() / "run.json"), out.path()); });
     return reporter.say(
         fmt::format("The run in {} is finished; there is nothing to resume.", printable(request.out)));
   }
-  const std::optional<Checkpoint> checkpoint = checkpoint_to_resume(request, world, reporter);
+  const std::optional<Checkpoint> checkpoint = checkpoint_to_resume(request, recipe, world, reporter);
   request.training.blocks_per_step = request.training.blocks_per_step.value_or(world.size());
   Compute compute(request.running, request.model, !request.data.size_factor_key.empty(), cluster, reporter);
 
   set_phase("loading");
   const std::filesystem::path scratch = choose_scratch(request.running, out.path(), cluster);
-  const Dataset dataset(request.inputs, request.data,
-                        {cluster, team, reporter, scratch, request.running.max_memory});
-  const CellColumns columns = load_cell_columns(dataset, request.data, cluster);
-  const ParameterLayout layout(request.model, columns.registry.shape());
+  const DataContext context{cluster, team, reporter, scratch, request.running.max_memory};
+  const Dataset dataset(request.inputs, request.data, context);
+  const RunStart start = recipe.start(dataset, context);
+  const CellColumns& columns = start.columns;
+  const ParameterLayout& layout = start.layout;
+  if (!request.training.max_epochs) request.training.max_epochs = start.default_epochs;
   on_first_rank(world, [&] {
     // A model that is too large for the memory is better refused for that.
     if (layout.n_weights < available_memory_bytes() / 32)
@@ -240,20 +278,23 @@ void train(const TrainRequest& given, const Cluster& cluster, Reporter& reporter
   const TrainingData data({request, dataset, columns, layout, compute.engine(), scratch}, cluster, team,
                           reporter);
   Store store(columns, data.rows());
-  const LibraryPrior prior = measure_library_prior(data, store, layout, world, team);
-  Identity identity = identify_options(request);
+  // The batches that a model knows already keep their prior.
+  LibraryPrior prior = measure_library_prior(data, store, layout, world, team);
+  std::ranges::copy(start.model.library_prior.log_means, prior.log_means.begin());
+  std::ranges::copy(start.model.library_prior.log_variances, prior.log_variances.begin());
+  Identity identity = identify_command(request, recipe);
   identity.merge(identify_data(data, columns, store, world, team));
   const double load_seconds = since_start.seconds();
   report_data(request, dataset, data, load_seconds, reporter);
 
   const Run run{request, cluster, team,   reporter, since_start, compute, out,     scratch,
-                dataset, columns, layout, data,     store,       prior,   identity};
+                dataset, recipe, start, layout, data, store,       prior,   identity};
   TrainingState state(cluster, layout, request.training.early_stopping);
   start_state(run, checkpoint, state);
   Sampler sampler(data.split(), data.sampler_options());
   const Schedule schedule(request.training, data.split().training().end, sampler.steps_per_epoch(),
                           data.split().n_strata());
-  RunRecord record{.request = request,
+  RunRecord record{.request = request, .recipe = recipe,
                    .dataset = dataset,
                    .columns = columns,
                    .data = data,
@@ -266,6 +307,15 @@ void train(const TrainRequest& given, const Cluster& cluster, Reporter& reporter
                    .load_seconds = load_seconds};
   if (!state.progress.finished) fit(run, sampler, schedule, state, record);
   write_results(run, state, record);
+}
+
+void train(const TrainRequest& request, const Cluster& cluster, Reporter& reporter) {
+  const auto start = [&](const Dataset& dataset, const DataContext& /*context*/) {
+    CellColumns columns = load_cell_columns(dataset, request.data, cluster);
+    const Model model{.options = request.model, .registry = columns.registry, .seed = request.training.seed};
+    return RunStart{std::move(columns), model, model.layout()};
+  };
+  run_recipe(request, {.command = "train", .start = start}, cluster, reporter);
 }
 
 }  // namespace syncyte

@@ -33,9 +33,9 @@ Trainer::Trainer(Parts parts)
 }
 
 void Trainer::add_over_ranks(LossTerms& terms) const {
-  std::array sums{terms.cells, terms.reconstruction, terms.kl_latent, terms.kl_library};
+  std::array sums{terms.cells, terms.reconstruction, terms.kl_latent, terms.kl_library, terms.classified, terms.classification, terms.correct};
   ranks_.combine_each<double>(sums, Combine::sum);
-  terms = {sums[0], sums[1], sums[2], sums[3]};
+  terms = {sums[0], sums[1], sums[2], sums[3], sums[4], sums[5], sums[6]};
 }
 
 // An epoch's last step may have a few cells in each of K blocks. Its gradient is then mostly batch norm's
@@ -46,6 +46,10 @@ Index Trainer::cells_to_average_over(const Step& step) const {
   if (split.n_strata() == 1) return step.cells;
   return std::max(step.cells,
                   std::min(split.training().size(), split.n_strata() * parts_.options.batch_size));
+}
+
+std::span<const CellList> Trainer::labelled_blocks(Index step) const {
+  return parts_.labelled == nullptr ? std::span<const CellList>() : parts_.labelled->step(step);
 }
 
 StepNews Trainer::take_step() {
@@ -65,7 +69,8 @@ StepNews Trainer::take_step() {
       .pass = {.mode = parts_.mode,
                .noise = Noise(parts_.options.seed, Purpose::training, number),
                .kl_weight = static_cast<float>(record.kl_weight),
-               .loss_scale = 1 / static_cast<float>(cells_to_average_over(step))},
+               .loss_scale = 1 / static_cast<float>(cells_to_average_over(step)),
+ .labelled = labelled_blocks(number), .classification_ratio = parts_.classification_ratio},
       .adam = AdamRule::at(number + 1, record.learning_rate, parts_.options.weight_decay,
                            parts_.schedule.epsilon()),
       .votes = {
@@ -106,7 +111,7 @@ StepNews Trainer::take_steps() {
   StepSums sums = parts_.learner.take_sums();
   add_over_ranks(sums.terms);
   progress_.epoch.train += sums.terms;
-  progress_.epoch.train_loss += ranks_.combine(sums.weighted_loss, Combine::sum);
+  progress_.epoch.train_loss += ranks_.combine(sums.weighted_loss, Combine::sum) + parts_.classification_ratio * sums.terms.classification;
   const double seconds = uncounted_.lap();
   progress_.epoch.seconds += seconds;
   progress_.seconds += seconds;
@@ -225,7 +230,7 @@ void Trainer::recompute_statistics() {
       parts_.learner.engine().run(step.own_blocks,
                                   {.mode = Mode::training,
                                    .noise = Noise(parts_.options.seed, Purpose::settling, number),
-                                   .statistics = of_step});
+                                   .statistics = of_step, .labelled = labelled_blocks(number)});
       const double cells_per_block = static_cast<double>(step.cells) / static_cast<double>(step.blocks);
       for (std::size_t i = 0; i < sums.size(); ++i) sums[i] += cells_per_block * of_step[i];
       cells += static_cast<double>(step.cells);

@@ -4,6 +4,7 @@
 #include "syncyte/optimizer/schedule.hpp"
 #include "training_data.hpp"
 #include "training_state.hpp"
+#include "syncyte/sampler/labelled_sampler.hpp"
 
 namespace syncyte {
 
@@ -23,6 +24,8 @@ class Trainer {
     const Stopwatch& since_start;           // of the command
     const Cluster& cluster;
     Reporter& reporter;
+    LabelledSampler* labelled = nullptr;  // for scANVI, if any cell has a label
+    float classification_ratio = 0;
   };
 
   explicit Trainer(Parts parts);
@@ -33,6 +36,7 @@ class Trainer {
 
  private:
   Index cells_to_average_over(const Step& step) const;
+  std::span<const CellList> labelled_blocks(Index step) const;
   StepNews take_step();
   // Up to the end of the epoch or of the run, or to news that needs an answer.
   StepNews take_steps();

@@ -24,6 +24,9 @@ struct EpochRecord {
       visit(side + std::string("kl_latent"), terms->kl_latent);
       visit(side + std::string("kl_library"), terms->kl_library);
     }
+    visit("train_classified", self.train.classified);
+    visit("train_classification", self.train.classification);
+    visit("train_correct", self.train.correct);
     visit("train_loss", self.train_loss);
     visit("kl_weight", self.kl_weight);
     visit("learning_rate", self.learning_rate);

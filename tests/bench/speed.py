@@ -47,29 +47,33 @@ PEER_SECONDS = 8
 PEER_WARM_UP_STEPS = 5
 
 
-def time_peer(shape):
-    """Prints scvi-tools' cells a second, leaving out its start and its first steps."""
-    import anndata
+def peer_cells_per_second(model, **options):
+    """In training, leaving out the start and the first steps."""
     import lightning
 
     from support import peer
 
-    cells, model, block, _ = SHAPES[shape]
     marks = []
 
     class Clock(lightning.Callback):
         def on_train_batch_end(self, trainer, module, outputs, batch, index):
-            marks.append((time.perf_counter(), len(batch["X"])))
+            # scANVI's second block has the labelled cells.
+            marks.append((time.perf_counter(), len((batch if "X" in batch else batch[0])["X"])))
             if len(marks) > PEER_WARM_UP_STEPS:
                 trainer.should_stop = marks[-1][0] - marks[PEER_WARM_UP_STEPS][0] > PEER_SECONDS
 
-    peer.train(
-        peer.new_model(anndata.read_h5ad(common.simulated(**cells)), **model),
-        batch_size=block,
-        callbacks=[Clock()],
-    )
+    peer.train(model, callbacks=[Clock()], **options)
     timed = marks[PEER_WARM_UP_STEPS:]
-    print(sum(n for _, n in timed[1:]) / (timed[-1][0] - timed[0][0]))
+    return sum(n for _, n in timed[1:]) / (timed[-1][0] - timed[0][0])
+
+
+def time_peer(shape):
+    import anndata
+
+    from support import peer
+
+    cells, model, block, _ = SHAPES[shape]
+    print(peer_cells_per_second(peer.new_model(anndata.read_h5ad(common.simulated(**cells)), **model), batch_size=block))
 
 
 def number_from(words, cores):

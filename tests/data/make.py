@@ -5,14 +5,18 @@ PYTHONPATH=tests .deps/peer/bin/python tests/data/make.py
 
 import shutil
 import tempfile
+import zipfile
 from pathlib import Path
 
 import anndata
+import numpy as np
+import torch
 
-from support import inputs, program
+from support import commands, inputs, program
 
 HERE = Path(__file__).parent
-source, packed, model = HERE / "cells.h5ad", HERE / "cells_v1.pack", HERE / "model_v1.h5"
+source, packed, model = HERE / "cells.h5ad", HERE / "cells_v1.pack", HERE / "model_v2.h5"
+seed = HERE.parent / "fuzz/seeds/scvi_model/scanvi"
 
 if not source.exists():
     adata = inputs.small_atlas(n_cells=150, n_genes=20)
@@ -26,5 +30,13 @@ if not packed.exists():
     program.run("pack", source, "--seed=5", "--out", packed)
 if not model.exists():
     with tempfile.TemporaryDirectory() as folder:
-        program.train(source, folder, batch_key="batch", n_hidden=4, n_latent=2, max_epochs=2, seed=5)
+        commands.annotate(HERE / "model_v1.h5", source, folder, labels_key="batch", unlabeled_category="a")
         shutil.copy(Path(folder) / "model.h5", model)
+        # The fuzzer's seed has NumPy's arrays and scalars in it, as scvi-tools' own files do.
+        contents = torch.load(Path(folder) / "model.pt", weights_only=False)
+        contents["var_names"] = np.array(contents["var_names"])
+        labels = contents["attr_dict"]["registry_"]["field_registries"]["labels"]["state_registry"]
+        labels.update(categorical_mapping=np.arange(3).astype(object), unlabeled_category=np.int64(2))
+        torch.save(contents, Path(folder) / "seed.pt")
+        seed.parent.mkdir(exist_ok=True)
+        seed.write_bytes(zipfile.ZipFile(Path(folder) / "seed.pt").read("seed/data.pkl"))

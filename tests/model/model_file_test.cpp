@@ -1,5 +1,6 @@
 #include "support/checks.hpp"
 #include "syncyte/io/hdf5.hpp"
+#include "syncyte/io/seal.hpp"
 #include "syncyte/model/model.hpp"
 
 namespace syncyte::test {
@@ -52,11 +53,21 @@ TEST(ModelFile, OpensVersion1) {
   EXPECT_THAT(to_tensors(layout, weights, statistics), testing::UnorderedElementsAreArray(model.tensors));
 }
 
+TEST(ModelFile, OpensVersion2) {
+  const Model model = load_model(SYNCYTE_TEST_DATA "/model_v2.h5");
+  EXPECT_EQ(model.options, (ModelOptions{.n_hidden = 4, .n_latent = 2, .n_classes = 2}));
+  EXPECT_EQ(model.registry.categorical[label_column], (CategoricalColumn{"batch", {"c", "b", "a"}}));
+  EXPECT_EQ(model.unlabeled_code, 2);
+  EXPECT_THAT(model.unused, testing::IsEmpty());
+}
+
 TEST(ModelFile, RefusesANewerVersionAndOtherFiles) {
   const TemporaryFolder folder;
   const auto path = folder.path() / "model.h5";
   save_model(small_model(), path);
   Hdf5Node::open_for_update(path).set_number("format_version", model_format_version + 1);
+  EXPECT_THAT([&] { load_model(path); }, refuses("does not match its checksum"));
+  seal(path);
   EXPECT_THAT([&] { load_model(path); }, refuses("Use a newer syncyte"));
   EXPECT_THAT([&] { load_model(folder.write("notes", "text")); }, refuses("not a syncyte model"));
 }

@@ -36,6 +36,11 @@ def load(run, adata):
     return scvi.model.SCVI.load(run.path, adata.copy(), accelerator="cpu")
 
 
+def state(run):
+    """The tensors of a run's model.pt."""
+    return torch.load(run.path / "model.pt", weights_only=False)["model_state_dict"]
+
+
 def elbo(model, indices=None):
     """Lower is better."""
     torch.manual_seed(0)

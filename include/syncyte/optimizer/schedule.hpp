@@ -6,6 +6,9 @@
 
 namespace syncyte {
 
+// The length that scvi-tools gives scVI by default.
+Index scvi_epochs(Index n_cells);
+
 // How long a run trains, Adam's settings, and the KL weight at each step. Steps and epochs count from 0.
 class Schedule {
  public:

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "syncyte/workflows/train.hpp"
+
+namespace syncyte {
+
+// The names and defaults are scvi-tools'.
+struct LabellingOptions {
+  std::string unlabeled_category;
+  std::optional<Index> n_samples_per_label;
+  double classification_ratio = 50;
+};
+
+struct AnnotateRequest {
+  std::string model;
+  TrainRequest run;  // the model's own options replace those here
+  LabellingOptions labelling;
+  bool linear_classifier = false;
+};
+
+// Trains scANVI from a trained scVI model, labels every cell, and writes the run's folder. Collective over the
+// world.
+void annotate(const AnnotateRequest& request, const Cluster& cluster, Reporter& reporter);
+
+}  // namespace syncyte

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "recipe.hpp"
+#include "shared_output.hpp"
+#include "syncyte/workflows/annotate.hpp"
+
+// What `annotate` and `map` share: runs that start from a trained model, and may have labels.
+namespace syncyte {
+
+// A model's registry, as that of a run on this dataset.
+Registry registry_on(const Dataset& dataset, Registry registry);
+// The cells in each group.
+std::vector<Index> group_sizes(const CellGroups& groups);
+
+// Each of these is collective over the world.
+
+// `given`, for this model.
+TrainRequest request_for(const Model& model, TrainRequest given, const Communicator& ranks);
+// With no functions yet. Refuses options that are out of range.
+Recipe recipe_for(std::string_view command, const std::string& path, const Model& model, const LabellingOptions& labelling,
+                  const Communicator& ranks);
+
+// Gives the run these labels. `classes` has the model's code for each group.
+void set_labels(RunStart& start, CellGroups groups, std::span<const std::int32_t> classes, const LabellingOptions& labelling,
+                const Cluster& cluster);
+
+// Calls visit(file, cells, their latent) for pieces of up to `piece_cells` that cover the cells once between
+// the ranks, and equally often on all. Before that, the first rank calls `lay_out`.
+using LatentVisit = std::function<void(const SharedOutput&, Range, std::span<const float>)>;
+void extend_latent_file(const RunOutput& output, const std::function<void(const Hdf5Node&)>& lay_out, Index piece_cells,
+                        const LatentVisit& visit);
+
+// Gives the latent scANVI's name, adds its predictions, and says how they agree with the labels.
+void add_predictions(const RunOutput& output);
+
+}  // namespace syncyte

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "run_identity.hpp"
+#include "syncyte/model/model.hpp"
+#include "syncyte/sampler/labelled_sampler.hpp"
+
+// What tells `train`, `annotate` and `map` apart. All else about their runs is the same.
+namespace syncyte {
+
+struct RunStart {
+  CellColumns columns;
+  Model model;  // with no tensors, it starts from a random draw
+  ParameterLayout layout;
+  Mode mode = Mode::training;
+  std::optional<LabelOptions> labels;  // none if no cell has one
+  float classification_ratio = 0;
+  std::optional<Index> default_epochs;
+};
+
+// What run.json says of scANVI's predictions.
+struct LabelFacts {
+  std::vector<std::pair<Category, Index>> predicted;  // each class, and its cells
+  std::optional<double> validation_accuracy;
+};
+
+// A run's latent.h5ad once the latent is in it, still under its temporary name.
+struct RunOutput {
+  const std::filesystem::path& path;
+  const RunStart& start;
+  const Model& model;
+  const Split& split;
+  const DataContext& context;
+  LabelFacts& labels;
+};
+
+// Both functions are collective over the world.
+struct Recipe {
+  std::string_view command;
+  std::vector<std::string> other_inputs;  // files that the run must not replace, the model first
+  Identity options;                       // the command's own, which a run that resumes must share
+  std::function<RunStart(const Dataset&, const DataContext&)> start;
+  std::function<void(const RunOutput&)> add_outputs;
+};
+
+// Collective over the world.
+void run_recipe(const TrainRequest& given, const Recipe& recipe, const Cluster& cluster, Reporter& reporter);
+
+}  // namespace syncyte
