@@ -24,9 +24,13 @@ PEER = """
 import json, sys, time, scanpy
 path, small, out, key = sys.argv[1:5]
 how = dict(flavor="seurat_v3", n_top_genes=int(sys.argv[5]), batch_key=key or None, inplace=False)
-scanpy.pp.highly_variable_genes(scanpy.read_h5ad(small), **how)
+def rank(path):
+    adata = scanpy.read_h5ad(path)
+    adata.X.indptr = adata.X.indptr.astype(adata.X.indices.dtype)  # its kernels need one type for both
+    return scanpy.pp.highly_variable_genes(adata, **how)
+rank(small)
 start = time.perf_counter()
-scanpy.pp.highly_variable_genes(scanpy.read_h5ad(path), **how).to_csv(out, index_label="gene")
+rank(path).to_csv(out, index_label="gene")
 print(json.dumps(time.perf_counter() - start))
 """
 
@@ -41,7 +45,9 @@ print(1024 * resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 def measured(words):
     """Its seconds, what it printed, and its peak resident bytes."""
     start = time.perf_counter()
-    lines = subprocess.check_output([sys.executable, "-S", "-c", PEAK, *map(str, words)], text=True).splitlines()
+    lines = subprocess.check_output(
+        [sys.executable, "-S", "-c", PEAK, *map(str, words)], text=True
+    ).splitlines()
     return time.perf_counter() - start, lines[:-1], int(lines[-1])
 
 
@@ -53,7 +59,9 @@ def speed(arguments):
     shape = {"cells": 200_000, "genes": 30_000, "nonzeros_per_cell": arguments.nonzeros_per_cell}
     small = common.simulated(cells=3000, genes=3000)
     ours, theirs = common.WORK / "genes.csv", common.WORK / "genes_by_scanpy.csv"
-    heading("File", "Batches", "scanpy", "syncyte", "Speed", "scanpy's memory", "syncyte's", "Genes not shared")
+    heading(
+        "File", "Batches", "scanpy", "syncyte", "Speed", "scanpy's memory", "syncyte's", "Genes not shared"
+    )
     files = {"plain": common.simulated(**shape)}
     files["gzip"] = files["plain"].with_suffix(".gzip.h5ad")
     if not files["gzip"].exists():
@@ -64,9 +72,13 @@ def speed(arguments):
                 pass
         for key in ["", "batch"]:
             options = {"out": ours, "overwrite": True, "quiet": True, "n_top_genes": N_TOP_GENES}
-            words = program.command("genes", data, *program.flags(**options | ({"hvg_batch_key": key} if key else {})))
+            words = program.command(
+                "genes", data, *program.flags(**options | ({"hvg_batch_key": key} if key else {}))
+            )
             seconds, _, peak = measured(words)
-            _, lines, peer_peak = measured([sys.executable, "-c", PEER, data, small, theirs, key, N_TOP_GENES])
+            _, lines, peer_peak = measured(
+                [sys.executable, "-c", PEER, data, small, theirs, key, N_TOP_GENES]
+            )
             peer_seconds = json.loads(lines[-1])
             table, expected = read_table(ours), read_table(theirs)
             if key:
@@ -94,11 +106,15 @@ def agreement(_):
         n = min(N_TOP_GENES, adata.n_vars // 2)
 
         def by_scanpy(cells, n=n, **how):
-            return scanpy.pp.highly_variable_genes(cells.copy(), flavor="seurat_v3", n_top_genes=n, inplace=False, **how)
+            return scanpy.pp.highly_variable_genes(
+                cells.copy(), flavor="seurat_v3", n_top_genes=n, inplace=False, **how
+            )
 
         def by_syncyte(path=path, n=n, **options):
             with tempfile.TemporaryDirectory() as folder:
-                program.run("genes", path, *program.flags(out=f"{folder}/genes.csv", n_top_genes=n, **options))
+                program.run(
+                    "genes", path, *program.flags(out=f"{folder}/genes.csv", n_top_genes=n, **options)
+                )
                 return read_table(f"{folder}/genes.csv")
 
         singular = singular_batches(adata)

@@ -153,7 +153,9 @@ def test_an_earlier_run_chooses_cells_though_barcodes_repeat(way, adata, tmp_pat
 
 def test_a_row_of_units_is_pointed_out(adata, small, tmp_path):
     pd.concat([pd.DataFrame({"age": ["years"]}), adata.obs[["age"]]]).to_csv(tmp_path / "obs.csv")
-    assert 'column "age" is taken as text, since "years"' in chosen(small, tmp_path, obs=tmp_path / "obs.csv")[2]
+    assert (
+        'column "age" is taken as text, since "years"' in chosen(small, tmp_path, obs=tmp_path / "obs.csv")[2]
+    )
 
 
 def test_a_table_that_cannot_be_matched(adata, small, tmp_path):

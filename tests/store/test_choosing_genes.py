@@ -12,9 +12,13 @@ import scipy.sparse
 from support import inputs, program
 from support.choosing import assert_same_latent, chosen, refusal, train
 from support.inputs import save
-from support.variable_genes import REAL_SETS, assert_same_genes, by_scanpy_in_each_batch, read_table, singular_batches
-
-
+from support.variable_genes import (
+    REAL_SETS,
+    assert_same_genes,
+    by_scanpy_in_each_batch,
+    read_table,
+    singular_batches,
+)
 
 
 def genes(data, out, ranks=1, **options):

@@ -87,7 +87,9 @@ def test_names_that_became_dates_are_reported(tmp_path):
 
 
 def test_a_sheet_of_options_may_have_notes(adata, small, tmp_path):
-    (tmp_path / "config").write_text("My run\nSecond try\nValue;Option;Why\nlane == 2;--cells;the good lane\n")
+    (tmp_path / "config").write_text(
+        "My run\nSecond try\nValue;Option;Why\nlane == 2;--cells;the good lane\n"
+    )
     assert len(chosen(small, tmp_path, config=tmp_path / "config")[0]) == (adata.obs["lane"] == 2).sum()
 
 

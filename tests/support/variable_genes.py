@@ -4,8 +4,13 @@ import numpy as np
 import pandas as pd
 import scanpy
 
-
-REAL_SETS = ["ding2020_pbmc", "kang2018_pbmc_ifnb", "zheng2017_pbmc_sorted", "tian2019_mixology", "vangalen2019_aml"]
+REAL_SETS = [
+    "ding2020_pbmc",
+    "kang2018_pbmc_ifnb",
+    "zheng2017_pbmc_sorted",
+    "tian2019_mixology",
+    "vangalen2019_aml",
+]
 
 
 def singular_batches(adata):

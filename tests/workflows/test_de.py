@@ -7,7 +7,9 @@ import scvi
 
 from support import commands, inputs, peer, program
 
-RAW = [f"{name}{side}" for name in ("raw_mean", "non_zeros_proportion", "raw_normalized_mean") for side in "12"]
+RAW = [
+    f"{name}{side}" for name in ("raw_mean", "non_zeros_proportion", "raw_normalized_mean") for side in "12"
+]
 
 
 def sparse_atlas():
@@ -23,12 +25,18 @@ def sparse_atlas():
 def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("de")
     data = inputs.save(sparse_atlas(), folder / "data.h5ad")
-    return program.train(data, folder / "run", batch_key="batch", continuous_covariate_keys=["age"], max_epochs=40), data
+    return program.train(
+        data, folder / "run", batch_key="batch", continuous_covariate_keys=["age"], max_epochs=40
+    ), data
 
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"mode": "change", "delta": 0.5}, {"mode": "change", "group1": ["type 2", "type 0"], "group2": "type 3", "batch_correction": True}],
+    [
+        {},
+        {"mode": "change", "delta": 0.5},
+        {"mode": "change", "group1": ["type 2", "type 0"], "group2": "type 3", "batch_correction": True},
+    ],
 )
 def test_columns_and_values_are_scvi_tools(options, trained, tmp_path):
     run, data = trained
@@ -49,7 +57,9 @@ def test_columns_and_values_are_scvi_tools(options, trained, tmp_path):
     np.testing.assert_allclose(ours[RAW], theirs[0][RAW], rtol=1e-4)
     for column in ours.select_dtypes(float).columns.difference([*RAW, "delta"]):
         to_theirs = np.mean([(ours[column] - other[column]).abs().mean() for other in theirs])
-        among_theirs = np.mean([(a[column] - b[column]).abs().mean() for a in theirs for b in theirs if a is not b])
+        among_theirs = np.mean(
+            [(a[column] - b[column]).abs().mean() for a in theirs for b in theirs if a is not b]
+        )
         # Either distance is itself an estimate, and the pseudocount gives it only one value a comparison.
         assert to_theirs <= among_theirs * (3 if column == "pseudocounts" else 1.4), column
 
@@ -58,7 +68,9 @@ def test_results_do_not_depend_on_ranks(trained, tmp_path):
     run, data = trained
     options = {"groupby": "cell_type,sick", "mode": "change", "n_samples_overall": 60}
     one = commands.de(run, data, tmp_path / "one.csv", threads=2, **options)
-    pd.testing.assert_frame_equal(commands.de(run, data, tmp_path / "three.csv", 3, **options), one, rtol=1e-6)
+    pd.testing.assert_frame_equal(
+        commands.de(run, data, tmp_path / "three.csv", 3, **options), one, rtol=1e-6
+    )
     assert one["comparison"].nunique() == 8
 
 
@@ -70,7 +82,9 @@ def test_names_stay_text_and_may_have_commas(tmp_path):
     adata.obs.loc[adata.obs_names[:9], "cell_type"] = np.nan
     data = inputs.save(adata, tmp_path / "data.h5ad")
     run = program.train(data, tmp_path / "run", max_steps=1)
-    table = commands.de(run, data, tmp_path / "de.csv", groupby="cell_type", group1=names[:2], n_samples_overall=10)
+    table = commands.de(
+        run, data, tmp_path / "de.csv", groupby="cell_type", group1=names[:2], n_samples_overall=10
+    )
     assert set(table["group1"]) == {"'" + names[0], names[1]}
     assert set(table.index) == {"'" + name if name[0] in "=@+-" else name for name in adata.var_names}
     assert table["comparison"].iloc[0] == f"'{names[0]} vs Rest"
@@ -100,7 +114,9 @@ def test_pseudobulk_is_the_exact_sum_of_each_group(ranks, options, adata, tmp_pa
     adata.X.data[::7] = 2**24 - 1
     adata.obs.loc[adata.obs_names[:9], "batch"] = np.nan
     keys = ["batch", "lane", "sick"]
-    ours = commands.pseudobulk(inputs.save(adata, tmp_path / "data.h5ad"), tmp_path / "sums.h5ad", ranks, groupby=keys, **options)
+    ours = commands.pseudobulk(
+        inputs.save(adata, tmp_path / "data.h5ad"), tmp_path / "sums.h5ad", ranks, groupby=keys, **options
+    )
     groups = adata.to_df().astype(np.int64).groupby([adata.obs[key] for key in keys], observed=True)
     order = list(ours.obs[keys].itertuples(index=False, name=None))
     assert sorted(order) == sorted(groups.size().index)

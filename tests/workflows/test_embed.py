@@ -14,7 +14,11 @@ import torch
 
 from support import commands, inputs, peer, program
 
-COVARIATES = {"batch_key": "batch", "categorical_covariate_keys": ["lane", "sick"], "continuous_covariate_keys": ["age"]}
+COVARIATES = {
+    "batch_key": "batch",
+    "categorical_covariate_keys": ["lane", "sick"],
+    "continuous_covariate_keys": ["age"],
+}
 MODELS = {
     "plain": {"batch_key": "batch", "dispersion": "gene-batch"},
     "reference": {**COVARIATES, **inputs.REFERENCE, "n_layers": 2, "layer": "counts"},
@@ -42,8 +46,12 @@ def saved(tmp_path_factory):
     inputs.save(with_layer(), folder / "data.h5ad")
     models = {}
     for name, options in MODELS.items():
-        models[name] = peer.train(peer.new_model(with_layer(), n_hidden=32, n_latent=5, **options), max_epochs=4)
-    models["scanvi"] = scvi.model.SCANVI.from_scvi_model(models["reference"], "type 1", "cell_type", with_layer())
+        models[name] = peer.train(
+            peer.new_model(with_layer(), n_hidden=32, n_latent=5, **options), max_epochs=4
+        )
+    models["scanvi"] = scvi.model.SCANVI.from_scvi_model(
+        models["reference"], "type 1", "cell_type", with_layer()
+    )
     peer.train(models["scanvi"], max_epochs=2)
     # from_scvi_model turns this off, and the model then takes minified data for counts of zero.
     models["scanvi"].registry_["setup_args"]["use_minified"] = True
@@ -61,7 +69,14 @@ def decoded_mean(model, monkeypatch, **options):
 def test_latent_labels_and_expression_are_scvi_tools(name, saved, tmp_path, monkeypatch):
     folder, models = saved
     model = models[name]
-    ours = commands.embed(folder / name, folder / "data.h5ad", tmp_path / "out.h5ad", normalized=True, n_samples=0, library_size="latent")
+    ours = commands.embed(
+        folder / name,
+        folder / "data.h5ad",
+        tmp_path / "out.h5ad",
+        normalized=True,
+        n_samples=0,
+        library_size="latent",
+    )
     latent = ours.obsm["X_scANVI" if name == "scanvi" else "X_scVI"]
     np.testing.assert_allclose(latent, model.get_latent_representation(), rtol=0, atol=1e-4)
     np.testing.assert_allclose(ours.X, decoded_mean(model, monkeypatch, library_size="latent"), rtol=1e-4)
@@ -81,12 +96,19 @@ def test_genes_match_by_name_and_categories_by_label(saved, tmp_path):
     query.obs["batch"] = query.obs["batch"].cat.set_categories(["zero", "b", "a", "c"])
     data = query.copy()
     data.obs = data.obs.rename(columns={"batch": "donor"}).astype({"lane": str})
-    ours = commands.embed(folder / "reference", inputs.save(data, tmp_path / "query.h5ad"), tmp_path / "out.h5ad", batch_key="donor")
+    ours = commands.embed(
+        folder / "reference",
+        inputs.save(data, tmp_path / "query.h5ad"),
+        tmp_path / "out.h5ad",
+        batch_key="donor",
+    )
     assert "60 of the model's 70 genes" in ours.uns["said"]
 
     counts = query.to_df().reindex(columns=models["reference"].adata.var_names, fill_value=0).astype("f4")
     query = anndata.AnnData(counts, query.obs, layers={"counts": counts.to_numpy()})
-    np.testing.assert_allclose(ours.obsm["X_scVI"], models["reference"].get_latent_representation(query), atol=1e-4)
+    np.testing.assert_allclose(
+        ours.obsm["X_scVI"], models["reference"].get_latent_representation(query), atol=1e-4
+    )
 
 
 def test_unseen_batches_matter_only_where_the_model_reads_them(saved, tmp_path):
@@ -95,7 +117,9 @@ def test_unseen_batches_matter_only_where_the_model_reads_them(saved, tmp_path):
     query.obs["batch"] = "elsewhere"
     data, out = inputs.save(query, tmp_path / "query.h5ad"), tmp_path / "out.h5ad"
     assert "syncyte map" in program.refusal("embed", folder / "reference", data, "--out", out, ranks=2)
-    assert "--transform-batch" in program.refusal("embed", folder / "plain", data, "--normalized", "--out", out)
+    assert "--transform-batch" in program.refusal(
+        "embed", folder / "plain", data, "--normalized", "--out", out
+    )
     assert list(tmp_path.iterdir()) == [data]
     ours = commands.embed(folder / "plain", data, out)
     np.testing.assert_allclose(ours.obsm["X_scVI"], models["plain"].get_latent_representation(), atol=1e-4)
@@ -104,13 +128,32 @@ def test_unseen_batches_matter_only_where_the_model_reads_them(saved, tmp_path):
 def test_a_gene_subset_as_other_batches_and_its_means_by_group(saved, tmp_path, monkeypatch):
     folder, models = saved
     (tmp_path / "genes.txt").write_text("gene66\ngene3\nnot a gene\n")
-    options = {"normalized": True, "n_samples": 0, "gene_list": tmp_path / "genes.txt", "library_size": 1e4, "transform_batch": ["a", "c"]}
-    expected = decoded_mean(models["reference"], monkeypatch, gene_list=["gene66", "gene3"], library_size=1e4, transform_batch=["a", "c"])
+    options = {
+        "normalized": True,
+        "n_samples": 0,
+        "gene_list": tmp_path / "genes.txt",
+        "library_size": 1e4,
+        "transform_batch": ["a", "c"],
+    }
+    expected = decoded_mean(
+        models["reference"],
+        monkeypatch,
+        gene_list=["gene66", "gene3"],
+        library_size=1e4,
+        transform_batch=["a", "c"],
+    )
     cells = commands.embed(folder / "reference", folder / "data.h5ad", tmp_path / "cells.h5ad", **options)
     pd.testing.assert_frame_equal(cells.to_df(), expected, rtol=1e-4)
     assert cells.uns["said"].index("600 cells x 2 genes: 16.8 kB") < cells.uns["said"].index("Embedded")
 
-    means = commands.embed(folder / "reference", folder / "data.h5ad", tmp_path / "means.h5ad", 2, groupby="cell_type,lane", **options)
+    means = commands.embed(
+        folder / "reference",
+        folder / "data.h5ad",
+        tmp_path / "means.h5ad",
+        2,
+        groupby="cell_type,lane",
+        **options,
+    )
     groups = expected.groupby([cells.obs["cell_type"], cells.obs["lane"]], observed=True)
     order = list(zip(means.obs["cell_type"], means.obs["lane"], strict=True))
     np.testing.assert_allclose(means.X, groups.mean().loc[order], rtol=1e-4)
@@ -119,7 +162,9 @@ def test_a_gene_subset_as_other_batches_and_its_means_by_group(saved, tmp_path, 
 
 def test_draws_average_to_scvi_tools_within_its_own_noise(saved, tmp_path):
     folder, models = saved
-    ours = commands.embed(folder / "plain", folder / "data.h5ad", tmp_path / "out.h5ad", normalized=True, n_samples=50).X
+    ours = commands.embed(
+        folder / "plain", folder / "data.h5ad", tmp_path / "out.h5ad", normalized=True, n_samples=50
+    ).X
     torch.manual_seed(0)
     first, second = (models["plain"].get_normalized_expression(n_samples=50).to_numpy() for _ in range(2))
     assert np.abs(ours - first).mean() == pytest.approx(np.abs(second - first).mean(), rel=0.1)
@@ -135,11 +180,18 @@ def test_scvi_tools_opens_minified_data(name, kind, saved, tmp_path):
     results = []
     for model in (minified, models[name]):
         torch.manual_seed(0)
-        results.append([*model.get_latent_representation(return_dist=True), model.get_from_registry(model.adata, "batch")])
+        results.append(
+            [
+                *model.get_latent_representation(return_dist=True),
+                model.get_from_registry(model.adata, "batch"),
+            ]
+        )
     for got, expected in zip(*results, strict=True):
         np.testing.assert_allclose(got, expected, atol=1e-4)
     sizes = models[name].get_from_registry(models[name].adata, "X").sum(axis=1).A1
-    np.testing.assert_allclose(minified.get_normalized_expression(library_size="latent").sum(axis=1), sizes, rtol=1e-4)
+    np.testing.assert_allclose(
+        minified.get_normalized_expression(library_size="latent").sum(axis=1), sizes, rtol=1e-4
+    )
 
 
 @pytest.mark.parametrize("ranks", [3, (1, 2)])
@@ -148,8 +200,12 @@ def test_results_do_not_depend_on_ranks_or_packing(ranks, saved, tmp_path, reque
         request.getfixturevalue("hosts")
     folder, _ = saved
     program.run("pack", folder / "data.h5ad", "--layer", "counts", "--out", tmp_path / "data.pack")
-    one = commands.embed(folder / "scanvi", folder / "data.h5ad", tmp_path / "one.h5ad", normalized=True, threads=2)
-    many = commands.embed(folder / "scanvi", tmp_path / "data.pack", tmp_path / "many.h5ad", ranks, normalized=True)
+    one = commands.embed(
+        folder / "scanvi", folder / "data.h5ad", tmp_path / "one.h5ad", normalized=True, threads=2
+    )
+    many = commands.embed(
+        folder / "scanvi", tmp_path / "data.pack", tmp_path / "many.h5ad", ranks, normalized=True
+    )
     pd.testing.assert_frame_equal(many.obs, one.obs, check_exact=True)
     np.testing.assert_array_equal(many.X, one.X)
     np.testing.assert_array_equal(many.obsm["X_scANVI"], one.obsm["X_scANVI"])
@@ -211,9 +267,16 @@ def test_what_is_not_a_usable_model_gets_one_message(saved, tmp_path):
         tmp_path / "cut.pt": "cut short",
         tmp_path / "notes.zip": "pickle is damaged",
         changed("bare.pt", lambda c: c.pop("attr_dict")): "not a model saved by scvi-tools",
-        changed("total.pt", lambda c: c["attr_dict"]["registry_"].update(model_name="TOTALVI")): '"TOTALVI" model',
-        changed("raw.pt", lambda c: c["attr_dict"]["init_params_"]["kwargs"]["kwargs"].update(log_variational=False)): "log_variational",
-        changed("wide.pt", lambda c: c["attr_dict"]["init_params_"]["non_kwargs"].update(n_hidden=16000)): "has shape",
+        changed(
+            "total.pt", lambda c: c["attr_dict"]["registry_"].update(model_name="TOTALVI")
+        ): '"TOTALVI" model',
+        changed(
+            "raw.pt",
+            lambda c: c["attr_dict"]["init_params_"]["kwargs"]["kwargs"].update(log_variational=False),
+        ): "log_variational",
+        changed(
+            "wide.pt", lambda c: c["attr_dict"]["init_params_"]["non_kwargs"].update(n_hidden=16000)
+        ): "has shape",
     }
     for model, words in cases.items():
         assert words in program.refusal("embed", model, data, "--out", tmp_path / "out.h5ad")
