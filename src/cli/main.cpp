@@ -2,6 +2,7 @@
 
 #include "commands.hpp"
 #include "syncyte/core/machine.hpp"
+#include "syncyte/core/version.hpp"
 #include "syncyte/parallel/agreement.hpp"
 #include "syncyte/parallel/launch_checks.hpp"
 #include "syncyte/parallel/session.hpp"
@@ -24,7 +25,7 @@ int run(const std::vector<std::string>& arguments, const Communicator& world) {
   cli::Console console(speaks);
   const Watchdog watchdog(world, [](const std::string& line) { cli::Console::error_now(line); });
   try {
-    check_launch(arguments, world);
+    check_launch(version, arguments, world);
     const Cluster cluster(world);
     cluster.surroundings->warn = [&](const std::string& line) { console.warn(line); };
     cli::run_command(arguments, cluster, console);

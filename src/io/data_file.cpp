@@ -170,6 +170,15 @@ bool is_remote(std::string_view address) {
   return address.starts_with("s3://") || address.starts_with("https://") || address.starts_with("http://");
 }
 
+std::string without_secrets(const std::string& address) {
+  if (!is_remote(address)) return address;
+  std::string name = address.substr(0, address.starts_with("s3://") ? address.size() : address.find('?'));
+  const std::size_t host = name.find("//") + 2;
+  if (const std::size_t at = name.rfind('@', name.find('/', host)); at != std::string::npos)
+    name.erase(host, at + 1 - host);
+  return name;
+}
+
 std::vector<std::string> expand_collection(const std::string& address) {
   // annbatch names them dataset_0, dataset_1 and so on: groups of a store, or h5ad files of a folder.
   std::map<double, std::string> datasets;

@@ -6,7 +6,7 @@
 
 #include "syncyte/core/machine.hpp"
 #include "syncyte/core/text.hpp"
-#include "syncyte/core/version.hpp"
+
 #include "syncyte/parallel/agreement.hpp"
 
 namespace syncyte {
@@ -72,7 +72,8 @@ int launcher_task() {
   return launcher == nullptr ? 0 : number_in(launcher->task);
 }
 
-void check_launch(std::span<const std::string> arguments, const Communicator& ranks) {
+void check_launch(std::string_view version, std::span<const std::string> arguments,
+                  const Communicator& ranks) {
   if (ranks.size() == 1) {
     return agree(ranks, [] {
       const Launcher* const launcher = find_launcher();

@@ -48,7 +48,7 @@ struct SharedWindow::Handle {
   // Collective over the node. False if there is no room.
   bool allocate_window(Index bytes) {
     const bool is_shared = node.size() > 1;
-    if (is_shared && !node.all(bytes <= room_for_windows())) return false;
+    if (is_shared && !node.all(bytes < room_for_windows())) return false;
     auto size = static_cast<MPI_Aint>(node.is_first() ? bytes + static_cast<Index>(cache_line_bytes) : 0);
     MPI_Win_allocate_shared(size, 1, MPI_INFO_NULL, MPI_Comm_f2c(node.handle()), static_cast<void*>(&data),
                             &window);
@@ -118,7 +118,8 @@ SharedWindow::SharedWindow(const Cluster& cluster, Index bytes, std::string_view
     if (!std::exchange(around.windows_overflowed, true)) {
       around.warn(cluster.world.broadcast(
           fmt::format(
-              "/dev/shm on {} has {} free, and {} needs {}; sharing a file in {} instead, which may be "
+              "/dev/shm on {} has {} free, too little for {} ({}); sharing a file in {} instead, which may "
+              "be "
               "slower. Enlarge /dev/shm (in Docker, with --shm-size), or give --scratch a local disk.",
               host_name(), format_bytes(room_for_windows()), what, format_bytes(bytes),
               printable(around.scratch.string())),

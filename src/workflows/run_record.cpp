@@ -7,6 +7,7 @@
 
 #include "syncyte/core/text.hpp"
 #include "syncyte/core/version.hpp"
+#include "syncyte/io/data_file.hpp"
 #include "syncyte/model/model.hpp"
 #include "syncyte/parallel/session.hpp"
 #include "syncyte/store/records.hpp"
@@ -29,8 +30,13 @@ Json option_json(const T& value) {
   }
 }
 
+std::vector<std::string> recorded(std::vector<std::string> inputs) {
+  std::ranges::transform(inputs, inputs.begin(), without_secrets);
+  return inputs;
+}
+
 Json options_json(const TrainRequest& request) {
-  Json options{{"data", request.inputs}, {"out", request.out}};
+  Json options{{"data", recorded(request.inputs)}, {"out", request.out}};
   const auto add = [&](const char* name, const auto& value) { options[name] = option_json(value); };
   DataOptions::fields(request.data, add);
   ModelOptions::fields(request.model, add);
@@ -99,7 +105,8 @@ std::string history_csv(std::span<const EpochRecord> history, bool has_classes) 
     }
     csv += fmt::format(",{:.9g},{:.9g},{:.6f}", record.kl_weight, record.learning_rate, record.seconds);
     if (train.classified > 0) {
-      csv += fmt::format(",{:.9g},{:.9g}", train.classification / train.classified, train.correct / train.classified);
+      csv += fmt::format(",{:.9g},{:.9g}", train.classification / train.classified,
+                         train.correct / train.classified);
     } else if (has_classes) {
       csv += ",,";
     }
@@ -123,59 +130,60 @@ std::string run_json(const RunRecord& run, const Cluster& cluster) {
   const TrainingProgress& result = run.result;
   const CountTotals& totals = run.data.rows().totals();
   Json json{{"command", run.recipe.command},
-                  {"cells", split.n_cells()},
-                  {"genes", run.dataset.gene_names().size()},
-                  {"nonzeros", totals.nonzeros},
-                  {"total_counts", totals.total_counts},
-                  {"train_cells", split.training().size()},
-                  {"validation_cells", split.validation().size()},
-                  {"empty_cells", run.data.rows().empty_slots().size()},
-                  {"placement", name_of(run.data.plan().placement)},
-                  {"store_bytes", cluster.world.combine(run.data.rows().node_bytes(), Combine::max)},
-                  {"column_bytes", run.columns.bytes()},
-                  {"ranks", cluster.world.size()},
-                  {"nodes", cluster.n_nodes()},
-                  {"threads", run.threads},
-                  {"engine", name_of(run.compute.engine())},
-                  {"reducer", run.learner.reducer},
-                  {"simd", run.request.running.simd.empty() ? simd_targets()[0] : run.request.running.simd},
-                  {"precision", name_of(run.compute.precision())},
-                  {"processor", processor_name()},
-                  {"weights", run.n_weights},
-                  {"blocks_per_step", split.n_strata()},
-                  {"epochs", result.history.size()},
-                  {"steps", result.steps},
-                  {"kept_epoch", result.kept_epoch},
-                  {"stopped_early", result.stopped_early},
-                  {"retreats", result.retreats},
-                  {"statistics_recomputed", result.statistics_recomputed},
-                  {"learning_rate", run.schedule.peak_learning_rate()},
-                  {"epsilon", run.schedule.epsilon()},
-                  {"final_kl_weight", result.history[result.kept_epoch].kl_weight},
-                  {"load_seconds", run.load_seconds},
-                  {"train_seconds", result.seconds},
-                  {"output_seconds", run.output_seconds},
-                  {"total_seconds", run.total_seconds},
-                  {"cells_per_second", result.cells / result.seconds},
-                  {"options", options_json(run.request)},
-                  {"versions",
-                   {{"syncyte", version},
-                    {"model_format", model_format_version},
-                    {"mpi", MpiSession::library_version()},
-                    {"hdf5", Hdf5Node::library_version()},
-                    {"gpu", option_json(run.compute.gpu_versions())}}},
-                  {"identity", run.identity},
-                  {"layout", ranks}};
+            {"cells", split.n_cells()},
+            {"genes", run.dataset.gene_names().size()},
+            {"nonzeros", totals.nonzeros},
+            {"total_counts", totals.total_counts},
+            {"train_cells", split.training().size()},
+            {"validation_cells", split.validation().size()},
+            {"empty_cells", run.data.rows().empty_slots().size()},
+            {"placement", name_of(run.data.plan().placement)},
+            {"store_bytes", cluster.world.combine(run.data.rows().node_bytes(), Combine::max)},
+            {"column_bytes", run.columns.bytes()},
+            {"ranks", cluster.world.size()},
+            {"nodes", cluster.n_nodes()},
+            {"threads", run.threads},
+            {"engine", name_of(run.compute.engine())},
+            {"reducer", run.learner.reducer},
+            {"simd", run.request.running.simd.empty() ? simd_targets()[0] : run.request.running.simd},
+            {"precision", name_of(run.compute.precision())},
+            {"processor", processor_name()},
+            {"weights", run.n_weights},
+            {"blocks_per_step", split.n_strata()},
+            {"epochs", result.history.size()},
+            {"steps", result.steps},
+            {"kept_epoch", result.kept_epoch},
+            {"stopped_early", result.stopped_early},
+            {"retreats", result.retreats},
+            {"statistics_recomputed", result.statistics_recomputed},
+            {"learning_rate", run.schedule.peak_learning_rate()},
+            {"epsilon", run.schedule.epsilon()},
+            {"final_kl_weight", result.history[result.kept_epoch].kl_weight},
+            {"load_seconds", run.load_seconds},
+            {"train_seconds", result.seconds},
+            {"output_seconds", run.output_seconds},
+            {"total_seconds", run.total_seconds},
+            {"cells_per_second", result.cells / result.seconds},
+            {"options", options_json(run.request)},
+            {"versions",
+             {{"syncyte", version},
+              {"model_format", model_format_version},
+              {"mpi", MpiSession::library_version()},
+              {"hdf5", Hdf5Node::library_version()},
+              {"gpu", option_json(run.compute.gpu_versions())}}},
+            {"identity", run.identity},
+            {"layout", ranks}};
   if (!run.recipe.other_inputs.empty()) json["options"]["model"] = run.recipe.other_inputs[0];
   for (const auto& [label, cells] : run.labels.predicted)
-    json["predicted_labels"].push_back({{"label", std::visit([](const auto& value) { return Json(value); }, label)}, {"cells", cells}});
+    json["predicted_labels"].push_back(
+        {{"label", std::visit([](const auto& value) { return Json(value); }, label)}, {"cells", cells}});
   if (run.labels.validation_accuracy) json["validation_accuracy"] = *run.labels.validation_accuracy;
   return to_text(json, 2) + '\n';
 }
 
 Identity identify_inputs(const std::vector<std::string>& inputs) {
   std::vector<std::string> names;
-  for (const std::filesystem::path input : inputs) names.push_back(input.filename().string());
+  for (const std::filesystem::path input : recorded(inputs)) names.push_back(input.filename().string());
   return {{"the input", list_names(names)}};
 }
 

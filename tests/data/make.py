@@ -40,3 +40,9 @@ if not model.exists():
         torch.save(contents, Path(folder) / "seed.pt")
         seed.parent.mkdir(exist_ok=True)
         seed.write_bytes(zipfile.ZipFile(Path(folder) / "seed.pt").read("seed/data.pkl"))
+checkpoint = HERE / "checkpoint_v1.h5"
+if not checkpoint.exists():
+    with tempfile.TemporaryDirectory() as folder:
+        options = {"batch_key": "batch", "n_hidden": 4, "n_latent": 2, "batch_size": 64, "max_epochs": 2}
+        program.train(source, folder, seed=5, max_time="0s", status=75, **options)
+        shutil.copy(Path(folder) / "checkpoint.h5", checkpoint)

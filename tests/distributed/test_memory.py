@@ -1,7 +1,5 @@
 """One copy on a node, a flat footprint, and --max-memory."""
 
-import subprocess
-
 import pytest
 
 from support import inputs, memory, program
@@ -61,19 +59,3 @@ def test_too_little_memory_is_refused_with_the_size_and_the_ways_out(options, wo
     message = program.refusal("train", atlas, *program.flags(out=tmp_path / "run", **options), ranks=2)
     for expected in ["The run needs", "Raise --max-memory", words]:
         assert expected in message
-
-
-def test_a_small_dev_shm_leads_to_streaming(atlas, tmp_path):
-    prefix = [
-        "unshare",
-        "--map-root-user",
-        "--mount",
-        "sh",
-        "-c",
-        'mount -t tmpfs -o size=48m tmpfs /dev/shm && exec "$@"',
-        "-",
-    ]
-    if subprocess.run([*prefix, "true"], check=False).returncode != 0:
-        pytest.skip("this user cannot mount a private /dev/shm")
-    run = train(atlas, tmp_path / "run", ranks=2, prefix=prefix, max_steps=2, n_hidden=1024)
-    assert run.facts["placement"] == "stream"

@@ -63,6 +63,8 @@ class FileOpener {
 };
 
 bool is_remote(std::string_view address);
+// An address without its password or query, for messages and records. A path is left as it is.
+std::string without_secrets(const std::string& address);
 // The inputs that an address stands for: the datasets of an annbatch collection, and otherwise itself.
 std::vector<std::string> expand_collection(const std::string& address);
 

@@ -12,6 +12,7 @@ int launcher_task();
 
 // Collective. Refuses a launcher that started several tasks and could not join them, and ranks that differ in
 // their version, their arguments or the files that those name.
-void check_launch(std::span<const std::string> arguments, const Communicator& ranks);
+void check_launch(std::string_view version, std::span<const std::string> arguments,
+                  const Communicator& ranks);
 
 }  // namespace syncyte

@@ -1,0 +1,97 @@
+"""Jobs in the background, and what can be done to them from outside."""
+
+import contextlib
+import os
+import re
+import subprocess
+import time
+import uuid
+
+import psutil
+import pytest
+
+from support import program
+
+
+def wait_until(condition, seconds=60):
+    """Returns what `condition` gave."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"not within {seconds} s"
+        time.sleep(0.01)
+    return result
+
+
+def with_tmpfs(folder, size, before="true"):
+    """A command's prefix that gives it a small file system of its own at `folder`."""
+    script = f'mount -t tmpfs -o size={size} tmpfs "$0" && {before} && exec "$@"'
+    prefix = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, str(folder)]
+    if subprocess.run([*prefix, "true"], capture_output=True, check=False).returncode != 0:
+        pytest.skip("this user cannot mount a file system of their own")
+    return prefix
+
+
+class Job:
+    """Its processes are known by a mark in their environment, and so are found on any namespace host."""
+
+    def __init__(self, process, mark, log, errors):
+        self.process, self.mark, self.log, self.errors = process, mark, log, errors
+
+    def processes(self):
+        found = []
+        for process in psutil.process_iter():
+            with contextlib.suppress(psutil.Error, OSError):
+                if process.environ().get("SYNCYTE_TEST_JOB") == self.mark:
+                    found.append(process)
+        return found
+
+    def ranks(self):
+        """By rank, those that have started."""
+        ranks = {}
+        for process in self.processes():
+            with contextlib.suppress(psutil.Error):
+                if process.name() == "syncyte":
+                    ranks[int(process.environ().get("PMIX_RANK", 0))] = process
+        return ranks
+
+    def wait_for(self, pattern):
+        def has_come():
+            has_ended = self.process.poll() is not None
+            found = re.search(pattern, self.log.read_text())
+            assert found or not has_ended, self.log.read_text() + self.errors.read_text()
+            return found
+
+        wait_until(has_come)
+
+    def wait(self, seconds=60):
+        """The exit status, once no process is left."""
+        wait_until(lambda: self.process.poll() is not None and not self.processes(), seconds)
+        return self.process.returncode
+
+
+@contextlib.contextmanager
+def training(data, out, ranks=1, env=None, prefix=(), **options):
+    mark = uuid.uuid4().hex
+    log, errors = (out.parent / f"{mark}.{kind}" for kind in ["log", "errors"])
+    errors.touch()
+    words = program.command("train", data, *program.flags(out=out, **options), ranks=ranks, errors=errors)
+    env = {"SYNCYTE_TEST_JOB": mark} | (env or {})
+    with (
+        log.open("w") as file,
+        program.started([*prefix, *words], env, stdout=file, stderr=subprocess.STDOUT) as process,
+    ):
+        job = Job(process, mark, log, errors)
+        try:
+            yield job
+        finally:
+            for left in job.processes():
+                with contextlib.suppress(psutil.Error):
+                    left.kill()
+
+
+def assert_same_files(run, unbroken):
+    """Bit for bit, but for the times."""
+    for name in ["latent.h5ad", "model.h5", "model.pt"]:
+        assert (run.path / name).read_bytes() == (unbroken.path / name).read_bytes(), name
+    assert run.history.drop(columns="seconds").equals(unbroken.history.drop(columns="seconds"))
+    assert sorted(os.listdir(run.path)) == sorted(os.listdir(unbroken.path))
