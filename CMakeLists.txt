@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(syncyte LANGUAGES C CXX)
 
 option(SYNCYTE_TORCH "Build the torch engine, which needs LibTorch" ON)
+option(SYNCYTE_CUDA "Build the GPU module, which needs nvcc, cuBLAS and NCCL" OFF)
 option(SYNCYTE_TESTS "Build the tests and benchmarks, which need GoogleTest, oneDNN and the torch engine" OFF)
 option(SYNCYTE_WARNINGS_AS_ERRORS "Fail on a compiler warning" OFF)
 
@@ -20,7 +21,12 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 
 # Designated initialisers leave members to their defaults on purpose.
-add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -fno-math-errno -fopenmp-simd)
+set(syncyte_compile_options -Wall -Wextra -Wshadow -Wno-missing-field-initializers -fno-math-errno -fopenmp-simd)
+add_compile_options(${syncyte_compile_options})
+if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # GCC takes the files of a unit for headers.
+  add_compile_options(-Wno-subobject-linkage)
+endif()
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${SYNCYTE_WARNINGS_AS_ERRORS})
 
 # GoogleTest sets this later, which would change every command, and rebuild all, at the second configure.

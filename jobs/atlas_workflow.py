@@ -23,7 +23,9 @@ def parse_arguments():
     parser.add_argument("--n-top-genes", type=int, default=2000)
     parser.add_argument("--least-cells", type=int, default=500, help="smaller classes are not retrained")
     parser.add_argument("--data-options", default="", help="for every step, such as '--layer counts'")
-    parser.add_argument("--training-options", default="", help="for every training, such as '--max-epochs 20'")
+    parser.add_argument(
+        "--training-options", default="", help="for every training, such as '--max-epochs 20'"
+    )
     parser.add_argument("--launcher", default="", help="such as 'mpirun -np 8' or srun")
     parser.add_argument("--program", type=Path, default=PROGRAM)
     return parser.parse_args()
@@ -73,8 +75,12 @@ def main():
     job.fit("map", out / "query", out / "scanvi", *data, *query, neighbours)
 
     annotated = [*data, predictions, reference]
-    job.write("de", out / "markers.csv", out / "scanvi", *annotated, "--groupby=predicted_label", "--mode=change")
-    job.write("pseudobulk", out / "pseudobulk.h5ad", *annotated, f"--groupby={arguments.donor_key},predicted_label")
+    job.write(
+        "de", out / "markers.csv", out / "scanvi", *annotated, "--groupby=predicted_label", "--mode=change"
+    )
+    job.write(
+        "pseudobulk", out / "pseudobulk.h5ad", *annotated, f"--groupby={arguments.donor_key},predicted_label"
+    )
 
 
 if __name__ == "__main__":

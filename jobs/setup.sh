@@ -2,6 +2,7 @@
 # Installs the pinned dependencies into the checkout's .deps folder, and builds syncyte in build/.
 #
 #   jobs/setup.sh              the program
+#   jobs/setup.sh cuda [12.9]  the same with CUDA, although this machine has no NVIDIA driver
 #   jobs/setup.sh scaling      also what jobs/scaling plots with
 #   jobs/setup.sh tests        also that, the tests, and scvi-tools as their oracle
 #   jobs/setup.sh benchmarks   also all that, and scib-metrics
@@ -45,10 +46,35 @@ find_installer() {
   bootstrap_micromamba
 }
 
+# The CUDA that suits this machine's NVIDIA driver; nothing if it has none, or one that is too old.
+cuda_for_driver() {
+  local driver
+  driver=$(nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>/dev/null || true)
+  if [[ ! $driver =~ ^([0-9]+)\. ]]; then return; fi
+  if ((BASH_REMATCH[1] >= 580)); then echo 13.0; elif ((BASH_REMATCH[1] >= 525)); then echo 12.9; fi
+}
+
+# Sets `cuda` to the version in use, or to nothing. The choice is kept, so that a login node does not undo it.
+choose_cuda() {
+  cuda=${1:-$(cuda_for_driver)}
+  if [[ -z $cuda && -f $deps/cuda-version ]]; then cuda=$(<"$deps/cuda-version"); fi
+  if [[ -n $cuda && $cuda != 13.0 && $cuda != 12.9 ]]; then
+    echo "CUDA $cuda is not to be had. Give 13.0, for drivers from 580 on, or 12.9." >&2
+    exit 2
+  fi
+  if [[ -n $cuda ]]; then echo "$cuda" >"$deps/cuda-version"; fi
+}
+
+packages_of() {
+  local torch=cpu_mkl
+  if [[ -n $cuda ]]; then torch=cuda${cuda/./}_mkl; fi
+  sed "s/@CUDA@/${cuda:-13.0}/; s/@TORCH@/$torch/" "$root/jobs/deps/$1.txt"
+}
+
 # An environment holds its own path, so its stamp is that path and its list of packages.
 stamp() {
   printf '%s\n' "$root"
-  cat "$root/jobs/deps/$1.txt"
+  packages_of "$1"
 }
 is_installed() { [[ -f $deps/$1/.stamp && $(stamp "$1") == "$(<"$deps/$1/.stamp")" ]]; }
 
@@ -58,10 +84,10 @@ install_environment() {
   echo "Installing jobs/deps/$name.txt from conda-forge into .deps/$name" >&2
   while read -r line; do
     if [[ -n $line && $line != '#'* ]]; then packages+=("$line"); fi
-  done <"$root/jobs/deps/$name.txt"
+  done < <(packages_of "$name")
   find_installer
   rm -rf "${deps:?}/$name"
-  logged env MAMBA_ROOT_PREFIX="${MAMBA_ROOT_PREFIX:-$deps/cache}" \
+  logged env ${cuda:+"CONDA_OVERRIDE_CUDA=$cuda"} MAMBA_ROOT_PREFIX="${MAMBA_ROOT_PREFIX:-$deps/cache}" \
     "$installer" create --yes --prefix "$deps/$name" --override-channels --channel conda-forge "${packages[@]}"
   if [[ $name == build ]]; then
     # The compiler adds its own library folder to every link, unquoted. CMake adds it too, and quotes it.
@@ -72,8 +98,8 @@ install_environment() {
     touch "$deps/build/etc/ucx/ucx.conf"
     { echo UCX_MEM_MMAP_HOOK_MODE=reloc && cat "$deps/build/etc/ucx/ucx.conf"; } >"$deps/ucx.conf"
     mv "$deps/ucx.conf" "$deps/build/etc/ucx/ucx.conf"
-    rm -f "$root/build/CMakeCache.txt"
   fi
+  if [[ $name == build || $name == cuda ]]; then rm -rf "$root/build/CMakeCache.txt" "$root/build/CMakeFiles"; fi
   stamp "$name" >"$deps/$name/.stamp"
 }
 
@@ -89,6 +115,8 @@ install_overlay() {
 build() {
   local cmake=$deps/build/bin/cmake
   cd "$root"
+  if [[ -n $cuda ]]; then install_environment cuda; fi
+  if is_installed cuda && ! grep -qs '^SYNCYTE_CUDA:BOOL=ON' build/CMakeCache.txt; then set -- "$@" -DSYNCYTE_CUDA=ON; fi
   if [[ ! -f build/CMakeCache.txt || ! -f build/build.ninja || $# -gt 0 ]]; then
     logged "$cmake" --preset release "$@"
   fi
@@ -101,8 +129,9 @@ if [[ $(uname -s)-$(uname -m) != Linux-x86_64 ]]; then
   exit 1
 fi
 
+choose_cuda "$(if [[ ${1:-} == cuda ]]; then echo "${2:-13.0}"; fi)"
 case ${1:-} in
-  "")
+  "" | cuda)
     install_environment build
     build
     ;;
@@ -116,12 +145,13 @@ case ${1:-} in
     install_environment plots
     install_environment peer
     install_overlay newest
+    install_environment cuda
     if [[ $1 == benchmarks ]]; then install_overlay scores; fi
     build -DSYNCYTE_TESTS=ON -DSYNCYTE_WARNINGS_AS_ERRORS=ON
     ;;
   lint) install_environment lint ;;
   *)
-    echo "Usage: jobs/setup.sh [scaling | tests | benchmarks | lint]" >&2
+    echo "Usage: jobs/setup.sh [cuda [VERSION] | scaling | tests | benchmarks | lint]" >&2
     exit 2
     ;;
 esac

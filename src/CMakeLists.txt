@@ -10,8 +10,14 @@ function(syncyte_stage name)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   add_library(syncyte_${name} STATIC ${sources})
   target_link_libraries(syncyte_${name} PUBLIC ${stage_PUBLIC} PRIVATE ${stage_PRIVATE})
-  # Highway includes each kernel's file again, by its path within the stage.
+  # Highway includes each kernel's file again, by its path within the stage, so such a file is a unit of its own.
   target_include_directories(syncyte_${name} PRIVATE ${name})
+  foreach(source IN LISTS sources)
+    file(STRINGS "${source}" is_kernel LIMIT_COUNT 1 REGEX "foreach_target")
+    if(is_kernel)
+      set_source_files_properties("${source}" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+    endif()
+  endforeach()
 
   set(headers "${PROJECT_SOURCE_DIR}/include/syncyte/${name}")
   if(EXISTS "${headers}")
@@ -48,19 +54,33 @@ syncyte_stage(workflows
   PRIVATE nlohmann_json::nlohmann_json)
 syncyte_stage(cli PUBLIC syncyte_workflows PRIVATE Boost::program_options)
 
-add_executable(syncyte cli/main.cpp)
+add_library(syncyte_main OBJECT cli/main.cpp)
+target_link_libraries(syncyte_main PRIVATE syncyte_cli)
+add_executable(syncyte $<TARGET_OBJECTS:syncyte_main>)
 target_link_libraries(syncyte PRIVATE syncyte_cli)
 install(TARGETS syncyte DESTINATION bin)
 
 if(SYNCYTE_TORCH)
-  find_package(Torch REQUIRED)
-  add_library(syncyte_torch MODULE engine/torch/torch_engine.cpp engine/torch/torch_model.cpp)
-  target_link_libraries(syncyte_torch PRIVATE syncyte_engine torch)
+  # LibTorch's own package file wants a whole CUDA toolkit for a build with CUDA, none of which these files use.
+  find_path(TORCH_INCLUDE_DIR ATen/ATen.h REQUIRED)
+  foreach(part IN ITEMS torch torch_cpu c10)
+    find_library(TORCH_LIBRARY_${part} ${part} HINTS "${TORCH_INCLUDE_DIR}/../lib" REQUIRED)
+    list(APPEND torch_libraries "${TORCH_LIBRARY_${part}}")
+  endforeach()
+  add_library(syncyte_torch SHARED engine/torch/torch_engine.cpp engine/torch/torch_model.cpp)
+  target_include_directories(syncyte_torch SYSTEM PRIVATE "${TORCH_INCLUDE_DIR}")
+  # Nothing calls LibTorch's part for CUDA by name; it registers its operators as it loads.
+  target_link_libraries(syncyte_torch PRIVATE syncyte_engine -Wl,--no-as-needed ${torch_libraries} -Wl,--as-needed)
   # The arithmetic is all inside LibTorch, so optimising these files would only slow the build.
-  target_compile_options(syncyte_torch PRIVATE -O1)
+  target_compile_options(syncyte_torch PRIVATE -O0)
   target_include_directories(syncyte_torch PRIVATE engine)
   add_dependencies(syncyte syncyte_torch)
   install(TARGETS syncyte_torch DESTINATION lib)
+endif()
+
+if(SYNCYTE_CUDA)
+  add_subdirectory(engine/cuda)
+  add_dependencies(syncyte syncyte_cuda)
 endif()
 
 # bin/mpirun starts the launcher of the MPI that the program was built with.

@@ -1,11 +1,21 @@
 find_package(GTest CONFIG REQUIRED)
 find_package(dnnl CONFIG REQUIRED)
 
+add_library(engine_cases STATIC support/engine_cases.cpp support/random_cells.cpp)
+target_include_directories(engine_cases PUBLIC .)
+target_link_libraries(engine_cases PUBLIC syncyte_engine syncyte_model)
+target_compile_options(engine_cases PRIVATE -O1)
+# It has AddressSanitizer, which cannot join ThreadSanitizer.
+if(NOT CMAKE_CXX_FLAGS MATCHES "sanitize=thread")
+  add_subdirectory(gpu/host)
+endif()
+
 # One program has every stage's tests. Those of the suite Ranks are also run on several ranks.
 file(GLOB sources CONFIGURE_DEPENDS */*_test.cpp support/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/(engine_cases|random_cells)\\.cpp$")
 add_executable(syncyte_tests ${sources})
 target_include_directories(syncyte_tests PRIVATE . "${PROJECT_SOURCE_DIR}/src")
-target_link_libraries(syncyte_tests PRIVATE syncyte_cli GTest::gmock)
+target_link_libraries(syncyte_tests PRIVATE syncyte_cli engine_cases GTest::gmock)
 target_compile_definitions(syncyte_tests PRIVATE SYNCYTE_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 # The code under test is optimised in its own libraries; optimising the tests would only slow the build.
 target_compile_options(syncyte_tests PRIVATE -O0)
@@ -22,3 +32,10 @@ target_link_libraries(record_steps PRIVATE syncyte_workflows)
 
 add_executable(gemm_floor bench/gemm_floor.cpp)
 target_link_libraries(gemm_floor PRIVATE syncyte_core DNNL::dnnl)
+
+# tests/fuzz builds the fuzzers. This target is never built; it tells clang-tidy how to read them.
+file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/*.cpp)
+add_library(fuzzer_sources OBJECT EXCLUDE_FROM_ALL ${fuzzers})
+target_include_directories(fuzzer_sources PRIVATE . "${PROJECT_SOURCE_DIR}/src")
+target_link_libraries(fuzzer_sources PRIVATE syncyte_cli)
+set_target_properties(fuzzer_sources PROPERTIES UNITY_BUILD OFF)

@@ -10,6 +10,12 @@ set(CMAKE_FIND_USE_PACKAGE_ROOT_PATH OFF)
 # An RPATH, unlike a RUNPATH, wins over the LD_LIBRARY_PATH that a cluster's modules set.
 set(CMAKE_EXE_LINKER_FLAGS_INIT "-Wl,--disable-new-dtags -Wl,--as-needed")
 set(CMAKE_MODULE_LINKER_FLAGS_INIT "${CMAKE_EXE_LINKER_FLAGS_INIT}")
+set(CMAKE_SHARED_LINKER_FLAGS_INIT "${CMAKE_EXE_LINKER_FLAGS_INIT}")
+
+# Used only with SYNCYTE_CUDA.
+cmake_path(SET CMAKE_CUDA_COMPILER NORMALIZE "${prefix}/../cuda/bin/nvcc")
+cmake_path(SET NCCL_ROOT NORMALIZE "${prefix}/../cuda")
+list(APPEND CMAKE_PREFIX_PATH "${NCCL_ROOT}")
 
 # The wrappers mpicc and h5pcc break on a path with spaces, so CMake is told what they would say.
 set(MPI_SKIP_COMPILER_WRAPPER ON)

@@ -80,6 +80,19 @@ void compare_steps(const Trial& trial, const Snapshot& ours, const Snapshot& the
   compare_changes(&Snapshot::statistics, "the change in the running statistics", tolerances.gradient);
 }
 
+// None, unless there are enough for batch norm.
+std::vector<Index> labelled_among(CellList cells, const LearnerSetup& setup) {
+  CodedBlock block(setup.layout.data, std::ssize(cells));
+  block.cells = cells;
+  setup.cells.locate(block);
+  std::vector<Index> labelled;
+  for (Index i = 0; i < block.size(); ++i) {
+    if (block.codes[i * block.shape.n_code_columns() + label_column] < setup.layout.options.n_classes)
+      labelled.push_back(cells[i]);
+  }
+  return labelled.size() < 2 ? std::vector<Index>() : labelled;
+}
+
 std::string try_step(Learner& learner, Learner& reference, const Trial& trial, Index attempt,
                      const Cluster& cluster) {
   const ParameterLayout& layout = trial.setup.layout;
@@ -93,12 +106,20 @@ std::string try_step(Learner& learner, Learner& reference, const Trial& trial, I
     cells += std::ssize(blocks.emplace_back(block.first(std::min(std::ssize(block), wanted))));
   }
   cells = cluster.world.combine(cells, Combine::sum);
-  const StepOrder order{
+  StepOrder order{
       blocks,
       cells,
       cluster.world.combine(std::ssize(blocks), Combine::sum),
       {trial.setup.mode, Noise(0, Purpose::training, attempt), 0.5F, 1 / static_cast<float>(cells)},
       AdamRule::at(1, 1e-3, 1e-6, 0.01)};
+
+  std::vector<std::vector<Index>> labelled_cells(blocks.size());
+  agree(cluster.world, [&] {
+    std::ranges::transform(blocks, labelled_cells.begin(),
+                           [&](CellList block) { return labelled_among(block, trial.setup); });
+  });
+  const std::vector<CellList> labelled(labelled_cells.begin(), labelled_cells.end());
+  if (layout.scanvi) order.pass.labelled = labelled;
 
   const Snapshot start{
       .weights = trial.start.weights, .statistics = trial.start.statistics, .own = trial.start.own};

@@ -73,7 +73,11 @@ def time_peer(shape):
     from support import peer
 
     cells, model, block, _ = SHAPES[shape]
-    print(peer_cells_per_second(peer.new_model(anndata.read_h5ad(common.simulated(**cells)), **model), batch_size=block))
+    print(
+        peer_cells_per_second(
+            peer.new_model(anndata.read_h5ad(common.simulated(**cells)), **model), batch_size=block
+        )
+    )
 
 
 def number_from(words, cores):

@@ -15,7 +15,13 @@ WORK = common.WORK / "workflow"
 
 
 def report(task, accuracies):
-    common.row(task, *("{:.3f} ({:.3f} to {:.3f})".format(np.mean(each), min(each), max(each)) for each in zip(*accuracies, strict=True)))
+    common.row(
+        task,
+        *(
+            f"{np.mean(each):.3f} ({min(each):.3f} to {max(each):.3f})"
+            for each in zip(*accuracies, strict=True)
+        ),
+    )
 
 
 def agreement(predicted, truth):
@@ -31,9 +37,13 @@ def annotate(seed):
     base = program.train(data, WORK / "base", overwrite=True, max_epochs=40, seed=seed, **common.REAL_MODEL)
     ours = commands.annotate(base, data, WORK / "labelled", overwrite=True, labels_key="label", seed=seed)
     scvi.settings.seed = seed
-    theirs = peer.train(scvi.model.SCANVI.from_scvi_model(peer.load(base, adata), "Unknown", "label"), max_epochs=10)
+    theirs = peer.train(
+        scvi.model.SCANVI.from_scvi_model(peer.load(base, adata), "Unknown", "label"), max_epochs=10
+    )
     truth = adata.obs["cell_type"][hidden]
-    return agreement(theirs.predict()[hidden], truth), agreement(ours.adata.obs["predicted_label"][hidden], truth)
+    return agreement(theirs.predict()[hidden], truth), agreement(
+        ours.adata.obs["predicted_label"][hidden], truth
+    )
 
 
 def map_donors(seed, epochs=30):
@@ -43,12 +53,20 @@ def map_donors(seed, epochs=30):
     reference, query = inputs.save(adata[~held_out].copy(), WORK / "reference.h5ad"), adata[held_out].copy()
     truth = query.obs.pop("cell_type")
     base = program.train(reference, WORK / "base", overwrite=True, max_epochs=30, seed=seed, **REFERENCE)
-    labelled = commands.annotate(base, reference, WORK / "labelled", overwrite=True, labels_key="cell_type", seed=seed)
+    labelled = commands.annotate(
+        base, reference, WORK / "labelled", overwrite=True, labels_key="cell_type", seed=seed
+    )
     options = {"overwrite": True, "max_epochs": epochs, "seed": seed, "reference_latent": labelled.path}
-    ours = commands.map_query(labelled, inputs.save(query, WORK / "query.h5ad"), WORK / "mapped", **options).adata.obs
+    ours = commands.map_query(
+        labelled, inputs.save(query, WORK / "query.h5ad"), WORK / "mapped", **options
+    ).adata.obs
     scvi.settings.seed = seed
     theirs = peer.train(scvi.model.SCANVI.load_query_data(query, str(labelled.path)), max_epochs=epochs)
-    return agreement(theirs.predict(), truth), agreement(ours["predicted_label"], truth), agreement(ours["transferred_label"], truth)
+    return (
+        agreement(theirs.predict(), truth),
+        agreement(ours["predicted_label"], truth),
+        agreement(ours["transferred_label"], truth),
+    )
 
 
 def compare_de():
@@ -63,13 +81,18 @@ def compare_de():
             tables.append(model.differential_expression(groupby="cell_type", mode=mode, silent=True))
         tables = [table.set_index("comparison", append=True).sort_index() for table in tables]
         for column in columns:
-            *to_ours, among = (np.abs(a[column].to_numpy() - b[column].to_numpy()).mean() for a, b in itertools.combinations(tables, 2))
+            *to_ours, among = (
+                np.abs(a[column].to_numpy() - b[column].to_numpy()).mean()
+                for a, b in itertools.combinations(tables, 2)
+            )
             common.row(f"`{column}`", f"{among:.4f}", f"{np.mean(to_ours):.4f}")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tasks", nargs="+", choices=["annotate", "map", "de"], default=["annotate", "map", "de"])
+    parser.add_argument(
+        "--tasks", nargs="+", choices=["annotate", "map", "de"], default=["annotate", "map", "de"]
+    )
     parser.add_argument("--seeds", type=int, default=3)
     arguments = parser.parse_args()
     WORK.mkdir(parents=True, exist_ok=True)

@@ -8,14 +8,25 @@ import time
 from bench import common, speed
 from support import commands, inputs, program
 
-REFERENCE = {"batch_key": "library", "n_layers": 2, "n_latent": 30, "gene_likelihood": "nb", **inputs.REFERENCE}
+REFERENCE = {
+    "batch_key": "library",
+    "n_layers": 2,
+    "n_latent": 30,
+    "gene_likelihood": "nb",
+    **inputs.REFERENCE,
+}
 # The command, the model that it starts from, the simulated cells, and its options.
 CASES = {
     "embed": ("embed", "brain", {"cells": 100_000}, {}),
     "annotate-20": ("annotate", "brain", {"cells": 100_000}, {"max_steps": 200}),
     "annotate-200": ("annotate", "brain", {"cells": 100_000, "cell_types": 200}, {"max_steps": 40}),
     "map-scvi": ("map", "reference", {"cells": 100_000, "libraries": 50}, {"max_steps": 300}),
-    "map-20": ("map", "scanvi", {"cells": 100_000, "libraries": 50}, {"max_steps": 200, "ignore_labels": True}),
+    "map-20": (
+        "map",
+        "scanvi",
+        {"cells": 100_000, "libraries": 50},
+        {"max_steps": 200, "ignore_labels": True},
+    ),
     "de-vanilla": ("de", "brain", {"cells": 20_000}, {"groupby": "batch"}),
     "de-change": ("de", "brain", {"cells": 20_000}, {"groupby": "batch", "mode": "change"}),
 }
@@ -26,8 +37,12 @@ def model_named(name):
     if (path / "run.json").exists():
         return path
     if name == "scanvi":
-        return commands.annotate(model_named("reference"), data, path, labels_key="cell_type", max_steps=300, overwrite=True).path
-    return program.train(data, path, max_epochs=1, overwrite=True, **(inputs.BRAIN if name == "brain" else REFERENCE)).path
+        return commands.annotate(
+            model_named("reference"), data, path, labels_key="cell_type", max_steps=300, overwrite=True
+        ).path
+    return program.train(
+        data, path, max_epochs=1, overwrite=True, **(inputs.BRAIN if name == "brain" else REFERENCE)
+    ).path
 
 
 def time_peer(case):
@@ -46,7 +61,9 @@ def time_peer(case):
         return print(speed.peer_cells_per_second(kind.load_query_data(adata, path)))
     model = kind.load(path, adata, accelerator="cpu")
     if command == "annotate":
-        return print(speed.peer_cells_per_second(scvi.model.SCANVI.from_scvi_model(model, "Unknown", "cell_type")))
+        return print(
+            speed.peer_cells_per_second(scvi.model.SCANVI.from_scvi_model(model, "Unknown", "cell_type"))
+        )
     if command == "embed":
         model.get_latent_representation()
     else:
@@ -60,7 +77,12 @@ def time_ours(case, cores):
     command, model_name, cells, options = CASES[case]
     out = common.WORK / f"out-{command}"
     options = options | ({"labels_key": "cell_type"} if command == "annotate" else {})
-    words = [command, model_named(model_name), common.simulated(**cells, genes=2000), *program.flags(out=out, overwrite=True, **options)]
+    words = [
+        command,
+        model_named(model_name),
+        common.simulated(**cells, genes=2000),
+        *program.flags(out=out, overwrite=True, **options),
+    ]
     if "max_steps" in options:
         # scvi-tools does not validate unless it is asked to.
         program.run(*words, "--train-size=1", prefix=common.on_cores(cores))
@@ -71,7 +93,15 @@ def time_ours(case, cores):
 
 
 def peak_megabytes(cells):
-    words = program.command("embed", model_named("brain"), common.simulated(cells=cells, genes=2000), "--quiet", "--overwrite", "--out", common.WORK / "out-embed")
+    words = program.command(
+        "embed",
+        model_named("brain"),
+        common.simulated(cells=cells, genes=2000),
+        "--quiet",
+        "--overwrite",
+        "--out",
+        common.WORK / "out-embed",
+    )
     measure = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     return int(subprocess.check_output([sys.executable, "-c", measure, *words])) * 1024 / 1e6
 
@@ -88,9 +118,13 @@ def main():
     common.heading("Case", "scvi-tools", "syncyte", "Ratio")
     for case in filter(CASES.__contains__, arguments.cases):
         ours = sorted(time_ours(case, arguments.cores) for _ in range(3))[1]
-        theirs = speed.number_from([sys.executable, "-m", "bench.workflow_speed", "--peer", case], arguments.cores)
+        theirs = speed.number_from(
+            [sys.executable, "-m", "bench.workflow_speed", "--peer", case], arguments.cores
+        )
         if "max_steps" in CASES[case][3]:
-            common.row(f"`{case}`", f"{theirs:,.0f} cells/s", f"{ours:,.0f} cells/s", f"{ours / theirs:.1f} \u00d7")
+            common.row(
+                f"`{case}`", f"{theirs:,.0f} cells/s", f"{ours:,.0f} cells/s", f"{ours / theirs:.1f} \u00d7"
+            )
         else:
             common.row(f"`{case}`", f"{theirs:.2f} s", f"{ours:.2f} s", f"{theirs / ours:.1f} \u00d7")
     if "memory" in arguments.cases:

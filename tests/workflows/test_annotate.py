@@ -6,7 +6,11 @@ import scvi
 
 from support import commands, inputs, peer, program
 
-COVARIATES = {"batch_key": "batch", "categorical_covariate_keys": ["lane"], "continuous_covariate_keys": ["age"]}
+COVARIATES = {
+    "batch_key": "batch",
+    "categorical_covariate_keys": ["lane"],
+    "continuous_covariate_keys": ["age"],
+}
 LABELS = {"labels_key": "label", "unlabeled_category": "?"}
 
 
@@ -28,7 +32,11 @@ def base(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "options", [{**LABELS, "n_samples_per_label": 20}, {"labels_key": "number", "unlabeled_category": -1, "linear_classifier": True}]
+    "options",
+    [
+        {**LABELS, "n_samples_per_label": 20},
+        {"labels_key": "number", "unlabeled_category": -1, "linear_classifier": True},
+    ],
 )
 def test_it_learns_the_labels_and_scvi_tools_gives_the_same(options, base, tmp_path):
     run = commands.annotate(*base, tmp_path / "run", max_epochs=30, **options)
@@ -61,9 +69,22 @@ def test_it_starts_from_the_model_and_takes_scvi_tools_epochs(base, tmp_path):
 
 
 def test_ranks_engines_and_a_stop_do_not_change_the_result(base, tmp_path):
-    options = {**LABELS, "max_epochs": 3, "blocks_per_step": 3, "batch_size": 32, "n_samples_per_label": 30, "lr": 1e-3}
+    options = {
+        **LABELS,
+        "max_epochs": 3,
+        "blocks_per_step": 3,
+        "batch_size": 32,
+        "n_samples_per_label": 30,
+        "lr": 1e-3,
+    }
     one = commands.annotate(*base, tmp_path / "one", threads=2, **options)
-    program.run("annotate", base[0].path, base[1], *program.flags(out=tmp_path / "resumed", max_time="0.001s", **options), status=75)
+    program.run(
+        "annotate",
+        base[0].path,
+        base[1],
+        *program.flags(out=tmp_path / "resumed", max_time="0.001s", **options),
+        status=75,
+    )
     others = [
         commands.annotate(*base, tmp_path / "two", 2, **options),
         commands.annotate(*base, tmp_path / "torch", engine="torch", threads=1, **options),
@@ -80,7 +101,9 @@ def test_bad_labels_and_models_get_one_message(base, tmp_path):
     run, data = base
     adata = anndata.read_h5ad(data)
     adata.obs["batch"] = "new"
-    by_label = program.train(data, tmp_path / "by_label", max_steps=1, labels_key="cell_type", dispersion="gene-label")
+    by_label = program.train(
+        data, tmp_path / "by_label", max_steps=1, labels_key="cell_type", dispersion="gene-label"
+    )
     cases = {
         'the single class "human"': [run.path, data, "--labels-key", "species"],
         "no labelled cell": [run.path, data, "--labels-key", "species", "--unlabeled-category", "human"],
@@ -89,6 +112,8 @@ def test_bad_labels_and_models_get_one_message(base, tmp_path):
         "gene-label": [by_label.path, data],
     }
     for words, arguments in cases.items():
-        assert words in program.refusal("annotate", *arguments, "--out", tmp_path / "out", ranks=1 + ("single" in words))
+        assert words in program.refusal(
+            "annotate", *arguments, "--out", tmp_path / "out", ranks=1 + ("single" in words)
+        )
     assert not (tmp_path / "out").exists()
     program.refusal("annotate", run.path, data, "--labels-key", "label", "--overwrite", "--out", run.path)

@@ -1,0 +1,11 @@
+# CUDA is a language only in this folder: the tests compile the same kernels as C++.
+set(CMAKE_CUDA_ARCHITECTURES 75)
+set(CMAKE_CUDA_HOST_COMPILER "${CMAKE_CXX_COMPILER}")
+enable_language(CUDA)
+set_directory_properties(PROPERTIES COMPILE_OPTIONS "$<$<COMPILE_LANGUAGE:CXX>:${syncyte_compile_options}>")
+
+include(module.cmake)
+syncyte_add_cuda_module(syncyte_cuda MODULE)
+target_link_libraries(syncyte_cuda PRIVATE syncyte_core)
+target_link_options(syncyte_cuda PRIVATE -Wl,--no-undefined)
+install(TARGETS syncyte_cuda DESTINATION lib)

@@ -1,0 +1,133 @@
+#include "syncyte/core/parameter_layout.hpp"
+#include "threads.cuh"
+
+namespace syncyte::cuda {
+namespace {
+
+constexpr int update_threads = 256;
+template <class T>
+using WarpScratch = Scratch<T, update_threads / warp_lanes>;
+
+__device__ Index first_element() {
+  return static_cast<Index>(blockIdx.x) * update_threads + threadIdx.x;
+}
+__device__ Index element_step() {
+  return static_cast<Index>(gridDim.x) * update_threads;
+}
+
+unsigned update_blocks(Index n) {
+  return std::min<unsigned>(max_update_blocks, blocks_for(n, Index{8} * update_threads));
+}
+
+__device__ bool trains(const UpdateJob& job, Index i) {
+  return job.frozen == nullptr || job.frozen[i / panel_width] == 0;
+}
+
+// One block.
+__global__ void __launch_bounds__(update_threads) tally_kernel(PassRows rows, TallyJob job) {
+  __shared__ WarpScratch<double> scratch;
+  double cells = 0;
+  double reconstruction = 0;
+  double kl = 0;
+  for (int row = thread_x(); row < rows.size(); row += update_threads) {
+    if (!rows.is_live(row)) continue;
+    cells += 1;
+    reconstruction += job.reconstruction[row];
+    kl += job.kl[row];
+  }
+  const StepHeader& header = *rows.header;
+  LossSums sums = header.given;
+  sums.cells += over_block(cells, scratch.data());
+  sums.reconstruction += over_block(reconstruction, scratch.data());
+  sums.kl_latent += over_block(kl, scratch.data());
+  const auto over_labelled = [&](int term) {
+    double sum = 0;
+    for (int row = thread_x(); row < rows.size(); row += update_threads)
+      sum += job.label_tallies[3 * static_cast<Index>(row) + term];
+    return over_block(sum, scratch.data());
+  };
+  if (job.label_tallies != nullptr) {
+    sums.classified = over_labelled(0);
+    sums.classification = over_labelled(1);
+    sums.correct = over_labelled(2);
+  }
+  if (thread_x() != 0) return;
+  sums.weighted_loss = sums.reconstruction + header.kl_weight * sums.kl_latent + sums.kl_library;
+  *job.of_pass = sums;
+  job.extras[0] = static_cast<float>((sums.reconstruction + sums.kl_latent + sums.kl_library) / header.cells);
+  job.extras[1] = header.stop_vote;
+  job.extras[2] = header.checkpoint_vote;
+}
+
+__global__ void __launch_bounds__(update_threads) squares_kernel(UpdateJob job) {
+  __shared__ WarpScratch<float> scratch;
+  float squares = 0;
+  for (Index i = first_element(); i < job.n_weights; i += element_step())
+    squares += trains(job, i) ? job.sums[i] * job.sums[i] : 0;
+  squares = over_block(squares, scratch.data());
+  if (thread_x() == 0) job.partial_squares[blockIdx.x] = squares;
+}
+
+__device__ void conclude_step(const UpdateJob& job, const float* extras, bool refused) {
+  *job.outcome = {extras[0], extras[1], extras[2], refused ? 1 : 0};
+  LossSums& total = *job.of_steps;
+  total.cells += job.of_pass->cells;
+  total.reconstruction += job.of_pass->reconstruction;
+  total.kl_latent += job.of_pass->kl_latent;
+  total.kl_library += job.of_pass->kl_library;
+  total.classified += job.of_pass->classified;
+  total.classification += job.of_pass->classification;
+  total.correct += job.of_pass->correct;
+  total.weighted_loss += job.of_pass->weighted_loss;
+}
+
+// It has the grid of squares_kernel. Every block adds up the same partial sums, and so comes to the same
+// verdict.
+__global__ void __launch_bounds__(update_threads) adam_kernel(UpdateJob job) {
+  __shared__ WarpScratch<float> scratch;
+  float squares = 0;
+  for (unsigned block = threadIdx.x; block < gridDim.x; block += update_threads)
+    squares += job.partial_squares[block];
+  const float length = sqrtf(over_block(squares, scratch.data()));
+  const float* const block_statistics = job.sums + job.n_weights;
+  const float* const extras = block_statistics + job.n_statistics;
+  const bool refused = !is_usable(length) || !(fabsf(extras[0]) < INFINITY);
+  if (first_element() == 0) conclude_step(job, extras, refused);
+  if (refused) return;
+
+  const AdamRule rule = job.header->adam;
+  const float scale = clipping_factor(length, job.gradient_clip);
+  for (Index i = first_element(); i < job.n_weights; i += element_step()) {
+    if (trains(job, i))
+      rule.update(scale * job.sums[i], job.weights[i], job.first_moments[i], job.second_moments[i]);
+  }
+  for (Index i = first_element(); job.updates_statistics && i < job.n_statistics; i += element_step()) {
+    job.statistics[i] += batch_norm_momentum * (block_statistics[i] / job.header->blocks - job.statistics[i]);
+  }
+}
+
+__global__ void reorder_kernel(const float* from, float* to, Index rows, Index panels, bool to_rows) {
+  for (Index in_rows = first_element(); in_rows < rows * panels * panel_width; in_rows += element_step()) {
+    const Index line = in_rows / panel_width;
+    const Index in_panels = (line % panels * rows + line / panels) * panel_width + in_rows % panel_width;
+    to[to_rows ? in_rows : in_panels] = from[to_rows ? in_panels : in_rows];
+  }
+}
+
+}  // namespace
+
+void tally(cudaStream_t stream, const PassRows& rows, const TallyJob& job) {
+  launch(stream, 1, update_threads, tally_kernel, rows, job);
+}
+
+void update_weights(cudaStream_t stream, const UpdateJob& job) {
+  launch(stream, update_blocks(job.n_weights), update_threads, squares_kernel, job);
+  launch(stream, update_blocks(job.n_weights), update_threads, adam_kernel, job);
+}
+
+void reorder(cudaStream_t stream, const float* from, float* to, Index rows, Index panels, bool to_rows) {
+  launch(stream, update_blocks(rows * panels * panel_width), update_threads, reorder_kernel, from, to, rows,
+         panels, to_rows);
+}
+
+}  // namespace syncyte::cuda

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <nccl.h>
+
+#include "cuda/runtime.hpp"
+#include "syncyte/reducer/gpu_module.hpp"
+
+namespace syncyte::cuda {
+
+// Sums arrays over the ranks' GPUs. Graphs that have captured its work must be destroyed before it is.
+class NcclReducer {
+ public:
+  // Collective over the world.
+  explicit NcclReducer(const GpuPeers& peers);
+
+  // Queues a sum in place. All ranks queue the same sums in the same order.
+  void sum(float* values, Index n, const Stream& stream) const;
+  // Throws if a sum has failed, in which case it will never end.
+  void check_health() const;
+
+  static std::string version();
+
+ private:
+  void check_nccl(ncclResult_t result, const char* call) const;
+
+  Owned<ncclComm_t, ncclCommDestroy> ranks_;
+};
+
+}  // namespace syncyte::cuda

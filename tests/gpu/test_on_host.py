@@ -1,0 +1,131 @@
+"""The program with its GPU module on the stand-ins of tests/gpu/host, and with the real module and no GPU."""
+
+import numpy as np
+import pytest
+
+from support import inputs, program
+from support.program import train
+
+ON_HOST = program.BIN.parent / "on_host/bin/syncyte"
+OPTIONS = {
+    "batch_key": "batch",
+    "categorical_covariate_keys": ["lane"],
+    "dispersion": "gene-batch",
+    "n_hidden": 16,
+    "n_latent": 3,
+    "batch_size": 12,
+    "blocks_per_step": 3,
+    "max_epochs": 2,
+    "threads": 1,
+}
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    return inputs.save(inputs.small_atlas(140, 40), tmp_path_factory.mktemp("data") / "data.h5ad")
+
+
+@pytest.fixture(scope="module")
+def on_cpu(data):
+    return train(data, data.parent / "cpu", engine="cpu", **OPTIONS)
+
+
+def gpus(**settings):
+    return {
+        "binary": ON_HOST,
+        "env": {f"HOST_GPU_{name.upper()}": str(value) for name, value in settings.items()},
+    }
+
+
+@pytest.mark.parametrize(
+    ("ranks", "count", "ordinals", "reducer"),
+    [(1, 2, [0], "nccl"), (2, 2, [0, 1], "nccl"), (4, 4, [0, 1, 2, 3], "nccl"), (2, 1, [0, 0], "mpi")],
+)
+def test_gpus_train_the_cpu_engines_model(ranks, count, ordinals, reducer, data, on_cpu, tmp_path):
+    run = train(data, tmp_path / "run", ranks=ranks, **gpus(count=count, seed=ranks + count), **OPTIONS)
+    run.assert_matches(on_cpu)
+    assert (run.facts["engine"], run.facts["reducer"]) == ("cuda", reducer)
+    assert "agrees with the cpu engine" in run.stdout
+    assert ("share a GPU" in run.stderr) == (reducer == "mpi")
+    devices = run.by_rank("device")
+    assert [device["ordinal"] for device in devices] == ordinals
+    assert all(device["holds_counts"] and device["peak_bytes"] > 0 for device in devices)
+    assert run.by_rank("phase_seconds")[0]["heads_and_likelihood"] > 0
+
+
+def test_counts_that_do_not_fit_the_gpu_are_fed_to_it(tmp_path):
+    data = program.simulate(tmp_path / "data.h5ad", cells=100, genes=100, nonzeros_per_cell=40)
+    options = {"max_steps": 3, "n_hidden": 8, "batch_size": 8, "train_size": 1, "threads": 1}
+    options["max_epochs"] = 1
+    kept = train(data, tmp_path / "kept", device="cuda:1", **gpus(), **options)
+    device = kept.by_rank("device")[0]
+    assert (device["ordinal"], device["holds_counts"]) == (1, True)
+    # An eighth of a GPU's memory is left for the libraries.
+    fed = train(data, tmp_path / "fed", **gpus(bytes=(device["planned_bytes"] - 1000) * 8 / 7), **options)
+    assert not fed.by_rank("device")[0]["holds_counts"]
+    np.testing.assert_array_equal(fed.latent, kept.latent)
+
+
+@pytest.mark.parametrize("precision", ["tf32", "bf16"])
+def test_reduced_precision_passes_the_check_and_stays_close(precision, data, on_cpu, tmp_path):
+    run = train(data, tmp_path / "run", precision=precision, **gpus(), **OPTIONS)
+    assert (run.facts["engine"], run.facts["precision"]) == ("cuda", precision)
+    assert 0 < np.abs(run.history["elbo_train"] / on_cpu.history["elbo_train"] - 1).max() < 0.01
+
+
+def test_a_wrong_kernel_is_caught_and_torch_takes_over(data, on_cpu, tmp_path):
+    run = train(data, tmp_path / "run", ranks=2, **gpus(fault="wrong_product"), **OPTIONS)
+    assert run.stderr.count("failed its check against the cpu engine: the gradient") == 1
+    assert run.facts["engine"] == "torch"
+    run.assert_matches(on_cpu)
+
+
+@pytest.mark.parametrize(("fault", "words"), [("nccl_hang", "has hung"), ("nccl_error", "NCCL failed")])
+def test_a_failed_collective_ends_the_job_with_one_message(fault, words, data, tmp_path):
+    # The set-up must end within the timeout too, so only the test that waits for it lowers it.
+    options = OPTIONS | {
+        "blocks_per_step": 2,
+        "out": tmp_path / "run",
+        "stall_timeout": "10s" if fault == "nccl_hang" else "5m",
+    }
+    assert words in program.refusal(
+        "train", data, *program.flags(**options), status=1, ranks=2, **gpus(fault=fault)
+    )
+
+
+def test_a_run_moves_between_gpus_and_cpus(data, on_cpu, tmp_path):
+    options = OPTIONS | {"resume": True}
+    train(data, tmp_path / "run", max_time="0s", status=75, **options)
+    train(data, tmp_path / "run", max_time="0s", status=75, ranks=2, **gpus(), **options)
+    train(data, tmp_path / "run", **options).assert_matches(on_cpu)
+
+
+@pytest.mark.parametrize(
+    ("settings", "options", "words"),
+    [
+        ({"bytes": 1e7}, {}, "MB on the GPU, which has 8.8 MB"),
+        ({"count": 0}, {"engine": "cuda"}, "CUDA finds no GPU"),
+        ({}, {"device": "0,2"}, "names GPU 2"),
+        ({}, {"device": "tpu"}, "Give auto, cpu, cuda"),
+        ({}, {"device": "cpu", "engine": "cuda"}, "does not run on"),
+        ({}, {"device": "cpu", "precision": "bf16"}, "needs the cuda engine"),
+        ({}, {"engine": "cuda", "gene_likelihood": "normal"}, "--engine torch"),
+    ],
+)
+def test_what_the_gpus_cannot_do_is_refused(settings, options, words, data, tmp_path):
+    flags = program.flags(out=tmp_path / "run", **options)
+    assert words in program.refusal("train", data, *flags, ranks=2, **gpus(**settings))
+
+
+def test_the_real_module_without_a_gpu(data, tmp_path):
+    hidden = {"CUDA_VISIBLE_DEVICES": ""}
+    message = program.refusal("train", data, "--engine=cuda", "--out", tmp_path / "run", env=hidden)
+    assert "no NVIDIA driver" in message or "CUDA finds no GPU" in message
+
+    # With the toolkit's stub for a driver, the module loads, with cuBLAS and NCCL, and finds nothing.
+    (tmp_path / "libcuda.so.1").symlink_to(
+        next((program.ROOT / ".deps/cuda").glob("targets/*/lib/stubs/libcuda.so"))
+    )
+    run = train(data, tmp_path / "run", env=hidden | {"LD_LIBRARY_PATH": str(tmp_path)}, max_steps=1)
+    assert run.facts["engine"] == "cpu"
+    assert "Using the CPUs, because no GPU can be used: CUDA finds no GPU" in run.stdout
