@@ -4,10 +4,10 @@
 #include "shared_options.hpp"
 #include "syncyte/core/version.hpp"
 #include "syncyte/parallel/agreement.hpp"
+#include "syncyte/workflows/genes.hpp"
 #include "syncyte/workflows/inspect.hpp"
 #include "syncyte/workflows/pack.hpp"
 #include "syncyte/workflows/simulate.hpp"
-#include "syncyte/workflows/genes.hpp"
 
 namespace syncyte::cli {
 namespace {
@@ -64,7 +64,8 @@ void run_genes(const Invocation& call) {
   set.heading("Running");
   add_threads_option(set, request.running);
   add_memory_options(set, request.running);
-  if (parse_command(call, set, &request.inputs, &request.out)) write_variable_genes(request, call.cluster, call.console);
+  if (parse_command(call, set, &request.inputs, &request.out))
+    write_variable_genes(request, call.cluster, call.console);
 }
 
 void run_simulate(const Invocation& call) {
@@ -102,7 +103,8 @@ constexpr std::array commands{
             "  syncyte inspect atlas.h5ad\n"
             "  syncyte inspect atlas.h5ad --gene-mask highly_variable --nodes 1,4 --ranks-per-node 8",
             run_inspect},
-    Command{"genes", "DATA... --n-top-genes N --out FILE [options]", "Find the highly variable genes by Seurat v3, and write scanpy's table as CSV",
+    Command{"genes", "DATA... --n-top-genes N --out FILE [options]",
+            "Find the highly variable genes by Seurat v3, and write scanpy's table as CSV",
             "  syncyte genes atlas.h5ad --n-top-genes 4000 --hvg-batch-key assay --out genes.csv\n"
             "  syncyte train atlas.h5ad --gene-list genes.csv --batch-key donor --out run",
             run_genes},

@@ -29,12 +29,15 @@ std::string_view without_comment(std::string_view line) {
   return line;
 }
 
-// Without a spreadsheet's empty cells. A semicolon in front starts a comment, unless more cells follow the name.
+// Without a spreadsheet's empty cells. A semicolon in front starts a comment, unless more cells follow the
+// name.
 std::string_view without_margins(std::string_view line) {
-  while (!line.empty() && is_one_of(line.back(), cell_delimiters)) line = trim(line.substr(0, line.size() - 1));
+  while (!line.empty() && is_one_of(line.back(), cell_delimiters))
+    line = trim(line.substr(0, line.size() - 1));
   const std::string_view rest = line.substr(std::min(line.find_first_not_of(cell_delimiters), line.size()));
   const std::size_t name_end = rest.find_first_of(" =:;");
-  return line.starts_with(';') && (name_end == std::string_view::npos || rest[name_end] != ';') ? "" : trim(rest);
+  return line.starts_with(';') && (name_end == std::string_view::npos || rest[name_end] != ';') ? ""
+                                                                                                : trim(rest);
 }
 
 // Takes a cell off the front, and leaves what ended it.
@@ -66,7 +69,8 @@ std::optional<Setting> parse_line(std::string_view text, bool may_be_one_cell) {
   if (text.starts_with("#NAME?")) return Setting{"#NAME?"};
   std::string_view line = without_margins(trim(without_comment(text)));
   if (line.ends_with(" \\")) line = trim(line.substr(0, line.size() - 1));  // pasted from a shell script
-  if (line.empty() || line == "{" || line == "}" || (line.starts_with('[') && line.ends_with(']'))) return std::nullopt;
+  if (line.empty() || line == "{" || line == "}" || (line.starts_with('[') && line.ends_with(']')))
+    return std::nullopt;
 
   const bool is_quoted = line.starts_with('"');
   Setting setting{take_cell(line, " \t=:,;")};
@@ -90,12 +94,15 @@ std::optional<Setting> parse_line(std::string_view text, bool may_be_one_cell) {
   return setting;
 }
 
-// A table with a header may have a title, more columns, and its columns in any order. Nothing if it has no header.
+// A table with a header may have a title, more columns, and its columns in any order. Nothing if it has no
+// header.
 std::optional<std::vector<Setting>> parse_sheet(std::span<const TextRow> rows) {
   const auto header = std::ranges::find_if(rows, [](const TextRow& row) { return row.fields.size() > 1; });
   if (header == rows.end()) return std::nullopt;
   const auto column_headed = [&](std::initializer_list<std::string_view> words) -> std::size_t {
-    const auto is_it = [&](const std::string& field) { return std::ranges::count(words, lower_case(field)) > 0; };
+    const auto is_it = [&](const std::string& field) {
+      return std::ranges::count(words, lower_case(field)) > 0;
+    };
     return std::ranges::find_if(header->fields, is_it) - header->fields.begin();
   };
   const std::size_t width = header->fields.size();
@@ -112,7 +119,8 @@ std::optional<std::vector<Setting>> parse_sheet(std::span<const TextRow> rows) {
     for (const std::string& item : std::span(cells).subspan(width)) cells[values] += ',' + item;
     cells[names].erase(0, cells[names].find_first_not_of('-'));
     if ((cells[names] + cells[values]).empty() || cells[names].starts_with("```")) continue;
-    settings.push_back({cells[names], cells[values].empty() ? std::nullopt : std::optional(cells[values]), cells[values] == "None", row.line});
+    settings.push_back({cells[names], cells[values].empty() ? std::nullopt : std::optional(cells[values]),
+                        cells[values] == "None", row.line});
   }
   return settings;
 }
@@ -122,11 +130,12 @@ std::optional<std::vector<Setting>> parse_sheet(std::span<const TextRow> rows) {
 std::vector<Setting> parse_config(std::span<const TextLine> lines) {
   std::vector<Setting> settings;
   for (const TextLine& line : lines) {
-    auto setting = line.text.starts_with("sep=") || line.text.starts_with("```") ? std::nullopt : parse_line(line.text, true);
+    auto setting = line.text.starts_with("sep=") || line.text.starts_with("```")
+                       ? std::nullopt
+                       : parse_line(line.text, true);
     if (!setting) continue;
     setting->line = line.number;
     settings.push_back(std::move(*setting));
-    
   }
   return settings;
 }
@@ -135,9 +144,11 @@ std::vector<Setting> read_config(const std::filesystem::path& path) {
   constexpr Index max_bytes = 4 << 20;
   require_readable_file(path);
   if (BinaryFile::open(path).size() > max_bytes)
-    refuse("{} is not a short text file. Give --config a file of lines such as: n-latent = 30", printable(path.string()));
+    refuse("{} is not a short text file. Give --config a file of lines such as: n-latent = 30",
+           printable(path.string()));
   const std::vector<TextLine> lines = read_text_lines(path);
-  const bool may_have_header = std::ranges::any_of(lines, [](const TextLine& line) { return lower_case(line.text).find("value") != std::string::npos; });
+  const bool may_have_header = std::ranges::any_of(
+      lines, [](const TextLine& line) { return lower_case(line.text).find("value") != std::string::npos; });
   const auto sheet = may_have_header ? parse_sheet(read_text_rows(path)) : std::nullopt;
   return sheet ? *sheet : parse_config(lines);
 }

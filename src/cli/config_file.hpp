@@ -14,9 +14,9 @@ struct Setting {
   Index line = 0;
 };
 
-// A line is `name = value`, `name: value`, `--name value`, a bare flag, or a spreadsheet's row with the name in
-// one cell and the value in the next. A value may be in quotes. `#` starts a comment at the start of a line or
-// after a space, and `[section]` lines are passed over.
+// A line is `name = value`, `name: value`, `--name value`, a bare flag, or a spreadsheet's row with the name
+// in one cell and the value in the next. A value may be in quotes. `#` starts a comment at the start of a
+// line or after a space, and `[section]` lines are passed over.
 std::vector<Setting> parse_config(std::span<const TextLine> lines);
 
 std::vector<Setting> read_config(const std::filesystem::path& path);

@@ -10,20 +10,23 @@ void add_input_options(OptionSet& set, DataOptions& data) {
   set.add("use-raw", data.use_raw, "", "take the counts and the genes from raw");
   set.add("modality", data.modality, "NAME", "the modality of an h5mu file");
   set.add("genome", data.genome, "NAME", "the genome of a 10x file that has several");
-  set.add_custom("genes-in", "rows|columns", "where a text table has its genes (default: told from the names)",
+  set.add_custom("genes-in", "rows|columns",
+                 "where a text table has its genes (default: told from the names)",
                  [&data](std::string_view option, std::string_view text) {
                    data.genes_in = is_none(text) ? "" : lower_case(trim(text));
                    if (!is_none(text) && data.genes_in != "rows" && data.genes_in != "columns")
                      refuse("{} is {}. Give rows or columns.", option, in_quotes(text));
                  });
   set.add_key("gene-key", data.gene_key, "name the genes by this column of var, in each input that has it");
-  set.add("obs", data.obs, "FILE", "more columns, matched by cell name: a table, or an earlier run's latent.h5ad");
+  set.add("obs", data.obs, "FILE",
+          "more columns, matched by cell name: a table, or an earlier run's latent.h5ad");
   set.add("allow-non-counts", data.allow_non_counts, "", "go on even if the values look normalised");
 }
 
 void add_cell_options(OptionSet& set, DataOptions& data) {
   set.heading("Cells");
-  set.add("cells", data.cells, "EXPR", "use only these cells, as in pandas' query: \"tissue in ['brain', 'eye'] and age > 18\"");
+  set.add("cells", data.cells, "EXPR",
+          "use only these cells, as in pandas' query: \"tissue in ['brain', 'eye'] and age > 18\"");
   set.add("min-genes", data.min_genes, "N", "use only cells with at least this many genes");
   set.add("min-counts", data.min_counts, "X", "use only cells with at least this many counts");
 }
@@ -31,11 +34,15 @@ void add_cell_options(OptionSet& set, DataOptions& data) {
 void add_data_options(OptionSet& set, DataOptions& data) {
   add_input_options(set, data);
   set.add("join", data.join, "KIND", "keep the genes that all inputs have, or that any has");
-  set.add_key("batch-key", data.batch_key, "the column of obs with each cell's batch, or several to be joined; source is the cell's input");
+  set.add_key(
+      "batch-key", data.batch_key,
+      "the column of obs with each cell's batch, or several to be joined; source is the cell's input");
   set.add("labels-key", data.labels_key, "COLUMN", "the column with labels, for gene-label dispersion");
   set.add("size-factor-key", data.size_factor_key, "COLUMN", "a column to use in place of the library size");
-  set.add("categorical-covariate-keys", data.categorical_covariate_keys, "A,B", "more groupings to correct for");
-  set.add("continuous-covariate-keys", data.continuous_covariate_keys, "A,B", "numbers to correct for; they are not scaled");
+  set.add("categorical-covariate-keys", data.categorical_covariate_keys, "A,B",
+          "more groupings to correct for");
+  set.add("continuous-covariate-keys", data.continuous_covariate_keys, "A,B",
+          "numbers to correct for; they are not scaled");
 
   add_cell_options(set, data);
   set.add("train-cells", data.train_cells, "EXPR", "rank genes and train on these cells, and embed all");
@@ -44,7 +51,8 @@ void add_data_options(OptionSet& set, DataOptions& data) {
   set.add("n-top-genes", data.n_top_genes, "N", "keep this many highly variable genes, by Seurat v3");
   set.add_key("hvg-batch-key", data.hvg_batch_key, "rank the genes within each of these batches");
   set.add("span", data.span, "X", "the share of the genes in each local fit of variance against mean");
-  set.add("gene-mask", data.gene_mask, "COLUMN", "keep the genes marked True in this column of var, such as highly_variable");
+  set.add("gene-mask", data.gene_mask, "COLUMN",
+          "keep the genes marked True in this column of var, such as highly_variable");
   set.add("gene-list", data.gene_list, "FILE", "keep the genes that this file names");
   set.add("exclude-genes", data.exclude_genes, "FILE", "leave these genes out, before any are ranked");
   set.add("include-genes", data.include_genes, "FILE", "keep these genes, whatever the other options say");

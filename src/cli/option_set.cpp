@@ -37,7 +37,9 @@ std::pair<const OptionSet::Option*, bool> OptionSet::resolve(std::string_view wr
   std::vector<std::string> names(options_.size());
   std::ranges::transform(options_, names.begin(), [](const Option& option) { return "--" + option.name; });
   refuse("{}syncyte {} has no option {}.{}{} Its options are {}. See syncyte {} --help.", place, command_,
-         in_quotes(written), suggestion("--" + name, names), place.empty() ? "" : " If the line is a title or a note, start it with #.", list_names(names), command_);
+         in_quotes(written), suggestion("--" + name, names),
+         place.empty() ? "" : " If the line is a title or a note, start it with #.", list_names(names),
+         command_);
 }
 
 OptionSet::Givens OptionSet::from_arguments(std::span<const std::string> arguments) const {

@@ -19,10 +19,12 @@ Split::Split(const Permutation& shuffle, std::span<const Index> empty_slots, con
   if (!options.train_size && n_train > options.batch_size && left_over < 3) n_train -= left_over;
   if (n_train < 2) {
     refuse(
-        "Training needs at least 2 cells, and would have {} ({} in all, {} that may train and have counts in the chosen genes). "
+        "Training needs at least 2 cells, and would have {} ({} in all, {} that may train and have counts in "
+        "the chosen genes). "
         "{}",
         n_train, counted(shuffle.size(), "cell"), with_commas(usable),
-        usable < 2 ? "Check the matrix, and the options that choose cells and genes." : "Give a larger --train-size.");
+        usable < 2 ? "Check the matrix, and the options that choose cells and genes."
+                   : "Give a larger --train-size.");
   }
   training_ = {usable - n_train, usable};
   n_strata_ = std::min(options.blocks_per_step, n_train / 2);

@@ -133,13 +133,15 @@ void warn_of_spoilt_numbers(const Table& table, const std::string& name, Reporte
   std::vector<std::string> others;
   for (const auto& value : column.read({0, std::min(table.rows(), piece_rows)})) {
     const std::string text = text_of(value);
-    if (!text.empty() && text.find_first_not_of("0123456789.,- ") == std::string::npos) like_numbers.insert(text);
+    if (!text.empty() && text.find_first_not_of("0123456789.,- ") == std::string::npos)
+      like_numbers.insert(text);
     if (!text.empty() && !parse_number(text)) others.push_back(text);
   }
   const auto is_word = [&](const std::string& text) { return !like_numbers.contains(text); };
   if (others.empty() || std::ssize(like_numbers) < 3 + 2 * std::ranges::count_if(others, is_word)) return;
   std::ranges::stable_partition(others, is_word);
-  reporter.warn(fmt::format("{}: column {} is taken as text, since {} is not a plain number.", table.file_name(), in_quotes(name), in_quotes(others[0])));
+  reporter.warn(fmt::format("{}: column {} is taken as text, since {} is not a plain number.",
+                            table.file_name(), in_quotes(name), in_quotes(others[0])));
 }
 
 [[noreturn]] void refuse_match(const Table& table, const Obs& obs, Index unclear_cell) {
@@ -177,7 +179,7 @@ Annotations::Annotations(const std::string& address, const Obs& obs, const DataC
     for (const std::string& name : table->columns()) {
       try {
         warn_of_spoilt_numbers(*table, name, context.reporter);
- readable.push_back(name);
+        readable.push_back(name);
       } catch (const InputError& error) {
         context.reporter.warn(fmt::format("A column of --obs is left out. {}", error.what()));
       }

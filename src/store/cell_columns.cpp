@@ -118,7 +118,7 @@ void require_columns(const Obs& obs, const DataOptions& options) {
   };
   require(options.batch_key, "--batch-key");
   require(options.hvg_batch_key, "--hvg-batch-key");
- require(options.labels_key, "--labels-key");
+  require(options.labels_key, "--labels-key");
   require(options.size_factor_key, "--size-factor-key");
   for (const auto& key : options.categorical_covariate_keys) require(key, categorical_option);
   for (const auto& key : options.continuous_covariate_keys) require(key, continuous_option);
@@ -147,7 +147,7 @@ CellColumns load_cell_columns(const Dataset& dataset, const DataOptions& options
   if (!options.size_factor_key.empty())
     columns.size_factors = load_numbers(obs, options.size_factor_key, "--size-factor-key", false, cluster);
   obs.close();
- return columns;
+  return columns;
 }
 
 }  // namespace syncyte

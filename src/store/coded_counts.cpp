@@ -59,7 +59,8 @@ void CodedCounts::take_survey(const RowChoice& choice, const Communicator& ranks
         rows_.sample({std::max<Index>(0, spot.begin), spot.end}, [&](const RowSlab& slab) {
           sampled_work += slab.work;
           for (const CountRow row : slab.rows) {
-            const bool is_codable = std::ranges::all_of(row.counts, [](float value) { return value > 0 && value <= max_count; });
+            const bool is_codable =
+                std::ranges::all_of(row.counts, [](float value) { return value > 0 && value <= max_count; });
             coders_[0].add(0, is_codable ? row : CountRow(), survey_.code);
           }
         });

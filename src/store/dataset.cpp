@@ -3,11 +3,11 @@
 #include <numeric>
 
 #include "coded_counts.hpp"
-#include "syncyte/store/normalization.hpp"
 #include "packed_counts.hpp"
 #include "syncyte/core/text.hpp"
 #include "syncyte/parallel/agreement.hpp"
 #include "syncyte/store/cell_columns.hpp"
+#include "syncyte/store/normalization.hpp"
 
 namespace syncyte {
 namespace {

@@ -61,7 +61,8 @@ Hdf5Node Dataset::write_obs(const Hdf5Node& root, Reporter& reporter) const {
   }
 
   Hdf5Node table = add_bare_table(root, "obs");
-  const bool is_name_taken = std::ranges::find(columns, obs_.index_name()) != columns.end() && obs_.type(obs_.index_name(), "") != obs_.index_type();
+  const bool is_name_taken = std::ranges::find(columns, obs_.index_name()) != columns.end() &&
+                             obs_.type(obs_.index_name(), "") != obs_.index_type();
   const ColumnWriter index =
       ColumnWriter::index(table, is_name_taken ? "_index" : obs_.index_name(), obs_.index_type(), n_cells());
   std::vector<PieceWriter> writers{[&](Range cells) { index.write(cells.begin, obs_.read_index(cells)); }};
@@ -78,7 +79,7 @@ Hdf5Node Dataset::write_obs(const Hdf5Node& root, Reporter& reporter) const {
     });
   }
   write_by_input(obs_, writers);
- obs_.close();
+  obs_.close();
   return table;
 }
 

@@ -4,8 +4,8 @@
 
 #include <array>
 #include <map>
-#include <set>
 #include <ranges>
+#include <set>
 
 #include "syncyte/core/error.hpp"
 #include "syncyte/core/text.hpp"
@@ -41,7 +41,8 @@ bool is_heading(const std::string& text) {
 
 bool heads_the_marks(const std::string& field) {
   std::string word = lower_case(field);
-  std::erase_if(word, [](char letter) { return std::string_view(" _-.").find(letter) != std::string_view::npos; });
+  std::erase_if(word,
+                [](char letter) { return std::string_view(" _-.").find(letter) != std::string_view::npos; });
   return word == "highlyvariable";
 }
 
@@ -112,8 +113,7 @@ GeneList read_gene_list(std::span<const TextRow> typed_rows, const IsGene& is_ge
   std::optional<std::size_t> flag_from_end;  // R writes no header over its row names
   std::size_t header_width = 0;
   for (const TextRow& row : rows) {
-    const auto flag = std::ranges::find_if(
-        row.fields, heads_the_marks);
+    const auto flag = std::ranges::find_if(row.fields, heads_the_marks);
     if (!flag_from_end && flag != row.fields.end()) {
       flag_from_end = row.fields.end() - flag;
       header_width = row.fields.size();

@@ -27,7 +27,7 @@ class Manifest {
   explicit Manifest(fs::path path) : path_(std::move(path)) {
     for (TextLine& line : read_text_lines(path_)) lines_[line.number] = std::move(line.text);
     rows_ = read_text_rows(path_);
- std::erase_if(rows_, [](const TextRow& row) { return row.fields[0].starts_with("```"); });
+    std::erase_if(rows_, [](const TextRow& row) { return row.fields[0].starts_with("```"); });
   }
 
   std::vector<std::string> addresses(Reporter& reporter) const {

@@ -5,8 +5,8 @@
 
 #include "syncyte/core/text.hpp"
 #include "syncyte/parallel/agreement.hpp"
-#include "syncyte/store/input_list.hpp"
 #include "syncyte/store/gene_list.hpp"
+#include "syncyte/store/input_list.hpp"
 
 namespace syncyte {
 namespace {
@@ -140,7 +140,9 @@ Index Inputs::choose_matrix(Index i, const DataOptions& options) {
     return description.totals.nonzeros;
   }
   const std::vector<MatrixName> matrices = file(i).matrices();
-  const auto has = [&](const MatrixName& matrix) { return std::ranges::find(matrices, matrix) != matrices.end(); };
+  const auto has = [&](const MatrixName& matrix) {
+    return std::ranges::find(matrices, matrix) != matrices.end();
+  };
   const bool is_given = input.matrix != MatrixName{};
   if (!is_given && has({options.model_layer})) input.matrix = {options.model_layer};
   // CELLxGENE keeps the counts in raw if X is normalised, and otherwise in X.
@@ -174,9 +176,9 @@ Bytes Inputs::survey(Index i, const DataOptions& options) {
   append_columns(out, obs);
 
   const std::vector<std::string> gene_names = genes.names(gene_key_);
- append_varint(out, std::ssize(gene_names));
- Bytes names;
- append_texts(names, gene_names);
+  append_varint(out, std::ssize(gene_names));
+  Bytes names;
+  append_texts(names, gene_names);
   const std::size_t hash =
       std::hash<std::string_view>()({reinterpret_cast<const char*>(names.data()), names.size()});
   append_value(out, hash);
@@ -197,7 +199,7 @@ void Inputs::take_survey(ByteReader& in, std::vector<std::string>& notes) {
   }
   std::ranges::move(take_texts(in), std::back_inserter(notes));
   take_columns(in, schema_);
- input.n_genes = in.varint();
+  input.n_genes = in.varint();
 
   const auto [list, is_new] = gene_lists_.emplace(in.value<std::size_t>(), std::ssize(gene_lists_));
   input.gene_list = list->second;
@@ -220,8 +222,9 @@ void Inputs::check_matrices(const DataOptions& options, Reporter& reporter) cons
   }
   if (is_given && std::ssize(others) == size()) file(0).matrix(wanted);  // which refuses
   if (!others.empty()) {
-    reporter.say(fmt::format("{} no {}, so the counts are taken from X there: {}.", counted(std::ssize(others), "input has", "inputs have"),
-                             wanted.label(), list_some(others)));
+    reporter.say(fmt::format("{} no {}, so the counts are taken from X there: {}.",
+                             counted(std::ssize(others), "input has", "inputs have"), wanted.label(),
+                             list_some(others)));
   } else if (!is_given) {
     reporter.say(fmt::format("The counts are taken from {}, as the model's were.", wanted.label()));
   }

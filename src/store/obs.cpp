@@ -200,16 +200,18 @@ ColumnValues Obs::read(const std::string& column, Range cells) const {
 
 ColumnValues Obs::read_index(Range cells) const {
   ColumnValues names(cells.size());
-  gather(cells, std::span(names),
-         [&](Index input, Range rows) { if (open_index_.first != input || !open_index_.second) open_index_ = {input, inputs_.file(input).obs().index()};
- return open_index_.second.value().read(rows); });
+  gather(cells, std::span(names), [&](Index input, Range rows) {
+    if (open_index_.first != input || !open_index_.second)
+      open_index_ = {input, inputs_.file(input).obs().index()};
+    return open_index_.second.value().read(rows);
+  });
   return names;
 }
 
 void Obs::close() const {
- open_columns_.clear();
- open_index_ = {};
- inputs_.close();
+  open_columns_.clear();
+  open_index_ = {};
+  inputs_.close();
 }
 
 void share_pieces(Index n_cells, const Communicator& ranks, const Communicator& world,

@@ -1,13 +1,12 @@
 #include "syncyte/workflows/inspect.hpp"
 
-
 #include <numeric>
 
 #include "memory_plan.hpp"
 
+#include "inspect_facts.hpp"
 #include "syncyte/parallel/agreement.hpp"
 #include "syncyte/store/cell_columns.hpp"
-#include "inspect_facts.hpp"
 
 namespace syncyte {
 namespace {
@@ -17,12 +16,15 @@ std::vector<MemoryFacts> foresee_memory(const InspectRequest& request, const Foo
   std::vector<MemoryFacts> rows;
   for (const Index nodes : request.nodes) {
     const auto n_ranks = static_cast<int>(nodes * request.ranks_per_node);
-    NodeRole role{std::vector<int>(request.ranks_per_node), n_ranks, request.run.training.blocks_per_step.value_or(n_ranks)};
+    NodeRole role{std::vector<int>(request.ranks_per_node), n_ranks,
+                  request.run.training.blocks_per_step.value_or(n_ranks)};
     std::iota(role.ranks.begin(), role.ranks.end(), 0);
     MemoryFacts& row = rows.emplace_back(MemoryFacts{nodes, request.ranks_per_node});
-    std::ranges::transform(std::array{Placement::replicate, Placement::shard, Placement::stream}, row.bytes.begin(), [&](Placement placement) {
-      return memory_need(placement, footprint, role).total() + request.ranks_per_node * program_bytes;
-    });
+    std::ranges::transform(std::array{Placement::replicate, Placement::shard, Placement::stream},
+                           row.bytes.begin(), [&](Placement placement) {
+                             return memory_need(placement, footprint, role).total() +
+                                    request.ranks_per_node * program_bytes;
+                           });
   }
   return rows;
 }
@@ -43,16 +45,20 @@ std::string inspect(const InspectRequest& request, const Cluster& cluster, Repor
   ThreadTeam team(choose_threads(run.running, cluster));
   DataOptions data = run.data;
   data.only_describes = true;
-  const DataContext context{cluster, team, reporter, choose_scratch(run.running, std::filesystem::temp_directory_path(), cluster), run.running.max_memory};
+  const DataContext context{cluster, team, reporter,
+                            choose_scratch(run.running, std::filesystem::temp_directory_path(), cluster),
+                            run.running.max_memory};
   const Dataset dataset(run.inputs, data, context);
   const CellColumns columns = load_cell_columns(dataset, data, cluster);
 
-  Facts facts{request, dataset, find_matrices(dataset.inputs(), cluster.world), examine_obs(dataset.obs(), cluster.world)};
+  Facts facts{request, dataset, find_matrices(dataset.inputs(), cluster.world),
+              examine_obs(dataset.obs(), cluster.world)};
   if (dataset.inputs()[0].has_matrix && !dataset.gene_names().empty()) {
     facts.counts = examine_counts(dataset, context);
     const CountTotals& totals = facts.counts.totals;
     const Footprint footprint(run, ParameterLayout(run.model, columns.registry.shape()), engine, team.size(),
-                              {facts.counts.code, totals.coded_bytes, totals.max_cell_nonzeros}, dataset.n_cells(), columns.bytes());
+                              {facts.counts.code, totals.coded_bytes, totals.max_cell_nonzeros},
+                              dataset.n_cells(), columns.bytes());
     facts.store_bytes = footprint.coded_bytes + dataset.n_cells() * static_cast<Index>(sizeof(Index));
     if (facts.counts.not_counts == 0) facts.memory = foresee_memory(request, footprint);
   }

@@ -31,7 +31,8 @@ template <class Options>
 std::string spell_changes(const Options& options) {
   const std::vector<std::string> defaults = spell_options(Options());
   std::string words;
-  for (std::size_t i = 0; const std::string& option : spell_options(options)) words += option == defaults[i++] ? "" : option;
+  for (std::size_t i = 0; const std::string& option : spell_options(options))
+    words += option == defaults[i++] ? "" : option;
   return words;
 }
 
@@ -40,7 +41,8 @@ std::optional<MatrixName> choose_matrix(const Facts& facts, bool was_read) {
   const Inputs& inputs = facts.dataset.inputs();
   const DataOptions& data = facts.request.run.data;
   const MatrixName given{data.layer, data.use_raw};
-  const bool is_usable = was_read && facts.counts.not_counts == 0 && (data.allow_non_counts || !facts.counts.looks_normalized);
+  const bool is_usable =
+      was_read && facts.counts.not_counts == 0 && (data.allow_non_counts || !facts.counts.looks_normalized);
   const MatrixName in_use = given == MatrixName{} && !inputs[0].is_packed ? inputs[0].matrix : given;
   if (is_usable && (facts.counts.totals.fractional == 0 || given != MatrixName{})) return in_use;
 
@@ -59,7 +61,8 @@ std::optional<MatrixName> choose_matrix(const Facts& facts, bool was_read) {
 }
 
 std::string guess_batch_key(const Facts& facts) {
-  for (const std::string_view usual : {"batch", "batch_id", "sample", "sample_id", "donor_id", "donor", "orig.ident", "library", "patient"}) {
+  for (const std::string_view usual : {"batch", "batch_id", "sample", "sample_id", "donor_id", "donor",
+                                       "orig.ident", "library", "patient"}) {
     for (const ColumnFacts& column : facts.obs) {
       if (lower_case(column.name) != usual || !column.type || column.missing > 0) continue;
       const Index n = std::ssize(column.type->categories);
@@ -77,7 +80,9 @@ void propose_command(Facts& facts) {
   const TrainRequest& run = facts.request.run;
   DataOptions data = run.data;
   Index n_genes = std::ssize(dataset.gene_names());
-  const GeneKeyAdvice advice = inputs.size() > 1 && inputs.genes().overlap().is_small() ? advise_on_overlap(inputs, data.gene_key) : GeneKeyAdvice();
+  const GeneKeyAdvice advice = inputs.size() > 1 && inputs.genes().overlap().is_small()
+                                   ? advise_on_overlap(inputs, data.gene_key)
+                                   : GeneKeyAdvice();
   if (!advice.key.empty()) {
     data.gene_key = advice.key;
     n_genes = advice.n_matches;
@@ -87,8 +92,9 @@ void propose_command(Facts& facts) {
   if (n_genes == 0) {
     facts.obstacle = "The inputs have no gene in common. Name the genes alike in all of them.";
   } else if (!matrix) {
-    facts.obstacle = fmt::format("{}: no matrix holds counts{}, and scVI needs raw counts. Get the data as it was before normalising.",
-                                 inputs.name(), inputs.size() > 1 ? " in all of them" : "");
+    facts.obstacle = fmt::format(
+        "{}: no matrix holds counts{}, and scVI needs raw counts. Get the data as it was before normalising.",
+        inputs.name(), inputs.size() > 1 ? " in all of them" : "");
   } else if (dataset.n_cells() - (is_as_read ? facts.counts.empty_cells : 0) < 2) {
     facts.obstacle = "Training needs at least 2 cells with counts.";
   }
@@ -98,14 +104,17 @@ void propose_command(Facts& facts) {
   data.use_raw = matrix->raw;
   if (data.batch_key.empty()) data.batch_key = guess_batch_key(facts);
   const bool has_chosen_genes = data.n_top_genes || !data.gene_mask.empty() || !data.gene_list.empty();
-  if (!has_chosen_genes && n_genes > 10'000 && facts.counts.totals.nonzeros > 100'000) data.n_top_genes = 2000;
+  if (!has_chosen_genes && n_genes > 10'000 && facts.counts.totals.nonzeros > 100'000)
+    data.n_top_genes = 2000;
   std::string out = "run";
   std::error_code ignored;
   for (int i = 2; std::filesystem::exists(out, ignored); ++i) out = fmt::format("run{}", i);
 
   facts.command = "syncyte train";
-  for (const std::string& input : run.inputs) facts.command += ' ' + shell_word(input.starts_with('-') ? "./" + input : input);
-  facts.command += spell_changes(data) + spell_changes(run.model) + spell_changes(run.training) + " --out " + out;
+  for (const std::string& input : run.inputs)
+    facts.command += ' ' + shell_word(input.starts_with('-') ? "./" + input : input);
+  facts.command +=
+      spell_changes(data) + spell_changes(run.model) + spell_changes(run.training) + " --out " + out;
 }
 
 }  // namespace syncyte

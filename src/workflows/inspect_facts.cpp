@@ -53,10 +53,12 @@ void find_empty_runs(const CellMarks& is_empty, const CellSelection& cells, Coun
   for (Index cell = 0; cell < is_empty.size(); ++cell) {
     if (is_empty[cell] == 0) continue;
     Range run{cells.row(cell), cells.row(cell) + 1};
-    for (; cell + 1 < is_empty.size() && is_empty[cell + 1] != 0 && cells.row(cell + 1) == run.end; ++cell) ++run.end;
+    for (; cell + 1 < is_empty.size() && is_empty[cell + 1] != 0 && cells.row(cell + 1) == run.end; ++cell)
+      ++run.end;
     facts.empty_cells += run.size();
     ++facts.n_empty_runs;
-    if (run.size() > 1) longest.insert(std::ranges::upper_bound(longest, run.size(), std::greater(), &Range::size), run);
+    if (run.size() > 1)
+      longest.insert(std::ranges::upper_bound(longest, run.size(), std::greater(), &Range::size), run);
     if (longest.size() > most_runs) longest.pop_back();
   }
 }
@@ -80,7 +82,8 @@ std::vector<MatrixFacts> find_matrices(const Inputs& inputs, const Communicator&
         append_text(own, matrix.layer);
         append_value(own, matrix.raw);
         append_text(own, layout);
-        append_value(own, is_packed ? inputs.packed(i)->description().totals.fractional == 0 : holds_counts(inputs.file(i), matrix));
+        append_value(own, is_packed ? inputs.packed(i)->description().totals.fractional == 0
+                                    : holds_counts(inputs.file(i), matrix));
       }
     }
   });
@@ -114,7 +117,8 @@ std::vector<ColumnFacts> examine_obs(const Obs& obs, const Communicator& ranks) 
       const Range all = obs.selection().cells_in(input.rows);
       const Range cells{std::max(all.begin, own.begin), std::min(all.end, own.end)};
       for (ColumnFacts& column : columns) {
-        for (Index i = 0; i < cells.pieces(piece_rows); ++i) note_cells(column, obs, cells.piece(i, piece_rows));
+        for (Index i = 0; i < cells.pieces(piece_rows); ++i)
+          note_cells(column, obs, cells.piece(i, piece_rows));
       }
     }
   });
@@ -149,20 +153,21 @@ CountFacts examine_counts(const Dataset& dataset, const DataContext& context) {
   is_empty.fill(cluster.node, 0);
   std::vector<CountTally> tallies(team.size());
   Index last_input = -1;
-  RowReader(dataset.rows(), cluster, team).read_all(cached_slab_work(team), "Reading", context.reporter, [&](const RowSlab& slab) {
-    team.run([&](int thread) {
-      const Range own = Range{0, std::ssize(slab.cells)}.part(thread, team.size());
-      for (Index i = own.begin; i < own.end; ++i) {
-        tallies[thread].add(slab.rows[i], facts.code);
-        if (slab.rows[i].counts.empty()) is_empty[slab.cells[i]] = 1;
-      }
-    });
-    const Index input = inputs.input_of_row(dataset.obs().selection().row(slab.cells[0]));
-    if (std::exchange(last_input, input) == input || inputs[input].is_packed) return;
-    std::vector<std::vector<float>> values;
-    for (const CountRow row : slab.rows) values.emplace_back(row.counts.begin(), row.counts.end());
-    facts.looks_normalized = facts.looks_normalized || detect_normalization(values);
-  });
+  RowReader(dataset.rows(), cluster, team)
+      .read_all(cached_slab_work(team), "Reading", context.reporter, [&](const RowSlab& slab) {
+        team.run([&](int thread) {
+          const Range own = Range{0, std::ssize(slab.cells)}.part(thread, team.size());
+          for (Index i = own.begin; i < own.end; ++i) {
+            tallies[thread].add(slab.rows[i], facts.code);
+            if (slab.rows[i].counts.empty()) is_empty[slab.cells[i]] = 1;
+          }
+        });
+        const Index input = inputs.input_of_row(dataset.obs().selection().row(slab.cells[0]));
+        if (std::exchange(last_input, input) == input || inputs[input].is_packed) return;
+        std::vector<std::vector<float>> values;
+        for (const CountRow row : slab.rows) values.emplace_back(row.counts.begin(), row.counts.end());
+        facts.looks_normalized = facts.looks_normalized || detect_normalization(values);
+      });
 
   CountTotals own;
   for (const CountTally& tally : tallies) {

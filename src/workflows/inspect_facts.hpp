@@ -25,7 +25,7 @@ struct ColumnFacts {
 };
 
 struct CountFacts {
-  CountTotals totals;  // of all values, counts or not
+  CountTotals totals;    // of all values, counts or not
   Index not_counts = 0;  // values that are negative, not finite or past the limit
   bool looks_normalized = false;
   CountCode code{PairHistogram()};
@@ -49,7 +49,7 @@ struct Facts {
   CountFacts counts;
   Index store_bytes = 0;
   std::vector<MemoryFacts> memory;
-  std::string command;  // empty if nothing would train
+  std::string command;   // empty if nothing would train
   std::string obstacle;  // then why
 };
 

@@ -15,7 +15,8 @@ using FactsJson = nlohmann::ordered_json;
 std::string kind_name(const ColumnFacts& column) {
   constexpr std::array kinds{"boolean", "integer", "real", "text", "other"};
   if (!column.type) return "other";
-  return column.type->categorical ? "categorical" : kinds.at(static_cast<std::size_t>(kind_of(column.type->values)));
+  return column.type->categorical ? "categorical"
+                                  : kinds.at(static_cast<std::size_t>(kind_of(column.type->values)));
 }
 
 std::vector<std::string> first_labels(const ColumnType& type, std::size_t most) {
@@ -49,7 +50,8 @@ std::string columns_text(std::string_view title, const std::vector<ColumnFacts>&
     if (column.type && column.type->categorical) {
       constexpr std::size_t most = 5;
       const Index n = std::ssize(column.type->categories);
-      about += fmt::format(", {}{}: {}{}", counted(n, "category", "categories"), column.type->ordered ? " in order" : "",
+      about += fmt::format(", {}{}: {}{}", counted(n, "category", "categories"),
+                           column.type->ordered ? " in order" : "",
                            list_names(first_labels(*column.type, most)), n > Index{most} ? ", ..." : "");
     } else if (column.least <= column.most && kind_name(column) != "boolean") {
       about += fmt::format(", from {:.7g} to {:.7g}", column.least, column.most);
@@ -63,14 +65,18 @@ std::string shape_text(const Facts& facts) {
   const Dataset& dataset = facts.dataset;
   const Inputs& inputs = dataset.inputs();
   const CountTotals& totals = facts.counts.totals;
-  std::string text = fmt::format("{}{}: {} x {}", inputs.name(), inputs.size() == 1 ? " (" + inputs[0].format + ")" : "",
-                                 counted(dataset.n_cells(), "cell"), counted(std::ssize(dataset.gene_names()), "gene"));
+  std::string text =
+      fmt::format("{}{}: {} x {}", inputs.name(), inputs.size() == 1 ? " (" + inputs[0].format + ")" : "",
+                  counted(dataset.n_cells(), "cell"), counted(std::ssize(dataset.gene_names()), "gene"));
   if (!inputs[0].has_matrix) return text + ", with no matrix\n";
-  text += fmt::format(" in {}\n  {} ({} not whole), which sum to {}\n", dataset.matrix().label(), counted(totals.nonzeros, "nonzero"),
-                      with_commas(totals.fractional),
-                      totals.fractional == 0 && std::abs(totals.total_counts) < 1e18 ? with_commas(std::llround(totals.total_counts)) : fmt::format("{:.10g}", totals.total_counts));
+  text += fmt::format(" in {}\n  {} ({} not whole), which sum to {}\n", dataset.matrix().label(),
+                      counted(totals.nonzeros, "nonzero"), with_commas(totals.fractional),
+                      totals.fractional == 0 && std::abs(totals.total_counts) < 1e18
+                          ? with_commas(std::llround(totals.total_counts))
+                          : fmt::format("{:.10g}", totals.total_counts));
   if (facts.counts.not_counts > 0)
-    return text + fmt::format("  {} negative, not finite or above 1e12, so these are not counts\n", counted(facts.counts.not_counts, "value is", "values are"));
+    return text + fmt::format("  {} negative, not finite or above 1e12, so these are not counts\n",
+                              counted(facts.counts.not_counts, "value is", "values are"));
   if (facts.counts.looks_normalized) text += "  The values look normalised, so they are not counts\n";
   return text + fmt::format("  {} in the compact store\n", format_bytes(facts.store_bytes));
 }
@@ -78,12 +84,14 @@ std::string shape_text(const Facts& facts) {
 std::string empty_cells_text(const Facts& facts) {
   const Inputs& inputs = facts.dataset.inputs();
   if (facts.counts.empty_cells == 0) return "";
-  std::string text = fmt::format("\nEmpty cells\n  {} no counts, in {}\n", counted(facts.counts.empty_cells, "cell has", "cells have"),
+  std::string text = fmt::format("\nEmpty cells\n  {} no counts, in {}\n",
+                                 counted(facts.counts.empty_cells, "cell has", "cells have"),
                                  counted(facts.counts.n_empty_runs, "run"));
   for (const Range run : facts.counts.longest_empty_runs) {
     const Input& input = inputs[inputs.input_of_row(run.begin)];
-    text += fmt::format("  rows {} to {} of {}: {}{}\n", with_commas(run.begin - input.rows.begin), with_commas(run.end - 1 - input.rows.begin),
-                        input.name, counted(run.size(), "cell"), run.end == input.rows.end ? ", to its end, as if writing it had stopped early" : "");
+    text += fmt::format("  rows {} to {} of {}: {}{}\n", with_commas(run.begin - input.rows.begin),
+                        with_commas(run.end - 1 - input.rows.begin), input.name, counted(run.size(), "cell"),
+                        run.end == input.rows.end ? ", to its end, as if writing it had stopped early" : "");
   }
   return text;
 }
@@ -95,14 +103,16 @@ std::string inputs_text(const Inputs& inputs) {
     constexpr Index most = 20;
     text = "\nInputs, by their label in source\n";
     for (const Input& input : slice(inputs.list(), {0, std::min(most, inputs.size())})) {
-      text += fmt::format("  {:<32} {}, {} x {} in {}\n", printable(input.label), input.format, counted(input.rows.size(), "cell"),
-                          counted(input.n_genes, "gene"), input.matrix.label());
+      text += fmt::format("  {:<32} {}, {} x {} in {}\n", printable(input.label), input.format,
+                          counted(input.rows.size(), "cell"), counted(input.n_genes, "gene"),
+                          input.matrix.label());
     }
     if (inputs.size() > most) text += fmt::format("  and {} more\n", with_commas(inputs.size() - most));
-    text += fmt::format("\nGene overlap\n  {} in every input (--join inner), {} in any (--join outer)\n", counted(overlap.in_all, "gene"),
-                        with_commas(overlap.in_any));
+    text += fmt::format("\nGene overlap\n  {} in every input (--join inner), {} in any (--join outer)\n",
+                        counted(overlap.in_all, "gene"), with_commas(overlap.in_any));
   }
-  if (!overlap.repeated.empty()) text += fmt::format("  Repeated gene names: {}\n", list_some(overlap.repeated));
+  if (!overlap.repeated.empty())
+    text += fmt::format("  Repeated gene names: {}\n", list_some(overlap.repeated));
   return text;
 }
 
@@ -111,7 +121,8 @@ std::string matrices_text(const Facts& facts) {
   for (const MatrixFacts& matrix : facts.matrices) {
     std::string verdict = matrix.n_with_counts() > 0 ? "whole counts" : "not whole counts";
     if (facts.dataset.inputs().size() > 1)
-      verdict = fmt::format("in {}, with whole counts in {}", counted(matrix.n_inputs(), "input"), with_commas(matrix.n_with_counts()));
+      verdict = fmt::format("in {}, with whole counts in {}", counted(matrix.n_inputs(), "input"),
+                            with_commas(matrix.n_with_counts()));
     text += fmt::format("  {:<32} {}, {}\n", matrix.matrix.label(), matrix.layout, verdict);
   }
   return text;
@@ -119,10 +130,12 @@ std::string matrices_text(const Facts& facts) {
 
 std::string memory_text(const std::vector<MemoryFacts>& rows) {
   if (rows.empty()) return "";
-  std::string text = fmt::format("\nMemory for each node, to train with the options given and {} a node\n  {:>5} {:>11} {:>11} {:>11}\n",
-                                 counted(rows[0].ranks_per_node, "rank"), "nodes", "replicate", "shard", "stream");
+  std::string text = fmt::format(
+      "\nMemory for each node, to train with the options given and {} a node\n  {:>5} {:>11} {:>11} {:>11}\n",
+      counted(rows[0].ranks_per_node, "rank"), "nodes", "replicate", "shard", "stream");
   for (const MemoryFacts& row : rows) {
-    text += fmt::format("  {:>5} {:>11} {:>11} {:>11}\n", row.nodes, format_bytes(row.bytes[0]), format_bytes(row.bytes[1]), format_bytes(row.bytes[2]));
+    text += fmt::format("  {:>5} {:>11} {:>11} {:>11}\n", row.nodes, format_bytes(row.bytes[0]),
+                        format_bytes(row.bytes[1]), format_bytes(row.bytes[2]));
   }
   return text;
 }
@@ -131,9 +144,12 @@ std::string memory_text(const std::vector<MemoryFacts>& rows) {
 
 std::string facts_as_text(const Facts& facts) {
   const Inputs& inputs = facts.dataset.inputs();
-  return shape_text(facts) + inputs_text(inputs) + matrices_text(facts) + empty_cells_text(facts) + columns_text("Columns of obs", facts.obs) +
-         columns_text(inputs.size() > 1 ? "Columns of the first input's var" : "Columns of var", facts.var) + memory_text(facts.memory) +
-         (facts.command.empty() ? fmt::format("\n{}\n", facts.obstacle) : fmt::format("\nTo train:\n  {}\n", facts.command));
+  return shape_text(facts) + inputs_text(inputs) + matrices_text(facts) + empty_cells_text(facts) +
+         columns_text("Columns of obs", facts.obs) +
+         columns_text(inputs.size() > 1 ? "Columns of the first input's var" : "Columns of var", facts.var) +
+         memory_text(facts.memory) +
+         (facts.command.empty() ? fmt::format("\n{}\n", facts.obstacle)
+                                : fmt::format("\nTo train:\n  {}\n", facts.command));
 }
 
 std::string facts_as_json(const Facts& facts) {
@@ -149,21 +165,33 @@ std::string facts_as_json(const Facts& facts) {
                  {"fractional_nonzeros", facts.counts.totals.fractional},
                  {"empty_cells", facts.counts.empty_cells},
                  {"store_bytes", facts.store_bytes},
-                 {"gene_overlap", {{"in_all", overlap.in_all}, {"in_any", overlap.in_any}, {"repeated", overlap.repeated}}},
+                 {"gene_overlap",
+                  {{"in_all", overlap.in_all}, {"in_any", overlap.in_any}, {"repeated", overlap.repeated}}},
                  {"obs", columns_json(facts.obs)},
                  {"var", columns_json(facts.var)}};
   for (const char* key : {"empty_runs", "inputs", "matrices", "memory"}) json[key] = FactsJson::array();
-  for (const Range run : facts.counts.longest_empty_runs) json["empty_runs"].push_back({{"first", run.begin}, {"cells", run.size()}});
+  for (const Range run : facts.counts.longest_empty_runs)
+    json["empty_runs"].push_back({{"first", run.begin}, {"cells", run.size()}});
   for (const Input& input : inputs.list()) {
-    json["inputs"].push_back({{"file", input.name}, {"source", input.label}, {"format", input.format}, {"cells", input.rows.size()}, {"genes", input.n_genes}});
+    json["inputs"].push_back({{"file", input.name},
+                              {"source", input.label},
+                              {"format", input.format},
+                              {"cells", input.rows.size()},
+                              {"genes", input.n_genes}});
   }
   for (const MatrixFacts& matrix : facts.matrices) {
-    json["matrices"].push_back({{"name", matrix.matrix.label()}, {"layout", matrix.layout}, {"inputs", matrix.n_inputs()},
+    json["matrices"].push_back({{"name", matrix.matrix.label()},
+                                {"layout", matrix.layout},
+                                {"inputs", matrix.n_inputs()},
                                 {"holds_counts", matrix.n_with_counts() == matrix.n_inputs()}});
   }
   for (const MemoryFacts& row : facts.memory) {
-    json["memory"].push_back({{"nodes", row.nodes}, {"ranks_per_node", row.ranks_per_node}, {"program_bytes", row.ranks_per_node * program_bytes},
-                              {"replicate_bytes", row.bytes[0]}, {"shard_bytes", row.bytes[1]}, {"stream_bytes", row.bytes[2]}});
+    json["memory"].push_back({{"nodes", row.nodes},
+                              {"ranks_per_node", row.ranks_per_node},
+                              {"program_bytes", row.ranks_per_node * program_bytes},
+                              {"replicate_bytes", row.bytes[0]},
+                              {"shard_bytes", row.bytes[1]},
+                              {"stream_bytes", row.bytes[2]}});
   }
   json["command"] = facts.command.empty() ? FactsJson() : FactsJson(facts.command);
   if (facts.command.empty()) json["obstacle"] = facts.obstacle;

@@ -23,7 +23,8 @@ void pack(const PackRequest& request, const Cluster& cluster, Reporter& reporter
     file = std::make_unique<PendingFile>(out);
   });
   const std::filesystem::path scratch = choose_scratch(request.running, out.parent_path(), cluster);
-  const Dataset dataset(request.inputs, request.data, {cluster, team, reporter, scratch, request.running.max_memory});
+  const Dataset dataset(request.inputs, request.data,
+                        {cluster, team, reporter, scratch, request.running.max_memory});
   // All of obs is packed. Any keys given are only checked, so that one config file serves pack and train.
   load_cell_columns(dataset, request.data, cluster);
 
@@ -39,7 +40,7 @@ void pack(const PackRequest& request, const Cluster& cluster, Reporter& reporter
           format_bytes(offsets_bytes + cluster.node.size() * min_buffer_bytes), format_bytes(budget));
     }
     for (const Input& input : dataset.inputs().list()) require_distinct(input.address, out);
- const Index coded_bytes = counts->survey().coded_bytes;
+    const Index coded_bytes = counts->survey().coded_bytes;
     if (world.is_first())
       require_room(out.parent_path(), (request.running.scratch.empty() ? 2 : 1) * coded_bytes, "--out");
   });

@@ -53,7 +53,8 @@ void TrainingData::make_split(const Permutation& shuffle, std::span<const Index>
     const CellMarks is_unused(cluster_, shuffle.size(), "marks on the cells");
     const Range own = Range{0, shuffle.size()}.part(cluster_.node.rank(), cluster_.node.size());
     for (Index slot = own.begin; slot < own.end; ++slot)
-      is_unused[slot] = training_marks_[shuffle(slot)] == 0 || std::ranges::binary_search(empty_slots, slot) ? 1 : 0;
+      is_unused[slot] =
+          training_marks_[shuffle(slot)] == 0 || std::ranges::binary_search(empty_slots, slot) ? 1 : 0;
     is_unused.publish();
     unused_slots_ = list_marked(is_unused, cluster_, "the list of unused cells");
     unused = unused_slots_.values();

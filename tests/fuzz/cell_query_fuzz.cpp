@@ -1,6 +1,7 @@
 #include "../support/query_table.hpp"
 
-extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {  // NOLINT(readability-identifier-naming)
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   try {
     syncyte::test::run_query({reinterpret_cast<const char*>(data), size});
   } catch (const syncyte::InputError&) {

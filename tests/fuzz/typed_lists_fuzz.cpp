@@ -16,7 +16,10 @@ void read_every_way(std::string_view text, const std::filesystem::path& folder) 
   try {
     write_text_file(path, text);
     cli::read_config(path);
-    describe_dates(read_gene_list(read_text_rows(path), [](const std::string& name) { return name.starts_with('g'); }).absent, true);
+    describe_dates(
+        read_gene_list(read_text_rows(path), [](const std::string& name) { return name.starts_with('g'); })
+            .absent,
+        true);
     write_text_file(path, contents);
     Reporter silent;
     label_inputs(list_inputs(std::vector{'@' + path.string()}, silent));
@@ -27,6 +30,7 @@ void read_every_way(std::string_view text, const std::filesystem::path& folder) 
 
 }  // namespace
 
-extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {  // NOLINT(readability-identifier-naming)
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   return test::fuzz_in_folder(data, size, read_every_way);
 }

@@ -9,7 +9,8 @@ namespace {
 
 ColumnType merge_labels(const std::vector<std::vector<std::string>>& lists) {
   ColumnMerger merger;
-  for (const auto& list : lists) merger.add({.categorical = true, .ordered = true, .categories = {list.begin(), list.end()}});
+  for (const auto& list : lists)
+    merger.add({.categorical = true, .ordered = true, .categories = {list.begin(), list.end()}});
   return merger.merged();
 }
 
@@ -36,7 +37,8 @@ TEST(ColumnMerger, KeepsTheOrderOfEveryPart) {
 TEST(ColumnMerger, SortsAsThePartsDoWhereTheyLeaveItOpen) {
   using testing::ElementsAre;
   EXPECT_THAT(to_texts(merge_labels({{"b10"}, {"b9"}, {"a"}}).categories), ElementsAre("a", "b9", "b10"));
-  EXPECT_THAT(to_texts(merge_labels({{"b10", "b2"}, {"b9"}, {"b11"}}).categories), ElementsAre("b10", "b11", "b2", "b9"));
+  EXPECT_THAT(to_texts(merge_labels({{"b10", "b2"}, {"b9"}, {"b11"}}).categories),
+              ElementsAre("b10", "b11", "b2", "b9"));
   const ColumnType at_odds = merge_labels({{"x", "y"}, {"y", "x"}});
   EXPECT_THAT(to_texts(at_odds.categories), ElementsAre("x", "y"));
   EXPECT_FALSE(at_odds.ordered);

@@ -31,26 +31,31 @@ TEST(GeneList, FindsTheGenesInAnyColumnUnderAnyHeading) {
       rows.push_back({3 + i, std::vector<std::string>(3, std::to_string(i))});
       rows.back().fields[column] = trial % 5 == 0 ? "'" + name + "'" : name;
     }
-    const GeneList list = read_gene_list(rows, [&](const std::string& name) { return std::ranges::count(expected.found, name) > 0; });
+    const GeneList list = read_gene_list(
+        rows, [&](const std::string& name) { return std::ranges::count(expected.found, name) > 0; });
     ASSERT_EQ(list.found, expected.found) << trial;
     ASSERT_EQ(list.absent, expected.absent) << trial;
   }
 }
 
 TEST(GeneList, TellsDatesFromGenes) {
-  for (const char* name : {"1-Mar", "Sep-02", "01. Mrz", "02-Sep-24", "2024-03-01 00:00:00", "3/1/2024", "01.03.2024"})
+  for (const char* name :
+       {"1-Mar", "Sep-02", "01. Mrz", "02-Sep-24", "2024-03-01 00:00:00", "3/1/2024", "01.03.2024"})
     EXPECT_TRUE(looks_like_date(name)) << name;
-  for (const char* name : {"MARCH1", "SEPT2", "DEC1", "OCT4", "7SK", "RP11-34P13.3", "2310009E13Rik", "IGHV1-69-2", "12345"})
+  for (const char* name :
+       {"MARCH1", "SEPT2", "DEC1", "OCT4", "7SK", "RP11-34P13.3", "2310009E13Rik", "IGHV1-69-2", "12345"})
     EXPECT_FALSE(looks_like_date(name)) << name;
 }
 
 TEST(ConfigFile, AValueComesBackFromEveryWayOfWritingIt) {
-  const std::array forms{"{} = '{}'", "--{} '{}' \\", "{}: \"{}\"  # why", "{},\"{}\",,", ";{};\"{}\"", "\"{}\"\t\"{}\"", "\"{}\": \"{}\","};
+  const std::array forms{"{} = '{}'",  "--{} '{}' \\",   "{}: \"{}\"  # why", "{},\"{}\",,",
+                         ";{};\"{}\"", "\"{}\"\t\"{}\"", "\"{}\": \"{}\","};
   for (Index trial = 0; trial < 700; ++trial) {
     RandomStream stream(4, trial);
     const std::string name = random_word(stream, "ab-_");
     const std::string value = random_word(stream, "a ,;=:#[]\t");
-    const std::vector<TextLine> lines{{7, fmt::format(fmt::runtime(forms.at(trial % forms.size())), name, value)}};
+    const std::vector<TextLine> lines{
+        {7, fmt::format(fmt::runtime(forms.at(trial % forms.size())), name, value)}};
     const std::vector<cli::Setting> settings = cli::parse_config(lines);
     ASSERT_EQ(settings.size(), 1) << lines[0].text;
     ASSERT_EQ(settings[0].name, name) << lines[0].text;
@@ -66,13 +71,15 @@ TEST(Manifest, GivesItsPathsInOrderAndEachItsOwnLabel) {
     std::vector<std::string> paths;
     std::string text = trial % 2 == 0 ? "My samples\r\n\r\n" : "";
     for (Index i = 0; i < 5; ++i) {
-      const std::string name = fmt::format("{}/{}{}", random_word(stream, "a ,;"), random_word(stream, "a"), trial % 3 == 0 ? ".h5" : ".h5ad");
+      const std::string name = fmt::format("{}/{}{}", random_word(stream, "a ,;"), random_word(stream, "a"),
+                                           trial % 3 == 0 ? ".h5" : ".h5ad");
       const std::string path = folder.write(name, "").string();
       if (std::ranges::count(paths, path) > 0) continue;
       paths.push_back(path);
       text += (stream.bits() % 2 == 0 ? " " + name : in_quotes(path)) + "\r\n";
     }
-    ASSERT_EQ(list_inputs(std::vector{"@" + folder.write("files.txt", text).string()}, silent), paths) << text;
+    ASSERT_EQ(list_inputs(std::vector{"@" + folder.write("files.txt", text).string()}, silent), paths)
+        << text;
     const std::vector<std::string> labels = label_inputs(paths);
     ASSERT_EQ(std::set(labels.begin(), labels.end()).size(), paths.size());
   }

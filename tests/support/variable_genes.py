@@ -31,8 +31,8 @@ def read_table(path):
 def by_scanpy_in_each_batch(adata, n):
     """scanpy's scores of each batch alone, combined by its rule, with ties going by position.
 
-    With batch_key scanpy takes running means, whose rounding separates equal means and so moves the knots of its
-    loess. On one batch it sums exactly."""
+    With batch_key scanpy takes running means, whose rounding separates equal means and so moves the
+    knots of its loess. On one batch it sums exactly."""
     scores = pd.DataFrame(
         {
             batch: scanpy.pp.highly_variable_genes(

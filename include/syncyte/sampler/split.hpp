@@ -21,7 +21,8 @@ struct SplitOptions {
   Index blocks_per_step = 1;
 };
 
-// Who trains and who validates, all computed from one shuffle of the cells and the list of empty ones. A cell that --train-cells leaves out counts as empty here.
+// Who trains and who validates, all computed from one shuffle of the cells and the list of empty ones. A cell
+// that --train-cells leaves out counts as empty here.
 //
 // A cell's place in the shuffle is its slot. Its place among the cells that have counts, in the same order,
 // is its position. The first positions validate. The rest are cut into a stratum for each block of a step, so

@@ -40,7 +40,7 @@ class Obs {
   const ColumnType& index_type() const { return index_type_; }
   ColumnValues read_index(Range cells) const;
 
- // Closes the input in hand, and frees its caches.
+  // Closes the input in hand, and frees its caches.
   void close() const;
 
  private:

@@ -11,7 +11,8 @@ struct InspectRequest {
   bool json = false;
 };
 
-// Describes the inputs, the memory that training on them needs, and a command that would do it. Collective over the world.
+// Describes the inputs, the memory that training on them needs, and a command that would do it. Collective
+// over the world.
 std::string inspect(const InspectRequest& request, const Cluster& cluster, Reporter& reporter);
 
 }  // namespace syncyte
