@@ -7,6 +7,7 @@
 #include "syncyte/core/error.hpp"
 #include "syncyte/core/text.hpp"
 #include "syncyte/io/text_rows.hpp"
+#include "syncyte/io/data_file.hpp"
 
 namespace syncyte {
 namespace {
@@ -64,16 +65,14 @@ RemoteAddress::RemoteAddress(const std::string& address)
   }
   const std::size_t host = address.find("://") + 3;
   const std::size_t slash = address.find('/', host);
-  if (!is_s3) {
-    std::string shown = address;
-    if (const auto at = shown.rfind('@', slash); at != std::string::npos && at >= host)
-      shown.erase(host, at + 1 - host);
-    name = printable(shown.substr(0, shown.find('?')));
+  name = printable(without_secrets(address));
+if (!is_s3) {
+    
     target_ = escape(address, "-._~:/?#[]@!$&'()*+,;=%");
     return;
   }
 
-  name = printable(address);
+  
   bucket_ = address.substr(host, slash - host);
   if (bucket_.empty() || escape(bucket_, "-._") != bucket_ || slash == std::string::npos ||
       address.ends_with('/'))

@@ -79,7 +79,9 @@ Footprint::Footprint(const TrainRequest& request, const ParameterLayout& layout,
       rank_bytes(workspace_bytes(engine, layout, std::min(cells, request.training.batch_size),
                                  survey.max_cell_nonzeros, threads)),
       run_cells(8 * std::max<Index>(128, request.training.batch_size)),
-      keeps_best_weights(request.training.early_stopping),
+      // Adam's two moments, and a copy of all three to go back to; the best weights; and what the check of the
+// cuda engine compares.
+ weight_copies(5 + (request.training.early_stopping ? 1 : 0) + (engine == EngineKind::cuda ? 6 : 0)),
       train_share(request.training.train_size.value_or(0.9)) {}
 
 Index pages_to_cache(Index run_cells, Index own_strata, Index cells_per_page, double share_with_counts) {
@@ -101,8 +103,7 @@ MemoryNeed memory_need(Placement placement, const Footprint& footprint, const No
 
   MemoryNeed need;
   const Index weights_and_gradients = (1 + ranks) * footprint.weight_bytes;
-  // Adam's two moments, and a copy of all three to go back to.
-  need.model = weights_and_gradients + (footprint.keeps_best_weights ? 6 : 5) * footprint.weight_bytes +
+  need.model = weights_and_gradients + footprint.weight_copies * footprint.weight_bytes +
                ranks * (footprint.rank_bytes + min_output_bytes);
   need.loading = footprint.n_cells * (offset_bytes + 1) + ranks * min_buffer_bytes;
   need.cells = footprint.column_bytes;

@@ -18,7 +18,7 @@ struct Footprint {
   Index weight_bytes;
   Index rank_bytes;  // an engine's workspace and the like
   Index run_cells;   // taken together when streaming
-  bool keeps_best_weights;
+  Index weight_copies;  // on a node, besides the weights in use and their gradients
   double train_share;
 };
 

@@ -53,6 +53,26 @@ def test_gpus_train_the_cpu_engines_model(ranks, count, ordinals, reducer, data,
     assert run.by_rank("phase_seconds")[0]["heads_and_likelihood"] > 0
 
 
+@pytest.mark.parametrize("command", ["annotate", "map"])
+def test_gpus_annotate_and_map_as_the_cpus_do(command, data, tmp_path):
+    base = train(data, tmp_path / "base", encode_covariates=True, **OPTIONS)
+    cells = inputs.small_atlas(90, 40, seed=1)
+    options = {"batch_size": 12, "blocks_per_step": 2, "max_epochs": 1, "threads": 1}
+    if command == "annotate":
+        options |= {"labels_key": "cell_type", "unlabeled_category": "type 0"}
+    else:
+        cells.obs["batch"] = "new"
+    arguments = [command, base.path, inputs.save(cells, tmp_path / "cells.h5ad"), *program.flags(**options)]
+    program.run(*arguments, "--engine=cpu", "--out", tmp_path / "cpu")
+    program.run(*arguments, "--out", tmp_path / "gpu", ranks=2, **gpus())
+    on_cpus, on_gpus = (program.Run(tmp_path / name) for name in ["cpu", "gpu"])
+    assert on_gpus.facts["engine"] == "cuda"
+    losses = ["elbo_train", "elbo_validation", "train_loss"]
+    np.testing.assert_allclose(on_gpus.history[losses], on_cpus.history[losses], rtol=2e-5)
+    for name, expected in on_cpus.adata.obsm.items():
+        np.testing.assert_allclose(on_gpus.adata.obsm[name], expected, atol=1e-3)
+
+
 def test_counts_that_do_not_fit_the_gpu_are_fed_to_it(tmp_path):
     data = program.simulate(tmp_path / "data.h5ad", cells=100, genes=100, nonzeros_per_cell=40)
     options = {"max_steps": 3, "n_hidden": 8, "batch_size": 8, "train_size": 1, "threads": 1}

@@ -31,8 +31,13 @@ Event::Event(bool is_timed) {
 
 bool Event::is_done() const {
   const cudaError_t status = cudaEventQuery(*this);
-  if (status != cudaErrorNotReady) check(status, "cudaEventQuery");
-  return status == cudaSuccess;
+  if (status != cudaErrorNotReady) {
+    check(status, "cudaEventQuery");
+    return true;
+  }
+  // LibTorch would take this for an error of its next launch.
+  std::ignore = cudaGetLastError();
+  return false;
 }
 
 Stream::Stream() {
