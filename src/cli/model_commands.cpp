@@ -16,10 +16,13 @@ void add_query_options(OptionSet& set, DataOptions& data, const char* labels_hel
   add_input_options(set, data);
   data.join = Join::outer;
   set.add("join", data.join, "KIND", "read a gene only if all inputs have it, or wherever one has it");
-  set.add_key("batch-key", data.batch_key, "the column of obs with each cell's batch (default: the model's, as for the other keys)");
+  set.add_key("batch-key", data.batch_key,
+              "the column of obs with each cell's batch (default: the model's, as for the other keys)");
   set.add("labels-key", data.labels_key, "COLUMN", labels_help);
-  set.add("size-factor-key", data.size_factor_key, "COLUMN", "the column that stands for the model's size factor");
-  set.add("categorical-covariate-keys", data.categorical_covariate_keys, "A,B", "those that stand for its categorical covariates, in order");
+  set.add("size-factor-key", data.size_factor_key, "COLUMN",
+          "the column that stands for the model's size factor");
+  set.add("categorical-covariate-keys", data.categorical_covariate_keys, "A,B",
+          "those that stand for its categorical covariates, in order");
   set.add("continuous-covariate-keys", data.continuous_covariate_keys, "A,B", "and for its continuous ones");
   add_cell_options(set, data);
 }
@@ -31,11 +34,13 @@ void add_streaming_options(OptionSet& set, RunOptions& running) {
 }
 
 // The first of the inputs is the model.
-bool parse_with_model(const Invocation& call, OptionSet& set, std::string& model, std::vector<std::string>& inputs, const std::string& out) {
+bool parse_with_model(const Invocation& call, OptionSet& set, std::string& model,
+                      std::vector<std::string>& inputs, const std::string& out) {
   if (!parse_command(call, set, &inputs, &out)) return false;
   agree(call.cluster.world, [&] {
     if (inputs.size() < 2)
-      refuse("syncyte {0} needs a model and then data, and is given only {1}. Usage: syncyte {0} {2}", call.command.name, in_quotes(inputs[0]), call.command.usage);
+      refuse("syncyte {0} needs a model and then data, and is given only {1}. Usage: syncyte {0} {2}",
+             call.command.name, in_quotes(inputs[0]), call.command.usage);
   });
   model = inputs[0];
   inputs.erase(inputs.begin());
@@ -54,15 +59,19 @@ void run_embed(const Invocation& call) {
   ExpressionOptions& expression = request.expression;
   OptionSet set("embed");
   add_output_options(set, request.out, request.running, "FILE", "the h5ad file");
-  set.add("minify", request.minify, "", "write scvi-tools' minified data: each cell's posterior in place of its counts");
+  set.add("minify", request.minify, "",
+          "write scvi-tools' minified data: each cell's posterior in place of its counts");
   set.heading("Decoded expression");
   set.add("normalized", request.normalized, "", "write it as X");
   set.add("gene-list", expression.gene_list, "FILE", "only for the genes that this file names");
-  set.add("transform-batch", expression.transform_batch, "A,B", "decode every cell as these batches, and average");
-  set.add_custom("library-size", "X", "what a cell's expression sums to, or latent for its own size (default 1)",
+  set.add("transform-batch", expression.transform_batch, "A,B",
+          "decode every cell as these batches, and average");
+  set.add_custom("library-size", "X",
+                 "what a cell's expression sums to, or latent for its own size (default 1)",
                  [&expression](std::string_view option, std::string_view text) {
                    expression.library_size.reset();
-                   if (lower_case(trim(text)) != "latent") parse(option, text, expression.library_size.emplace());
+                   if (lower_case(trim(text)) != "latent")
+                     parse(option, text, expression.library_size.emplace());
                  });
   set.add("n-samples", expression.n_samples, "N", "draws of z to average; 0 decodes its mean");
   set.add_key("groupby", expression.groupby, "write the mean of each group of cells, by one or more columns");
@@ -93,17 +102,22 @@ void run_pseudobulk(const Invocation& call) {
   set.add_key("groupby", request.groupby, "the columns of obs whose values together make a group");
   add_data_options(set, request.data);
   add_streaming_options(set, request.running);
-  if (parse_command(call, set, &request.inputs, &request.out)) pseudobulk(request, call.cluster, call.console);
+  if (parse_command(call, set, &request.inputs, &request.out))
+    pseudobulk(request, call.cluster, call.console);
 }
 
 void add_labelling_options(OptionSet& set, LabellingOptions& labelling) {
   set.heading("Labels");
-  set.add("unlabeled-category", labelling.unlabeled_category, "NAME", "the label that means none, as a missing one does (default: Unknown, or the reference's)");
-  set.add("n-samples-per-label", labelling.n_samples_per_label, "N", "train on at most this many labelled cells of each class in an epoch");
-  set.add("classification-ratio", labelling.classification_ratio, "X", "the weight of the labels in the loss");
+  set.add("unlabeled-category", labelling.unlabeled_category, "NAME",
+          "the label that means none, as a missing one does (default: Unknown, or the reference's)");
+  set.add("n-samples-per-label", labelling.n_samples_per_label, "N",
+          "train on at most this many labelled cells of each class in an epoch");
+  set.add("classification-ratio", labelling.classification_ratio, "X",
+          "the weight of the labels in the loss");
 }
 
-bool parse_derived_run(const Invocation& call, OptionSet& set, std::string& model, TrainRequest& run, const char* labels_help) {
+bool parse_derived_run(const Invocation& call, OptionSet& set, std::string& model, TrainRequest& run,
+                       const char* labels_help) {
   add_query_options(set, run.data, labels_help);
   set.add("train-cells", run.data.train_cells, "EXPR", "train on these cells, and embed all");
   add_training_options(set, run.training);
@@ -119,7 +133,8 @@ void run_annotate(const Invocation& call) {
   add_output_options(set, request.run.out, request.run.running, "DIR", "the folder for the results");
   add_labelling_options(set, request.labelling);
   set.add("linear-classifier", request.linear_classifier, "", "give the classifier no hidden layer");
-  if (parse_derived_run(call, set, request.model, request.run, "the column with the known labels")) annotate(request, call.cluster, call.console);
+  if (parse_derived_run(call, set, request.model, request.run, "the column with the known labels"))
+    annotate(request, call.cluster, call.console);
 }
 
 void run_map(const Invocation& call) {
@@ -127,31 +142,42 @@ void run_map(const Invocation& call) {
   OptionSet set("map");
   add_output_options(set, request.run.out, request.run.running, "DIR", "the folder for the results");
   set.heading("Mapping");
-  set.add("train-shared-categories", request.train_shared_categories, "", "let the encoder change for categories that the reference has too, which moves its cells");
+  set.add("train-shared-categories", request.train_shared_categories, "",
+          "let the encoder change for categories that the reference has too, which moves its cells");
   add_labelling_options(set, request.labelling);
   set.add("ignore-labels", request.ignore_labels, "", "do not train on the query's own labels");
-  set.add("reference-latent", request.reference_latent, "FILE", "transfer the labels of --labels-key from the nearest cells of this latent.h5ad");
+  set.add("reference-latent", request.reference_latent, "FILE",
+          "transfer the labels of --labels-key from the nearest cells of this latent.h5ad");
   set.add("n-neighbors", request.n_neighbors, "N", "the cells that vote");
-  if (parse_derived_run(call, set, request.model, request.run, "the column with labels, in the query and in --reference-latent"))
+  if (parse_derived_run(call, set, request.model, request.run,
+                        "the column with labels, in the query and in --reference-latent"))
     map_query(request, call.cluster, call.console);
 }
 
 constexpr std::array commands_on_models{
-    Command{"embed", "MODEL DATA... --out FILE [options]", "Give any cells a model's latent, labels or decoded expression",
-            "  syncyte embed run new.h5ad --out latent.h5ad\n"
-            "  syncyte embed run atlas.h5ad --normalized --library-size 1e4 --groupby cell_type --out means.h5ad",
-            run_embed},
-    Command{"annotate", "MODEL DATA... --labels-key COLUMN --out DIR [options]", "Train scANVI from an scVI model, and predict every cell's label",
-            "  syncyte annotate run atlas.h5ad --labels-key cell_type --unlabeled-category Unknown --out labelled", run_annotate},
-    Command{"map", "MODEL DATA... --out DIR [options]", "Map a query onto a reference, by scArches",
-            "  syncyte map labelled donor.h5ad --out mapped\n"
-            "  syncyte map run donor.h5ad --reference-latent run/latent.h5ad --labels-key cell_type --out mapped",
-            run_map},
-    Command{"de", "MODEL DATA... --groupby COLUMN --out FILE [options]", "Test genes between groups of cells, on a model's expression",
+    Command{
+        "embed", "MODEL DATA... --out FILE [options]",
+        "Give any cells a model's latent, labels or decoded expression",
+        "  syncyte embed run new.h5ad --out latent.h5ad\n"
+        "  syncyte embed run atlas.h5ad --normalized --library-size 1e4 --groupby cell_type --out means.h5ad",
+        run_embed},
+    Command{"annotate", "MODEL DATA... --labels-key COLUMN --out DIR [options]",
+            "Train scANVI from an scVI model, and predict every cell's label",
+            "  syncyte annotate run atlas.h5ad --labels-key cell_type --unlabeled-category Unknown --out "
+            "labelled",
+            run_annotate},
+    Command{
+        "map", "MODEL DATA... --out DIR [options]", "Map a query onto a reference, by scArches",
+        "  syncyte map labelled donor.h5ad --out mapped\n"
+        "  syncyte map run donor.h5ad --reference-latent run/latent.h5ad --labels-key cell_type --out mapped",
+        run_map},
+    Command{"de", "MODEL DATA... --groupby COLUMN --out FILE [options]",
+            "Test genes between groups of cells, on a model's expression",
             "  syncyte de run atlas.h5ad --groupby cell_type --mode change --out markers.csv\n"
             "  syncyte de run atlas.h5ad --groupby disease --group1 AD --group2 normal --out ad.csv",
             run_de},
-    Command{"pseudobulk", "DATA... --groupby COLUMNS --out FILE [options]", "Sum the counts of each group of cells, for tests across donors",
+    Command{"pseudobulk", "DATA... --groupby COLUMNS --out FILE [options]",
+            "Sum the counts of each group of cells, for tests across donors",
             "  syncyte pseudobulk atlas.h5ad --groupby donor,cell_type --out sums.h5ad", run_pseudobulk},
 };
 

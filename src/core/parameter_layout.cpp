@@ -25,15 +25,17 @@ class Planner {
 
   Linear head(Index outputs) { return linear(0, layout_.options.n_hidden, 0, outputs); }
 
-  std::vector<Layer> stack(Stacks side, Index n_layers, Index n_genes, Index n_dense, Index n_one_hot, bool always_inject = false) {
- const ModelOptions& options = layout_.options;
+  std::vector<Layer> stack(Stacks side, Index n_layers, Index n_genes, Index n_dense, Index n_one_hot,
+                           bool always_inject = false) {
+    const ModelOptions& options = layout_.options;
     const auto applies = [side](Stacks chosen) { return chosen == side || chosen == Stacks::both; };
     const Index width = options.n_hidden;
     std::vector<Layer> layers(n_layers);
     for (Index i = 0; i < n_layers; ++i) {
       Layer& layer = layers[i];
-      layer.linear = i == 0 ? linear(n_genes, n_dense, n_one_hot, width)
-                            : linear(0, width, always_inject || options.deeply_inject_covariates ? n_one_hot : 0, width);
+      layer.linear =
+          i == 0 ? linear(n_genes, n_dense, n_one_hot, width)
+                 : linear(0, width, always_inject || options.deeply_inject_covariates ? n_one_hot : 0, width);
       if (applies(options.use_batch_norm)) {
         layer.batch_norm = {matrix(2, width), layout_.n_statistics};
         layout_.n_statistics += 2 * width;
@@ -52,11 +54,12 @@ class Planner {
     return {std::move(layers), head(2 * n_outputs)};
   }
 
- ClassParts class_parts() {
+  ClassParts class_parts() {
     const ModelOptions& options = layout_.options;
     const auto part = [&](Stacks side, Index n_layers, Index n_one_hot, Index n_outputs) {
       auto layers = stack(side, n_layers, 0, options.n_latent, n_one_hot, true);
-      return Encoder{std::move(layers), n_layers > 0 ? head(n_outputs) : linear(0, options.n_latent, 0, n_outputs)};
+      return Encoder{std::move(layers),
+                     n_layers > 0 ? head(n_outputs) : linear(0, options.n_latent, 0, n_outputs)};
     };
     return {part(Stacks::encoder, options.linear_classifier ? 0 : options.n_layers, 0, options.n_classes),
             part(Stacks::encoder, options.n_layers, options.n_classes, 2 * options.n_latent),

@@ -76,7 +76,8 @@ void add_stack(Places& places, const std::string& name, const std::vector<Layer>
 }
 
 // `role` is "encoder" or "decoder".
-void add_encoder(Places& places, const std::string& name, const Encoder& encoder, std::string_view role = "encoder") {
+void add_encoder(Places& places, const std::string& name, const Encoder& encoder,
+                 std::string_view role = "encoder") {
   const Range outputs{0, encoder.head.matrix.columns};
   add_stack(places, fmt::format("{}.{}", name, role), encoder.layers);
   add_linear(places, fmt::format("{}.mean_{}", name, role), encoder.head, outputs.part(0, 2));
@@ -123,7 +124,8 @@ const Tensor& tensor_for(const TensorPlace& place, std::span<const Tensor> tenso
   const auto tensor = std::ranges::find(tensors, place.name, &Tensor::name);
   if (tensor == tensors.end()) refuse("it has no tensor \"{}\"", place.name);
   if (tensor->shape != place.shape || std::ssize(tensor->values) != place.size()) {
-    refuse("its tensor \"{}\" has shape {}, where its options imply {}", place.name, tensor->shape, place.shape);
+    refuse("its tensor \"{}\" has shape {}, where its options imply {}", place.name, tensor->shape,
+           place.shape);
   }
   return *tensor;
 }

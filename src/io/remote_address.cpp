@@ -6,8 +6,8 @@
 
 #include "syncyte/core/error.hpp"
 #include "syncyte/core/text.hpp"
-#include "syncyte/io/text_rows.hpp"
 #include "syncyte/io/data_file.hpp"
+#include "syncyte/io/text_rows.hpp"
 
 namespace syncyte {
 namespace {
@@ -66,13 +66,11 @@ RemoteAddress::RemoteAddress(const std::string& address)
   const std::size_t host = address.find("://") + 3;
   const std::size_t slash = address.find('/', host);
   name = printable(without_secrets(address));
-if (!is_s3) {
-    
+  if (!is_s3) {
     target_ = escape(address, "-._~:/?#[]@!$&'()*+,;=%");
     return;
   }
 
-  
   bucket_ = address.substr(host, slash - host);
   if (bucket_.empty() || escape(bucket_, "-._") != bucket_ || slash == std::string::npos ||
       address.ends_with('/'))

@@ -87,51 +87,80 @@ class Machine {
 
   bool push_constant(Opcode opcode) {
     switch (opcode) {
-      case Opcode::none: return push({});
-      case Opcode::newtrue: return push({Kind::boolean, 1});
-      case Opcode::newfalse: return push({Kind::boolean, 0});
-      case Opcode::binint: return push({Kind::integer, in_.value<std::int32_t>()});
-      case Opcode::binint1: return push({Kind::integer, in_.byte()});
-      case Opcode::binint2: return push({Kind::integer, in_.value<std::uint16_t>()});
-      case Opcode::long1: return push_long();
+      case Opcode::none:
+        return push({});
+      case Opcode::newtrue:
+        return push({Kind::boolean, 1});
+      case Opcode::newfalse:
+        return push({Kind::boolean, 0});
+      case Opcode::binint:
+        return push({Kind::integer, in_.value<std::int32_t>()});
+      case Opcode::binint1:
+        return push({Kind::integer, in_.byte()});
+      case Opcode::binint2:
+        return push({Kind::integer, in_.value<std::uint16_t>()});
+      case Opcode::long1:
+        return push_long();
       case Opcode::binfloat:
-        return push({.kind = Kind::real, .real = std::bit_cast<double>(__builtin_bswap64(in_.value<std::uint64_t>()))});
-      case Opcode::short_binunicode: return push_string<std::uint8_t>(Kind::text);
-      case Opcode::binunicode: return push_string<std::uint32_t>(Kind::text);
-      case Opcode::binunicode8: return push_string<Index>(Kind::text);
-      case Opcode::short_binbytes: return push_string<std::uint8_t>(Kind::bytes);
-      case Opcode::binbytes: return push_string<std::uint32_t>(Kind::bytes);
+        return push({.kind = Kind::real,
+                     .real = std::bit_cast<double>(__builtin_bswap64(in_.value<std::uint64_t>()))});
+      case Opcode::short_binunicode:
+        return push_string<std::uint8_t>(Kind::text);
+      case Opcode::binunicode:
+        return push_string<std::uint32_t>(Kind::text);
+      case Opcode::binunicode8:
+        return push_string<Index>(Kind::text);
+      case Opcode::short_binbytes:
+        return push_string<std::uint8_t>(Kind::bytes);
+      case Opcode::binbytes:
+        return push_string<std::uint32_t>(Kind::bytes);
       case Opcode::binbytes8:
-      case Opcode::bytearray8: return push_string<Index>(Kind::bytes);
-      default: return false;
+      case Opcode::bytearray8:
+        return push_string<Index>(Kind::bytes);
+      default:
+        return false;
     }
   }
 
   bool build_container(Opcode opcode) {
     switch (opcode) {
-      case Opcode::empty_dict: return push({Kind::dictionary});
+      case Opcode::empty_dict:
+        return push({Kind::dictionary});
       case Opcode::empty_list:
       case Opcode::empty_set:
-      case Opcode::empty_tuple: return push({Kind::sequence});
-      case Opcode::tuple1: return push({.kind = Kind::sequence, .items = pop_several(1)});
-      case Opcode::tuple2: return push({.kind = Kind::sequence, .items = pop_several(2)});
-      case Opcode::tuple3: return push({.kind = Kind::sequence, .items = pop_several(3)});
+      case Opcode::empty_tuple:
+        return push({Kind::sequence});
+      case Opcode::tuple1:
+        return push({.kind = Kind::sequence, .items = pop_several(1)});
+      case Opcode::tuple2:
+        return push({.kind = Kind::sequence, .items = pop_several(2)});
+      case Opcode::tuple3:
+        return push({.kind = Kind::sequence, .items = pop_several(3)});
       case Opcode::tuple:
-      case Opcode::frozenset: return push({.kind = Kind::sequence, .items = pop_to_mark()});
-      case Opcode::append: return extend_top(pop_several(1));
-      case Opcode::setitem: return extend_top(pop_several(2));
+      case Opcode::frozenset:
+        return push({.kind = Kind::sequence, .items = pop_to_mark()});
+      case Opcode::append:
+        return extend_top(pop_several(1));
+      case Opcode::setitem:
+        return extend_top(pop_several(2));
       case Opcode::appends:
       case Opcode::additems:
-      case Opcode::setitems: return extend_top(pop_to_mark());
-      default: return false;
+      case Opcode::setitems:
+        return extend_top(pop_to_mark());
+      default:
+        return false;
     }
   }
 
   bool note_call(Opcode opcode) {
     switch (opcode) {
-      case Opcode::global: line(); return push({.kind = Kind::global, .text = line()});
-      case Opcode::stack_global: return push({.kind = Kind::global, .text = pop_several(2)[1]->text});
-      case Opcode::binpersid: return push({.kind = Kind::persistent, .arguments = pop()});
+      case Opcode::global:
+        line();
+        return push({.kind = Kind::global, .text = line()});
+      case Opcode::stack_global:
+        return push({.kind = Kind::global, .text = pop_several(2)[1]->text});
+      case Opcode::binpersid:
+        return push({.kind = Kind::persistent, .arguments = pop()});
       case Opcode::reduce:
       case Opcode::newobj:
       case Opcode::newobj_ex: {
@@ -143,7 +172,8 @@ class Machine {
         top()->state = state;
         return true;
       }
-      default: return false;
+      default:
+        return false;
     }
   }
 
@@ -155,17 +185,38 @@ class Machine {
 
   void keep_books(Opcode opcode) {
     switch (opcode) {
-      case Opcode::proto: in_.byte(); break;
-      case Opcode::frame: in_.value<Index>(); break;
-      case Opcode::mark: marks_.push_back(stack_.size()); break;
-      case Opcode::pop: pop(); break;
-      case Opcode::pop_mark: pop_to_mark(); break;
-      case Opcode::binput: memo_.insert_or_assign(in_.byte(), top()); break;
-      case Opcode::long_binput: memo_.insert_or_assign(in_.value<std::uint32_t>(), top()); break;
-      case Opcode::memoize: memo_.insert_or_assign(static_cast<std::uint32_t>(memo_.size()), top()); break;
-      case Opcode::binget: recall(in_.byte()); break;
-      case Opcode::long_binget: recall(in_.value<std::uint32_t>()); break;
-      default: throw MalformedBytes();
+      case Opcode::proto:
+        in_.byte();
+        break;
+      case Opcode::frame:
+        in_.value<Index>();
+        break;
+      case Opcode::mark:
+        marks_.push_back(stack_.size());
+        break;
+      case Opcode::pop:
+        pop();
+        break;
+      case Opcode::pop_mark:
+        pop_to_mark();
+        break;
+      case Opcode::binput:
+        memo_.insert_or_assign(in_.byte(), top());
+        break;
+      case Opcode::long_binput:
+        memo_.insert_or_assign(in_.value<std::uint32_t>(), top());
+        break;
+      case Opcode::memoize:
+        memo_.insert_or_assign(static_cast<std::uint32_t>(memo_.size()), top());
+        break;
+      case Opcode::binget:
+        recall(in_.byte());
+        break;
+      case Opcode::long_binget:
+        recall(in_.value<std::uint32_t>());
+        break;
+      default:
+        throw MalformedBytes();
     }
   }
 

@@ -41,7 +41,9 @@ HWY_EXPORT(apply_adam);
 
 void AdamStep::apply(Index offset, std::span<const float> gradient) const {
   const auto update = [&](Index first, Index size) {
-    if (!HWY_DYNAMIC_DISPATCH(apply_adam)(*this, offset + first, gradient.subspan(first, size)) && refused != nullptr) refused->store(true);
+    if (!HWY_DYNAMIC_DISPATCH(apply_adam)(*this, offset + first, gradient.subspan(first, size)) &&
+        refused != nullptr)
+      refused->store(true);
   };
   if (frozen_rows.empty()) return update(0, std::ssize(gradient));
   for (Index first = 0; first < std::ssize(gradient); first += panel_width) {

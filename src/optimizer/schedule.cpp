@@ -32,8 +32,6 @@ double default_epsilon(Index blocks) {
   return std::max(min_epsilon, base_epsilon / static_cast<double>(blocks));
 }
 
-
-
 double share(Index part, Index whole) {
   return std::min(1.0, static_cast<double>(part) / static_cast<double>(whole));
 }

@@ -97,7 +97,7 @@ float Reducer::length_of_sum(int n_ranks, ThreadTeam& team) {
   std::array<double, 256> by_thread{};
   sum_own_slice(n_ranks, team, [&](Index /*offset*/, std::span<const float> sum, int thread) {
     const Index n = std::ssize(sum);
-float squares = 0;
+    float squares = 0;
 #pragma omp simd reduction(+ : squares)
     for (Index i = 0; i < n; ++i) squares += sum[i] * sum[i];
     by_thread.at(thread) += squares;

@@ -18,8 +18,8 @@ TrainRequest request_for(const Model& model, TrainRequest given, const Communica
   return given;
 }
 
-Recipe recipe_for(std::string_view command, const std::string& path, const Model& model, const LabellingOptions& labelling,
-                  const Communicator& ranks) {
+Recipe recipe_for(std::string_view command, const std::string& path, const Model& model,
+                  const LabellingOptions& labelling, const Communicator& ranks) {
   Recipe recipe{command};
   agree(ranks, [&] {
     require_between("--n-samples-per-label", labelling.n_samples_per_label.value_or(1), 1, 1'000'000'000);
@@ -30,8 +30,10 @@ Recipe recipe_for(std::string_view command, const std::string& path, const Model
   for (const Tensor& tensor : model.tensors) checksum = crc32(bytes_of(std::span(tensor.values)), checksum);
   recipe.options = {
       {"the model that it starts from", fmt::format("checksum {:08x}", checksum)},
-      {"--unlabeled-category", labelling.unlabeled_category.empty() ? "not given" : labelling.unlabeled_category},
-      {"--n-samples-per-label", labelling.n_samples_per_label ? std::to_string(*labelling.n_samples_per_label) : "not given"},
+      {"--unlabeled-category",
+       labelling.unlabeled_category.empty() ? "not given" : labelling.unlabeled_category},
+      {"--n-samples-per-label",
+       labelling.n_samples_per_label ? std::to_string(*labelling.n_samples_per_label) : "not given"},
       {"--classification-ratio", fmt::format("{}", labelling.classification_ratio)}};
   return recipe;
 }
@@ -44,20 +46,22 @@ std::vector<Index> group_sizes(const CellGroups& groups) {
   return sizes;
 }
 
-void set_labels(RunStart& start, CellGroups groups, std::span<const std::int32_t> classes, const LabellingOptions& labelling,
-                const Cluster& cluster) {
+void set_labels(RunStart& start, CellGroups groups, std::span<const std::int32_t> classes,
+                const LabellingOptions& labelling, const Cluster& cluster) {
   const auto unlabeled = static_cast<std::int32_t>(start.model.unlabeled_code);
   const Range own = Range{0, groups.codes.size()}.part(cluster.node.rank(), cluster.node.size());
   groups.codes.publish();  // no rank is still reading the old codes
-  for (std::int32_t& code : slice(groups.codes.values(), own)) code = code < 0 || classes[code] < 0 ? unlabeled : classes[code];
+  for (std::int32_t& code : slice(groups.codes.values(), own))
+    code = code < 0 || classes[code] < 0 ? unlabeled : classes[code];
   groups.codes.publish();
-  start.labels = {groups.codes.values(), start.model.options.n_classes, unlabeled, labelling.n_samples_per_label};
+  start.labels = {groups.codes.values(), start.model.options.n_classes, unlabeled,
+                  labelling.n_samples_per_label};
   start.classification_ratio = static_cast<float>(labelling.classification_ratio);
   start.columns.codes[label_column] = std::move(groups.codes);
 }
 
-void extend_latent_file(const RunOutput& output, const std::function<void(const Hdf5Node&)>& lay_out, Index piece_cells,
-                        const LatentVisit& visit) {
+void extend_latent_file(const RunOutput& output, const std::function<void(const Hdf5Node&)>& lay_out,
+                        Index piece_cells, const LatentVisit& visit) {
   const Communicator& world = output.context.cluster.world;
   on_first_rank(world, [&] {
     Hdf5Node root = Hdf5Node::open_for_update(output.path);
@@ -87,22 +91,26 @@ void add_predictions(const RunOutput& output) {
   };
   extend_latent_file(output, lay_out, (1 << 20) / (options.n_latent + options.n_classes),
                      [&](const SharedOutput& file, Range cells, std::span<const float> means) {
-    const std::vector<std::int32_t> classes = write_predictions(file, evaluators, cells, means);
-    for (const std::int32_t c : classes) ++sizes[c];
-    for (Index cell = cells.begin; labels && cell < cells.end; ++cell) {
-      if (!labels->is_labelled(cell) || output.split.role(cell) != Role::validation) continue;
-      ++validated[0];
-      validated[1] += classes[cell - cells.begin] == labels->codes[cell] ? 1 : 0;
-    }
-  });
+                       const std::vector<std::int32_t> classes =
+                           write_predictions(file, evaluators, cells, means);
+                       for (const std::int32_t c : classes) ++sizes[c];
+                       for (Index cell = cells.begin; labels && cell < cells.end; ++cell) {
+                         if (!labels->is_labelled(cell) || output.split.role(cell) != Role::validation)
+                           continue;
+                         ++validated[0];
+                         validated[1] += classes[cell - cells.begin] == labels->codes[cell] ? 1 : 0;
+                       }
+                     });
   context.cluster.world.combine_each<Index>(validated, Combine::sum);
   context.cluster.world.combine_each<Index>(sizes, Combine::sum);
   for (Index c = 0; c < options.n_classes; ++c)
-    output.labels.predicted.emplace_back(output.model.registry.categorical[label_column].categories[c], sizes[c]);
+    output.labels.predicted.emplace_back(output.model.registry.categorical[label_column].categories[c],
+                                         sizes[c]);
   if (validated[0] == 0) return;
   const double accuracy = static_cast<double>(validated[1]) / static_cast<double>(validated[0]);
   output.labels.validation_accuracy = accuracy;
-  context.reporter.say(fmt::format("The predicted label is the given one for {:.1f}% of the {}.", 100 * accuracy, counted(validated[0], "labelled validation cell")));
+  context.reporter.say(fmt::format("The predicted label is the given one for {:.1f}% of the {}.",
+                                   100 * accuracy, counted(validated[0], "labelled validation cell")));
 }
 
 }  // namespace syncyte

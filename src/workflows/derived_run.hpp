@@ -17,18 +17,18 @@ std::vector<Index> group_sizes(const CellGroups& groups);
 // `given`, for this model.
 TrainRequest request_for(const Model& model, TrainRequest given, const Communicator& ranks);
 // With no functions yet. Refuses options that are out of range.
-Recipe recipe_for(std::string_view command, const std::string& path, const Model& model, const LabellingOptions& labelling,
-                  const Communicator& ranks);
+Recipe recipe_for(std::string_view command, const std::string& path, const Model& model,
+                  const LabellingOptions& labelling, const Communicator& ranks);
 
 // Gives the run these labels. `classes` has the model's code for each group.
-void set_labels(RunStart& start, CellGroups groups, std::span<const std::int32_t> classes, const LabellingOptions& labelling,
-                const Cluster& cluster);
+void set_labels(RunStart& start, CellGroups groups, std::span<const std::int32_t> classes,
+                const LabellingOptions& labelling, const Cluster& cluster);
 
 // Calls visit(file, cells, their latent) for pieces of up to `piece_cells` that cover the cells once between
 // the ranks, and equally often on all. Before that, the first rank calls `lay_out`.
 using LatentVisit = std::function<void(const SharedOutput&, Range, std::span<const float>)>;
-void extend_latent_file(const RunOutput& output, const std::function<void(const Hdf5Node&)>& lay_out, Index piece_cells,
-                        const LatentVisit& visit);
+void extend_latent_file(const RunOutput& output, const std::function<void(const Hdf5Node&)>& lay_out,
+                        Index piece_cells, const LatentVisit& visit);
 
 // Gives the latent scANVI's name, adds its predictions, and says how they agree with the labels.
 void add_predictions(const RunOutput& output);

@@ -30,11 +30,11 @@ class LatentEncoder {
   std::span<const float> encode(CellList cells);
 
  private:
- Engine& engine_;
+  Engine& engine_;
   ThreadTeam& team_;
   Index n_latent_;
   LatentSummary summary_;
- std::vector<float> means_;
+  std::vector<float> means_;
   std::vector<float> variances_;
 };
 

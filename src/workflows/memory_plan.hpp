@@ -16,8 +16,8 @@ struct Footprint {
   Index coded_bytes;
   Index column_bytes;
   Index weight_bytes;
-  Index rank_bytes;  // an engine's workspace and the like
-  Index run_cells;   // taken together when streaming
+  Index rank_bytes;     // an engine's workspace and the like
+  Index run_cells;      // taken together when streaming
   Index weight_copies;  // on a node, besides the weights in use and their gradients
   double train_share;
 };

@@ -6,13 +6,13 @@
 
 #include "checkpoint.hpp"
 #include "latent_file.hpp"
+#include "recipe.hpp"
 #include "run_directory.hpp"
 #include "run_record.hpp"
 #include "syncyte/core/text.hpp"
 #include "syncyte/model/model.hpp"
 #include "syncyte/parallel/agreement.hpp"
 #include "syncyte/parallel/watchdog.hpp"
-#include "recipe.hpp"
 
 namespace syncyte {
 namespace {
@@ -75,8 +75,8 @@ Identity identify_command(const TrainRequest& request, const Recipe& recipe) {
 }
 
 // The checkpoint to go on from, if there is one. Its K is the run's, whatever the ranks are now.
-std::optional<Checkpoint> checkpoint_to_resume(TrainRequest& request, const Recipe& recipe, const Communicator& world,
-                                               Reporter& reporter) {
+std::optional<Checkpoint> checkpoint_to_resume(TrainRequest& request, const Recipe& recipe,
+                                               const Communicator& world, Reporter& reporter) {
   if (!request.running.resume) return std::nullopt;
   std::optional<Checkpoint> checkpoint = find_checkpoint(request.out, world, reporter);
   if (!checkpoint) return std::nullopt;
@@ -96,9 +96,9 @@ struct Run {
   RunDirectory& out;
   const std::filesystem::path& scratch;
   const Dataset& dataset;
- const Recipe& recipe;
- const RunStart& start;
- const ParameterLayout& layout;
+  const Recipe& recipe;
+  const RunStart& start;
+  const ParameterLayout& layout;
   const TrainingData& data;
   Store& store;
   const LibraryPrior& prior;
@@ -144,10 +144,13 @@ std::optional<LabelledSampler> sample_labels(const Run& run) {
   LabelledSampler sampler(run.data.split(), run.data.sampler_options(), *run.start.labels);
   const Index alone = run.cluster.world.combine(sampler.n_alone(), Combine::sum);
   if (run.cluster.world.combine(sampler.n_labelled(), Combine::sum) == alone) {
-    run.reporter.warn("Too few labelled cells train for their labels to count. Label more cells, or give a smaller --blocks-per-step.");
+    run.reporter.warn(
+        "Too few labelled cells train for their labels to count. Label more cells, or give a smaller "
+        "--blocks-per-step.");
   } else if (alone > 0) {
-    run.reporter.warn(fmt::format("{} no other to share a block with, and cannot count. Give a smaller --blocks-per-step.",
-                                  counted(alone, "labelled cell has", "labelled cells have")));
+    run.reporter.warn(
+        fmt::format("{} no other to share a block with, and cannot count. Give a smaller --blocks-per-step.",
+                    counted(alone, "labelled cell has", "labelled cells have")));
   }
   return sampler;
 }
@@ -162,7 +165,8 @@ void fit(const Run& run, Sampler& sampler, const Schedule& schedule, TrainingSta
       run.store,
       run.data.max_block_cells(),
       std::max<Index>(1, run.data.split().strata_of_rank(world.rank(), world.size()).size()),
-      run.team, run.start.mode,
+      run.team,
+      run.start.mode,
       static_cast<float>(options.gradient_clip_val.value_or(0)),
       [&](const auto& visit) { for_each_used_block(run, visit); }};
   const std::unique_ptr<Learner> learner = run.compute.make_learner(setup, state.last.view(), sampler);
@@ -177,7 +181,8 @@ void fit(const Run& run, Sampler& sampler, const Schedule& schedule, TrainingSta
   };
   std::optional<LabelledSampler> labelled = sample_labels(run);
   Trainer({options, run.request.running, schedule, run.data, sampler, *learner, setup.mode, state, save,
-           run.since_start, run.cluster, run.reporter, labelled ? &*labelled : nullptr, run.start.classification_ratio})
+           run.since_start, run.cluster, run.reporter, labelled ? &*labelled : nullptr,
+           run.start.classification_ratio})
       .run();
   const TrainingProgress& result = state.progress;
   run.reporter.say(fmt::format("Trained {} in {}, at {} cells/s.",
@@ -191,7 +196,7 @@ void write_results(const Run& run, const TrainingState& state, RunRecord& record
   const Stopwatch watch;
   const Communicator& world = run.cluster.world;
   const ModelOptions& options = run.layout.options;
- const Index seed = run.start.model.seed;
+  const Index seed = run.start.model.seed;
   const Snapshot& trained = state.last.view();
   run.out.start_output(world);
   const std::filesystem::path latent = run.out.pending("latent.h5ad");
@@ -217,8 +222,13 @@ void write_results(const Run& run, const TrainingState& state, RunRecord& record
     return model;
   };
   if (run.recipe.add_outputs) {
-    run.recipe.add_outputs({latent, run.start, trained_model(), run.data.split(),
-                            {run.cluster, run.team, run.reporter, run.scratch, run.request.running.max_memory}, record.labels});
+    run.recipe.add_outputs(
+        {latent,
+         run.start,
+         trained_model(),
+         run.data.split(),
+         {run.cluster, run.team, run.reporter, run.scratch, run.request.running.max_memory},
+         record.labels});
   }
   on_first_rank(world, [&] {
     const Model model = trained_model();
@@ -249,8 +259,8 @@ void run_recipe(const TrainRequest& given, const Recipe& recipe, const Cluster& 
   });
   ThreadTeam team(choose_threads(request.running, cluster));
   std::vector<std::string> files_read = request.inputs;
- files_read.insert(files_read.end(), recipe.other_inputs.begin(), recipe.other_inputs.end());
- RunDirectory out(request.out, files_read, request.running, world);
+  files_read.insert(files_read.end(), recipe.other_inputs.begin(), recipe.other_inputs.end());
+  RunDirectory out(request.out, files_read, request.running, world);
   if (request.running.resume && out.is_finished()) {
     Identity identity = identify_command(request, recipe);
     identity.merge(identify_inputs(request.inputs));
@@ -287,14 +297,15 @@ void run_recipe(const TrainRequest& given, const Recipe& recipe, const Cluster& 
   const double load_seconds = since_start.seconds();
   report_data(request, dataset, data, load_seconds, reporter);
 
-  const Run run{request, cluster, team,   reporter, since_start, compute, out,     scratch,
-                dataset, recipe, start, layout, data, store,       prior,   identity};
+  const Run run{request, cluster, team,  reporter, since_start, compute, out,   scratch,
+                dataset, recipe,  start, layout,   data,        store,   prior, identity};
   TrainingState state(cluster, layout, request.training.early_stopping);
   start_state(run, checkpoint, state);
   Sampler sampler(data.split(), data.sampler_options());
   const Schedule schedule(request.training, data.split().training().end, sampler.steps_per_epoch(),
                           data.split().n_strata());
-  RunRecord record{.request = request, .recipe = recipe,
+  RunRecord record{.request = request,
+                   .recipe = recipe,
                    .dataset = dataset,
                    .columns = columns,
                    .data = data,

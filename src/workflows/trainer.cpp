@@ -33,7 +33,8 @@ Trainer::Trainer(Parts parts)
 }
 
 void Trainer::add_over_ranks(LossTerms& terms) const {
-  std::array sums{terms.cells, terms.reconstruction, terms.kl_latent, terms.kl_library, terms.classified, terms.classification, terms.correct};
+  std::array sums{terms.cells,      terms.reconstruction, terms.kl_latent, terms.kl_library,
+                  terms.classified, terms.classification, terms.correct};
   ranks_.combine_each<double>(sums, Combine::sum);
   terms = {sums[0], sums[1], sums[2], sums[3], sums[4], sums[5], sums[6]};
 }
@@ -70,7 +71,8 @@ StepNews Trainer::take_step() {
                .noise = Noise(parts_.options.seed, Purpose::training, number),
                .kl_weight = static_cast<float>(record.kl_weight),
                .loss_scale = 1 / static_cast<float>(cells_to_average_over(step)),
- .labelled = labelled_blocks(number), .classification_ratio = parts_.classification_ratio},
+               .labelled = labelled_blocks(number),
+               .classification_ratio = parts_.classification_ratio},
       .adam = AdamRule::at(number + 1, record.learning_rate, parts_.options.weight_decay,
                            parts_.schedule.epsilon()),
       .votes = {
@@ -111,7 +113,8 @@ StepNews Trainer::take_steps() {
   StepSums sums = parts_.learner.take_sums();
   add_over_ranks(sums.terms);
   progress_.epoch.train += sums.terms;
-  progress_.epoch.train_loss += ranks_.combine(sums.weighted_loss, Combine::sum) + parts_.classification_ratio * sums.terms.classification;
+  progress_.epoch.train_loss += ranks_.combine(sums.weighted_loss, Combine::sum) +
+                                parts_.classification_ratio * sums.terms.classification;
   const double seconds = uncounted_.lap();
   progress_.epoch.seconds += seconds;
   progress_.seconds += seconds;
@@ -230,7 +233,8 @@ void Trainer::recompute_statistics() {
       parts_.learner.engine().run(step.own_blocks,
                                   {.mode = Mode::training,
                                    .noise = Noise(parts_.options.seed, Purpose::settling, number),
-                                   .statistics = of_step, .labelled = labelled_blocks(number)});
+                                   .statistics = of_step,
+                                   .labelled = labelled_blocks(number)});
       const double cells_per_block = static_cast<double>(step.cells) / static_cast<double>(step.blocks);
       for (std::size_t i = 0; i < sums.size(); ++i) sums[i] += cells_per_block * of_step[i];
       cells += static_cast<double>(step.cells);

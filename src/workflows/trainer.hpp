@@ -2,9 +2,9 @@
 
 #include "syncyte/core/stopwatch.hpp"
 #include "syncyte/optimizer/schedule.hpp"
+#include "syncyte/sampler/labelled_sampler.hpp"
 #include "training_data.hpp"
 #include "training_state.hpp"
-#include "syncyte/sampler/labelled_sampler.hpp"
 
 namespace syncyte {
 

@@ -62,7 +62,8 @@ struct ModelOptions {
   Index n_classes = 0;
   bool linear_classifier = false;
 
-  // Calls visit(name, field) for each of scVI's fields. Files and the command line are written against this list.
+  // Calls visit(name, field) for each of scVI's fields. Files and the command line are written against this
+  // list.
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {
     visit("n_hidden", self.n_hidden);

@@ -73,9 +73,9 @@ struct LossTerms {
     reconstruction += other.reconstruction;
     kl_latent += other.kl_latent;
     kl_library += other.kl_library;
- classified += other.classified;
- classification += other.classification;
- correct += other.correct;
+    classified += other.classified;
+    classification += other.classification;
+    correct += other.correct;
     return *this;
   }
 };

@@ -30,7 +30,7 @@ struct Covariates {
 };
 
 struct SparseCounts {
-  std::span<const Index> offsets;  // [cells + 1], into the other two
+  std::span<const Index> offsets;       // [cells + 1], into the other two
   std::span<const std::int32_t> genes;  // rising within a cell
   std::span<const float> counts;
 

@@ -18,8 +18,8 @@ struct AnnotateRequest {
   bool linear_classifier = false;
 };
 
-// Trains scANVI from a trained scVI model, labels every cell, and writes the run's folder. Collective over the
-// world.
+// Trains scANVI from a trained scVI model, labels every cell, and writes the run's folder. Collective over
+// the world.
 void annotate(const AnnotateRequest& request, const Cluster& cluster, Reporter& reporter);
 
 }  // namespace syncyte

@@ -72,7 +72,8 @@ void ClassMixture::score_cell(const Worker& worker, Index cell, LossTerms& terms
   }
   // A logit's gradient is its probability times how far its class's loss lies above the expected one.
   for (Index c = 0; c < n_classes_; ++c) {
-    logits[c] = worker.pass.loss_scale * probability_[cell * n_classes_ + c] * static_cast<float>(logits[c] - expected / total);
+    logits[c] = worker.pass.loss_scale * probability_[cell * n_classes_ + c] *
+                static_cast<float>(logits[c] - expected / total);
   }
 }
 
@@ -95,7 +96,8 @@ void ClassMixture::run(const Worker& worker, const Worker& shared, LossTerms& te
   const Range cells = worker.cells();
   const Range rows{cells.begin * n_classes_, cells.end * n_classes_};
   classifier_.forward(shared);
-  for (Index row = rows.begin; row < rows.end; ++row) std::copy_n(z(row / n_classes_), n_latent_, u_encoder_.input(row));
+  for (Index row = rows.begin; row < rows.end; ++row)
+    std::copy_n(z(row / n_classes_), n_latent_, u_encoder_.input(row));
   u_encoder_.forward(worker);
   for (Index row = rows.begin; row < rows.end; ++row) draw_u(worker, row);
   z_decoder_.forward(worker);
@@ -109,7 +111,8 @@ void ClassMixture::run(const Worker& worker, const Worker& shared, LossTerms& te
   for (Index cell = cells.begin; cell < cells.end; ++cell) {
     float* const total = classifier_.input_gradient(cell);
     add_row(direct_gradient_.row(cell), n_latent_, total);
-    for (Index c = 0; c < n_classes_; ++c) add_row(u_encoder_.input_gradient(cell * n_classes_ + c), n_latent_, total);
+    for (Index c = 0; c < n_classes_; ++c)
+      add_row(u_encoder_.input_gradient(cell * n_classes_ + c), n_latent_, total);
   }
   worker.clock.charge(Phase::classes);
 }
@@ -125,7 +128,8 @@ LossTerms ClassMixture::score_labels(const Worker& shared, Index n_cells) {
     const Index label = shared.code(cell, label_column);
     log_softmax(logits);
     const bool is_correct = std::ranges::max_element(logits) - logits.begin() == label;
-    terms += {.classified = weight, .classification = -weight * logits[label], .correct = is_correct ? weight : 0};
+    terms +=
+        {.classified = weight, .classification = -weight * logits[label], .correct = is_correct ? weight : 0};
     for (float& logit : logits) logit = scale * std::exp(logit);
     logits[label] -= scale;
   }

@@ -11,7 +11,8 @@ class CpuEngine final : public Engine {
   explicit CpuEngine(const EngineSetup& setup)
       : setup_(setup),
         block_(setup.layout.data, setup.max_block_cells, setup.cells.max_nonzeros_per_cell()),
-        network_({setup.layout, setup.max_block_cells, setup.cells.max_nonzeros_per_cell(), setup.team.size()}),
+        network_(
+            {setup.layout, setup.max_block_cells, setup.cells.max_nonzeros_per_cell(), setup.team.size()}),
         threads_(setup.team.size()) {}
 
   LossTerms run(std::span<const CellList> blocks, const Pass& pass) override {
@@ -23,14 +24,17 @@ class CpuEngine final : public Engine {
     LossTerms total;
     for (std::size_t i = 0; i < blocks.size(); ++i) {
       const auto add = [&](CellList cells, bool is_last, const auto& job) {
-        on_block(cells, pass, i == 0, is_last, [&](const Worker& worker) { threads_[worker.thread].terms = job(worker); });
+        on_block(cells, pass, i == 0, is_last,
+                 [&](const Worker& worker) { threads_[worker.thread].terms = job(worker); });
         for (const ThreadState& thread : threads_) total += thread.terms;
       };
       const CellList labelled = pass.labelled_with(i);
       if (!labelled.empty()) {
-        add(labelled, false, [&](const Worker& worker) { return network_.run_labelled(worker, std::ssize(blocks[i])); });
+        add(labelled, false,
+            [&](const Worker& worker) { return network_.run_labelled(worker, std::ssize(blocks[i])); });
       }
-      add(blocks[i], i + 1 == blocks.size(), [&](const Worker& worker) { return network_.run(worker, !labelled.empty()); });
+      add(blocks[i], i + 1 == blocks.size(),
+          [&](const Worker& worker) { return network_.run(worker, !labelled.empty()); });
     }
     return total;
   }

@@ -17,13 +17,14 @@ DenseActivation::DenseActivation(const Layer& layer, const Capacity& capacity, b
   const AlignedVector<float> ones(width_, 1);
   const DenseRows tile(dense_tile_rows, width_);
   // Without batch norm these values stay, and change nothing.
-  shares_.assign(capacity.threads, {sums, sums, sums, sums, zeros, ones, ones, zeros, zeros, zeros, zeros, zeros,
-                                    tile, tile, AlignedVector<float>(dense_tile_rows)});
+  shares_.assign(capacity.threads, {sums, sums, sums, sums, zeros, ones, ones, zeros, zeros, zeros, zeros,
+                                    zeros, tile, tile, AlignedVector<float>(dense_tile_rows)});
 }
 
 void DenseActivation::start_measuring(const Worker& worker) {
   Share& own = shares_[worker.thread];
-  for (auto* sums : {&own.sum, &own.sum_of_squares, &own.shift_gradient, &own.scale_gradient}) std::ranges::fill(*sums, 0);
+  for (auto* sums : {&own.sum, &own.sum_of_squares, &own.shift_gradient, &own.scale_gradient})
+    std::ranges::fill(*sums, 0);
 }
 
 // A tile's moments are taken about its first row, so that single precision loses nothing to a large mean.
@@ -68,7 +69,8 @@ void DenseActivation::finish_measuring(const Worker& worker) {
       variance -= mean * mean;
       if (worker.thread == 0 && !worker.pass.statistics.empty()) {
         worker.pass.statistics[norm.statistics + i] += worker.statistics_weight * mean;
-        worker.pass.statistics[norm.statistics + width_ + i] += worker.statistics_weight * variance * n / (n - 1);
+        worker.pass.statistics[norm.statistics + width_ + i] +=
+            worker.statistics_weight * variance * n / (n - 1);
       }
     }
     own.mean[i] = static_cast<float>(mean);
@@ -78,7 +80,8 @@ void DenseActivation::finish_measuring(const Worker& worker) {
   }
 }
 
-DenseView DenseActivation::apply(const Worker& worker, const DenseRows& values, Range tile, bool is_first_visit) {
+DenseView DenseActivation::apply(const Worker& worker, const DenseRows& values, Range tile,
+                                 bool is_first_visit) {
   Share& own = shares_[worker.thread];
   const float rate = dropout_rate(worker);
   const float boost = 1 / (1 - rate);
@@ -95,7 +98,8 @@ DenseView DenseActivation::apply(const Worker& worker, const DenseRows& values, 
     for (Index i = 0; i < width; ++i) y[i] = (x[i] - mean[i]) * factor[i] + shift[i];
     if (layer_.layer_norm) own.layer_norm_factor[r] = normalize_row(y, width);
 #pragma omp simd
-    for (Index i = 0; i < width; ++i) h[i] = y[i] < 0 ? 0 : y[i];  // a NaN is kept, so that it reaches the loss
+    for (Index i = 0; i < width; ++i)
+      h[i] = y[i] < 0 ? 0 : y[i];  // a NaN is kept, so that it reaches the loss
     if (rate == 0) continue;
     std::uint8_t* const kept = &kept_[row * width];
     if (is_first_visit) {
@@ -139,12 +143,15 @@ void DenseActivation::back_to_batch_norm(const Worker& worker, const DenseRows& 
   }
 }
 
-void DenseActivation::sum_gradients(const Worker& worker, std::span<float> weight_gradient, Index first_weight) {
+void DenseActivation::sum_gradients(const Worker& worker, std::span<float> weight_gradient,
+                                    Index first_weight) {
   if (!layer_.batch_norm) return;
   Share& own = shares_[worker.thread];
   for (Index i = 0; i < width_; ++i) {
-    weight_gradient[layer_.batch_norm->affine.at(0, i) - first_weight] = static_cast<float>(own.scale_gradient[i]);
-    weight_gradient[layer_.batch_norm->affine.at(1, i) - first_weight] = static_cast<float>(own.shift_gradient[i]);
+    weight_gradient[layer_.batch_norm->affine.at(0, i) - first_weight] =
+        static_cast<float>(own.scale_gradient[i]);
+    weight_gradient[layer_.batch_norm->affine.at(1, i) - first_weight] =
+        static_cast<float>(own.shift_gradient[i]);
   }
   std::ranges::fill(own.mean_gradient, 0);
   std::ranges::fill(own.mean_product, 0);
@@ -160,7 +167,8 @@ void DenseActivation::sum_gradients(const Worker& worker, std::span<float> weigh
   }
 }
 
-void DenseActivation::through_batch_norm(const Worker& worker, const DenseRows& values, DenseRows& gradient, Range tile) {
+void DenseActivation::through_batch_norm(const Worker& worker, const DenseRows& values, DenseRows& gradient,
+                                         Range tile) {
   if (!layer_.batch_norm) return;
   const Share& own = shares_[worker.thread];
   const float* const mean = own.mean.data();
@@ -171,7 +179,8 @@ void DenseActivation::through_batch_norm(const Worker& worker, const DenseRows& 
     const float* const x = values.row(row);
     float* const g = gradient.row(row);
 #pragma omp simd
-    for (Index i = 0; i < width_; ++i) g[i] = factor[i] * (g[i] - mean_gradient[i] - (x[i] - mean[i]) * mean_product[i]);
+    for (Index i = 0; i < width_; ++i)
+      g[i] = factor[i] * (g[i] - mean_gradient[i] - (x[i] - mean[i]) * mean_product[i]);
   }
 }
 

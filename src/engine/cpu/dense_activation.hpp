@@ -22,7 +22,8 @@ class DenseActivation {
   DenseView apply(const Worker& worker, const DenseRows& values, Range tile, bool is_first_visit);
 
   // Backwards. Straight after `apply`, from the gradient of its result to that of batch norm's.
-  void back_to_batch_norm(const Worker& worker, const DenseRows& values, ConstPanel from, DenseRows& gradient, Range tile);
+  void back_to_batch_norm(const Worker& worker, const DenseRows& values, ConstPanel from, DenseRows& gradient,
+                          Range tile);
   // After all tiles. Writes the thread's part of batch norm's gradient, into a buffer that starts at weight
   // number `first_weight`. Has a barrier.
   void sum_gradients(const Worker& worker, std::span<float> weight_gradient, Index first_weight);
@@ -34,7 +35,7 @@ class DenseActivation {
   struct Share {
     AlignedVector<double> sum, sum_of_squares, shift_gradient, scale_gradient;
     AlignedVector<float> mean, inverse_deviation, factor, shift, mean_gradient, mean_product, first, second;
-    DenseRows normalized, result;           // tiles
+    DenseRows normalized, result;            // tiles
     AlignedVector<float> layer_norm_factor;  // by row of a tile
   };
 

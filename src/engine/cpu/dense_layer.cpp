@@ -37,7 +37,9 @@ void DenseLayer::deliver_gradient(const Worker& worker) {
   const Index n_real = linear_.n_dense + 1;
   for (const Range kind : {Range{0, n_real}, Range{n_real, n_real + linear_.n_one_hot}}) {
     const Range rows = worker.share(kind);
-    if (rows.empty() || worker.layout.is_frozen(linear_.matrix, {linear_.n_genes + kind.begin, linear_.n_genes + kind.end})) continue;
+    if (rows.empty() ||
+        worker.layout.is_frozen(linear_.matrix, {linear_.n_genes + kind.begin, linear_.n_genes + kind.end}))
+      continue;
     transposed.build(input_.rows(worker.all_cells()), rows);
     deliver_products(worker, transposed, transposed.values().data(), rows, output_gradient_, linear_.matrix,
                      linear_.n_genes, Phase::hidden_layers);

@@ -18,7 +18,8 @@ DenseStack::DenseStack(const Encoder& part, const Capacity& capacity, bool by_cl
       hidden_gradient_(capacity.cells * rows_per_cell_, capacity.layout.options.n_hidden) {
   const Index rows = capacity.cells * rows_per_cell_;
   const auto add_map = [&](const Linear& linear) {
-    maps_.push_back({linear, capacity.layout.is_frozen(linear.matrix), DenseRows(rows, linear.matrix.columns)});
+    maps_.push_back(
+        {linear, capacity.layout.is_frozen(linear.matrix), DenseRows(rows, linear.matrix.columns)});
   };
   for (const Layer& layer : part.layers) {
     add_map(layer.linear);
@@ -50,7 +51,8 @@ void DenseStack::map_forward(const Worker& worker, Map& map, DenseView input, Ra
     for (Index i = 0; i < tile.size(); ++i) {
       std::copy_n(weights.row(linear.bias_row()), columns.size(), out.row(i));
       if (linear.n_one_hot > 0)
-        add_row(weights.row(linear.bias_row() + 1 + (tile.begin + i) % rows_per_cell_), columns.size(), out.row(i));
+        add_row(weights.row(linear.bias_row() + 1 + (tile.begin + i) % rows_per_cell_), columns.size(),
+                out.row(i));
     }
     add_product(input, weights, columns.size(), out);
   }
@@ -108,7 +110,9 @@ void DenseStack::backward(const Worker& worker) {
       const Panel back = m == 0 ? input_gradient_.panel(tile.begin, 0) : own.input_gradient.panel(0, 0);
       std::fill_n(back.data, tile.size() * back.stride, 0.0F);
       add_product(gradient.view(tile), own.transposed.panel(0, 0).view(), linear.n_dense, back);
-      if (m > 0) activations_[m - 1].back_to_batch_norm(worker, maps_[m - 1].output, back.view(), hidden_gradient_, tile);
+      if (m > 0)
+        activations_[m - 1].back_to_batch_norm(worker, maps_[m - 1].output, back.view(), hidden_gradient_,
+                                               tile);
     }
     if (m > 0) activations_[m - 1].sum_gradients(worker, own.gradient, weights_.begin);
   }
@@ -119,7 +123,8 @@ void DenseStack::deliver_gradient(const Worker& worker) {
   const Index first = rows.begin * panel_width;
   const Index size = rows.size() * panel_width;
   float* const total = shares_[0].gradient.data() + first;
-  for (const Share& share : std::span(shares_).subspan(1)) add_row(share.gradient.data() + first, size, total);
+  for (const Share& share : std::span(shares_).subspan(1))
+    add_row(share.gradient.data() + first, size, total);
   worker.deliver(weights_.begin + first, total, size, Phase::classes);
 }
 

@@ -37,7 +37,8 @@ class DenseStack {
   Range own_rows(const Worker& worker) const;
   DenseView input_of(const Worker& worker, std::size_t map, Range tile, bool is_first_visit);
   void map_forward(const Worker& worker, Map& map, DenseView input, Range tile) const;
-  void add_weight_gradient(const Worker& worker, const Linear& linear, DenseView input, DenseRows& gradient, Range tile);
+  void add_weight_gradient(const Worker& worker, const Linear& linear, DenseView input, DenseRows& gradient,
+                           Range tile);
 
   Index rows_per_cell_;
   Range weights_;

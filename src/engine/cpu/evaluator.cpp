@@ -22,17 +22,23 @@ Covariates Covariates::of(Range cells, const DataShape& shape) const {
 class Evaluator::Parts {
  public:
   explicit Parts(const TrainedWeights& model)
-      : model_(model), layout_(model.layout), n_latent_(layout_.options.n_latent), block_(layout_.data, group_cells, 0) {}
+      : model_(model),
+        layout_(model.layout),
+        n_latent_(layout_.options.n_latent),
+        block_(layout_.data, group_cells, 0) {}
 
-  void encode(SparseCounts counts, Covariates covariates, std::span<float> means, std::span<float> variances) {
+  void encode(SparseCounts counts, Covariates covariates, std::span<float> means,
+              std::span<float> variances) {
     in_blocks(counts.n_cells(), [&](Range cells, const Worker& worker) {
       set_covariates(covariates.of(cells, layout_.data));
-      encoder_for(counts.of(cells)).encode(worker, rows_of(means, cells, n_latent_), rows_of(variances, cells, n_latent_));
+      encoder_for(counts.of(cells))
+          .encode(worker, rows_of(means, cells, n_latent_), rows_of(variances, cells, n_latent_));
     });
   }
 
   void classify(std::span<const float> means, std::span<float> probabilities) {
-    if (!classifier_) classifier_ = std::make_unique<DenseStack>(layout_.scanvi.value().classifier, capacity(0), false);
+    if (!classifier_)
+      classifier_ = std::make_unique<DenseStack>(layout_.scanvi.value().classifier, capacity(0), false);
     const Index n_classes = layout_.options.n_classes;
     in_blocks(std::ssize(means) / n_latent_, [&](Range cells, const Worker& worker) {
       for (Index i = 0; i < cells.size(); ++i)
@@ -41,7 +47,8 @@ class Evaluator::Parts {
       for (Index i = 0; i < cells.size(); ++i) {
         const std::span logits(classifier_->output(i), n_classes);
         log_softmax(logits);
-        std::ranges::transform(logits, &probabilities[(cells.begin + i) * n_classes], [](float x) { return std::exp(x); });
+        std::ranges::transform(logits, &probabilities[(cells.begin + i) * n_classes],
+                               [](float x) { return std::exp(x); });
       }
     });
   }
@@ -78,7 +85,8 @@ class Evaluator::Parts {
     in_blocks(n_decoded(), [&](Range cells, const Worker& /*worker*/) {
       float* const tile = &tile_[cells.begin * panel_width];
       logits(panel, cells, tile);
-      if (layout_.data.has_size_factor) return softplus_rows(tile, ones_.data(), cells.size(), panel_width, scratch_.data());
+      if (layout_.data.has_size_factor)
+        return softplus_rows(tile, ones_.data(), cells.size(), panel_width, scratch_.data());
       for (Index c = 0; c < cells.size(); ++c) {
         const float log_total = log_totals_[cells.begin + c];
         for (Index i = 0; i < panel_width; ++i) tile[c * panel_width + i] -= log_total;
@@ -99,7 +107,8 @@ class Evaluator::Parts {
     for (Index i = 0; i < all.pieces(group_cells); ++i) {
       const Range cells = all.piece(i, group_cells);
       block_.cells = std::span(unnumbered_).first(cells.size());
-      visit(cells, Worker{layout_, model_.weights.data(), model_.statistics.data(), block_, pass_, true, true, team_, 0, clock_});
+      visit(cells, Worker{layout_, model_.weights.data(), model_.statistics.data(), block_, pass_, true, true,
+                          team_, 0, clock_});
     }
   }
 
@@ -112,12 +121,14 @@ class Evaluator::Parts {
   GeneEncoder& encoder_for(SparseCounts counts) {
     const Range entries{counts.offsets.front(), counts.offsets.back()};
     if (!encoder_ || entries.size() > std::ssize(block_.genes)) {
-      const Index per_cell = divide_up(narrow<std::int32_t>(entries.size(), "The nonzeros in a block") * Index{5} / 4, group_cells);
+      const Index per_cell = divide_up(
+          narrow<std::int32_t>(entries.size(), "The nonzeros in a block") * Index{5} / 4, group_cells);
       encoder_ = std::make_unique<GeneEncoder>(capacity(per_cell));
       block_.genes.resize(per_cell * group_cells);
       block_.counts.resize(block_.genes.size());
     }
-    std::ranges::transform(counts.offsets, block_.offsets.begin(), [&](Index offset) { return static_cast<std::int32_t>(offset - entries.begin); });
+    std::ranges::transform(counts.offsets, block_.offsets.begin(),
+                           [&](Index offset) { return static_cast<std::int32_t>(offset - entries.begin); });
     std::ranges::copy(slice(counts.genes, entries), block_.genes.begin());
     std::ranges::copy(slice(counts.counts, entries), block_.counts.begin());
     return *encoder_;
@@ -149,14 +160,16 @@ class Evaluator::Parts {
       largest.fill(std::numeric_limits<float>::lowest());
       for (Index panel = 0; panel < genes.pieces(panel_width); ++panel) {
         logits(panel, cells, scratch_.data());
-        exponentiate_rows(scratch_.data(), cells.size(), genes.piece(panel, panel_width).size(), maxima.data(), sums.data());
+        exponentiate_rows(scratch_.data(), cells.size(), genes.piece(panel, panel_width).size(),
+                          maxima.data(), sums.data());
         for (Index c = 0; c < cells.size(); ++c) {
           const float ratio = std::exp(-std::abs(maxima[c] - largest[c]));
           totals[c] = maxima[c] > largest[c] ? totals[c] * ratio + sums[c] : totals[c] + sums[c] * ratio;
           largest[c] = std::max(largest[c], maxima[c]);
         }
       }
-      for (Index c = 0; c < cells.size(); ++c) log_totals_[cells.begin + c] = largest[c] + std::log(totals[c]);
+      for (Index c = 0; c < cells.size(); ++c)
+        log_totals_[cells.begin + c] = largest[c] + std::log(totals[c]);
     });
   }
 
@@ -186,7 +199,8 @@ Evaluator::Evaluator(const TrainedWeights& model) : parts_(std::make_unique<Part
 Evaluator::Evaluator(Evaluator&& other) noexcept = default;
 Evaluator::~Evaluator() = default;
 
-void Evaluator::encode(SparseCounts counts, Covariates covariates, std::span<float> means, std::span<float> variances) {
+void Evaluator::encode(SparseCounts counts, Covariates covariates, std::span<float> means,
+                       std::span<float> variances) {
   parts_->encode(counts, covariates, means, variances);
 }
 void Evaluator::classify(std::span<const float> means, std::span<float> probabilities) {

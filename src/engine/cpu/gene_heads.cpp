@@ -8,18 +8,18 @@
 namespace syncyte::cpu {
 
 GeneHeads::GeneHeads(const Capacity& capacity)
-    : layout_(capacity.layout), is_frozen_(layout_.is_frozen(layout_.scale_head.matrix)), input_(layout_.scale_head, layout_, capacity.cells) {
+    : layout_(capacity.layout),
+      is_frozen_(layout_.is_frozen(layout_.scale_head.matrix)),
+      input_(layout_.scale_head, layout_, capacity.cells) {
   const Index rows = layout_.scale_head.matrix.rows;
   const AlignedVector<float> tile(group_cells * panel_width);
   const AlignedVector<float> panel(rows * panel_width);
   for (int thread = 0; thread < capacity.threads; ++thread) {
     const Range genes = genes_of_thread(layout_.data.n_genes, thread, capacity.threads);
-    shares_.push_back({genes, Transposed(capacity.cells, rows, rows),
-                       AlignedVector<float>(input_.gradients().size()),
-                       DispersionTable(layout_, capacity.cells), NonzeroScratch(), tile, tile, tile,
-                       panel, panel, panel});
-    if (!layout_.data.has_size_factor)
-      softmax_.emplace_back(genes.pieces(panel_width), capacity.cells);
+    shares_.push_back(
+        {genes, Transposed(capacity.cells, rows, rows), AlignedVector<float>(input_.gradients().size()),
+         DispersionTable(layout_, capacity.cells), NonzeroScratch(), tile, tile, tile, panel, panel, panel});
+    if (!layout_.data.has_size_factor) softmax_.emplace_back(genes.pieces(panel_width), capacity.cells);
   }
 }
 
@@ -56,8 +56,9 @@ void GeneHeads::backward(const Worker& worker, const Linear& head, const Tile& t
   worker.clock.charge(Phase::likelihood);
   Share& own = shares_[worker.thread];
   if (is_frozen_) {
-    add_sampled_dots(input_.real_rows(tile.cells), {output_gradient}, panel_of(worker.weights, head.matrix, tile.panel),
-                     own.input_gradients.data(), {{next_weights(worker, head, tile), wanted[0], wanted[1]}});
+    add_sampled_dots(input_.real_rows(tile.cells), {output_gradient},
+                     panel_of(worker.weights, head.matrix, tile.panel), own.input_gradients.data(),
+                     {{next_weights(worker, head, tile), wanted[0], wanted[1]}});
     return worker.clock.charge(Phase::head_products);
   }
   const Index offset = head.matrix.panel_row(tile.panel, 0);
@@ -115,7 +116,8 @@ double GeneHeads::run(const Worker& worker, const Transposed& counts) {
   Share& own = shares_[worker.thread];
   worker.meet(Phase::hidden_layers);
   if (worker.wants_gradient()) {
-    if (!is_frozen_) own.input_by_unit.build(input_.rows(worker.all_cells()), {0, layout_.scale_head.matrix.rows});
+    if (!is_frozen_)
+      own.input_by_unit.build(input_.rows(worker.all_cells()), {0, layout_.scale_head.matrix.rows});
     std::ranges::fill(own.input_gradients, 0);
     worker.clock.charge(Phase::head_products);
   }

@@ -48,7 +48,8 @@ void BatchNormalizer::measure(const Worker& worker, const Activations& values) {
   if (worker.thread != 0 || worker.pass.statistics.empty()) return;
   for (Index i = 0; i < width_; ++i) {
     worker.pass.statistics[place_.statistics + i] += worker.statistics_weight * own.mean[i];
-    worker.pass.statistics[place_.statistics + width_ + i] += worker.statistics_weight * own.variance[i] * n / (n - 1);
+    worker.pass.statistics[place_.statistics + width_ + i] +=
+        worker.statistics_weight * own.variance[i] * n / (n - 1);
   }
 }
 
@@ -144,10 +145,12 @@ void normalize_row_backward(const float* y, float inverse_deviation, Index width
 
 void LayerNormalizer::forward(const Worker& worker, Activations& values) {
   const Range cells = worker.cells();
-  for (Index cell = cells.begin; cell < cells.end; ++cell) inverse_deviation_[cell] = normalize_row(values.row(cell), width_);
+  for (Index cell = cells.begin; cell < cells.end; ++cell)
+    inverse_deviation_[cell] = normalize_row(values.row(cell), width_);
 }
 
-void LayerNormalizer::backward(const Worker& worker, const Activations& normalized, Activations& gradient) const {
+void LayerNormalizer::backward(const Worker& worker, const Activations& normalized,
+                               Activations& gradient) const {
   const Range cells = worker.cells();
   for (Index cell = cells.begin; cell < cells.end; ++cell)
     normalize_row_backward(normalized.row(cell), inverse_deviation_[cell], width_, gradient.row(cell));

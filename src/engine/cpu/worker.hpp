@@ -9,10 +9,19 @@
 
 namespace syncyte::cpu {
 
-enum class Phase : std::uint8_t { read, gene_layer, hidden_layers, head_products, likelihood, classes, update, wait };
+enum class Phase : std::uint8_t {
+  read,
+  gene_layer,
+  hidden_layers,
+  head_products,
+  likelihood,
+  classes,
+  update,
+  wait
+};
 constexpr auto names_of(Phase /*tag*/) {
-  return std::array{"read_cells", "gene_layer", "hidden_layers",   "head_products",
-                    "likelihood", "classes", "update",     "wait_for_threads"};
+  return std::array{"read_cells", "gene_layer", "hidden_layers", "head_products",
+                    "likelihood", "classes",    "update",        "wait_for_threads"};
 }
 
 // One thread's time, by phase. The clock always runs: `charge` says what the time since the last call was

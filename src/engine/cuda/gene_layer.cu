@@ -16,13 +16,15 @@ __global__ void features_kernel(PassRows rows, FeatureJob job) {
     if (j < job.n_continuous) {
       value = job.continuous[static_cast<Index>(row) * job.n_continuous + j];
     } else if (j < n) {
-      value = job.embedding.row(job.codes[static_cast<Index>(row) * job.n_codes + batch_column])[j - job.n_continuous];
+      value = job.embedding.row(
+          job.codes[static_cast<Index>(row) * job.n_codes + batch_column])[j - job.n_continuous];
     }
     job.out.row(row)[j] = value;
   }
 }
 
-__global__ void __launch_bounds__(gather_units * gather_slices) gather_kernel(DecodedRows decoded, int n_genes, int n_tail, Grid weights, int width, Grid out) {
+__global__ void __launch_bounds__(gather_units* gather_slices)
+    gather_kernel(DecodedRows decoded, int n_genes, int n_tail, Grid weights, int width, Grid out) {
   __shared__ Scratch<float, gather_units * gather_slices> scratch;
   const Index row = blockIdx.x;
   const int unit = static_cast<int>(blockIdx.y) * gather_units + thread_x();
@@ -33,7 +35,8 @@ __global__ void __launch_bounds__(gather_units * gather_slices) gather_kernel(De
     const int n = decoded.n_nonzeros[row];
 #pragma unroll 8
     for (int i = thread_y(); i < n; i += gather_slices) sum += values[i] * weights.row(genes[i])[unit];
-    for (int i = n_genes + thread_y(); i < n_genes + n_tail; i += gather_slices) sum += decoded.log_counts.row(row)[i] * weights.row(i)[unit];
+    for (int i = n_genes + thread_y(); i < n_genes + n_tail; i += gather_slices)
+      sum += decoded.log_counts.row(row)[i] * weights.row(i)[unit];
   }
   sum = over_column(sum, scratch.data());
   if (unit < width && thread_y() == 0) out.row(row)[unit] = sum;
@@ -45,8 +48,10 @@ void write_features(cudaStream_t stream, const PassRows& rows, const FeatureJob&
   launch_warps(stream, rows.size(), features_kernel, rows, job);
 }
 
-void gather_genes(cudaStream_t stream, const PassRows& rows, const DecodedRows& decoded, int n_genes, int n_tail, Grid weights, int width, Grid out) {
-  launch(stream, dim3(rows.size(), blocks_for(width, gather_units)), dim3(gather_units, gather_slices), gather_kernel, decoded, n_genes, n_tail, weights, width, out);
+void gather_genes(cudaStream_t stream, const PassRows& rows, const DecodedRows& decoded, int n_genes,
+                  int n_tail, Grid weights, int width, Grid out) {
+  launch(stream, dim3(rows.size(), blocks_for(width, gather_units)), dim3(gather_units, gather_slices),
+         gather_kernel, decoded, n_genes, n_tail, weights, width, out);
 }
 
 }  // namespace syncyte::cuda

@@ -39,7 +39,8 @@ __device__ int first_place_from(const Groups& groups, int code) {
 
 // There is a block for each category or, if those outnumber the rows, for each place; and then only a group's
 // first place has work.
-__global__ void __launch_bounds__(warp_lanes * group_slices) group_sum_kernel(Groups groups, Grid values, int width, Grid sums) {
+__global__ void __launch_bounds__(warp_lanes* group_slices)
+    group_sum_kernel(Groups groups, Grid values, int width, Grid sums) {
   __shared__ Scratch<float, warp_lanes * group_slices> scratch;
   const bool is_by_place = groups.n_categories > groups.n_rows;
   const int own = static_cast<int>(blockIdx.x);
@@ -49,7 +50,8 @@ __global__ void __launch_bounds__(warp_lanes * group_slices) group_sum_kernel(Gr
   const int end = groups.rows == nullptr ? groups.n_rows : first_place_from(groups, code + 1);
   if (begin == end) return;
 
-  for (int first = static_cast<int>(blockIdx.y) * warp_lanes; first < width; first += static_cast<int>(gridDim.y) * warp_lanes) {
+  for (int first = static_cast<int>(blockIdx.y) * warp_lanes; first < width;
+       first += static_cast<int>(gridDim.y) * warp_lanes) {
     const int column = first + thread_x();
     float sum = 0;
 #pragma unroll 4
@@ -71,7 +73,8 @@ void add_group_sums(cudaStream_t stream, const Groups& groups, Grid values, int 
   constexpr unsigned enough_blocks = 4096;
   const auto n_groups = static_cast<unsigned>(std::min(groups.n_categories, groups.n_rows));
   const unsigned n_runs = std::min(blocks_for(width, warp_lanes), 1 + enough_blocks / std::max(1U, n_groups));
-  launch(stream, dim3(n_groups, n_runs), dim3(warp_lanes, group_slices), group_sum_kernel, groups, values, width, sums);
+  launch(stream, dim3(n_groups, n_runs), dim3(warp_lanes, group_slices), group_sum_kernel, groups, values,
+         width, sums);
 }
 
 }  // namespace syncyte::cuda

@@ -10,7 +10,8 @@ constexpr Index workspace_bytes = 32 << 20;
 
 void check_blas(cublasStatus_t status, const char* call) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
-  fail("cuBLAS failed in {}: {}. Check the GPU and its free memory with nvidia-smi.", call, cublasGetStatusString(status));
+  fail("cuBLAS failed in {}: {}. Check the GPU and its free memory with nvidia-smi.", call,
+       cublasGetStatusString(status));
 }
 
 }  // namespace
@@ -35,8 +36,9 @@ void Lane::multiply(Operand a, Operand b, Grid out, int m, int n, int k, bool ac
   const auto operation = [](Operand operand) { return operand.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N; };
   const float alpha = 1;
   const float beta = accumulate ? 1 : 0;
-  check_blas(cublasGemmEx(blas_.get(), operation(b), operation(a), n, m, k, &alpha, b.grid.data, CUDA_R_32F, b.grid.stride, a.grid.data, CUDA_R_32F, a.grid.stride,
-                          &beta, out.data, CUDA_R_32F, out.stride, compute_type_, CUBLAS_GEMM_DEFAULT),
+  check_blas(cublasGemmEx(blas_.get(), operation(b), operation(a), n, m, k, &alpha, b.grid.data, CUDA_R_32F,
+                          b.grid.stride, a.grid.data, CUDA_R_32F, a.grid.stride, &beta, out.data, CUDA_R_32F,
+                          out.stride, compute_type_, CUBLAS_GEMM_DEFAULT),
              "cublasGemmEx");
 }
 

@@ -16,16 +16,17 @@ struct LayerPass {
   PassRows rows;
   float* weights;
   const float* statistics;
-  float* gradient;  // zeroed in the side lane
+  float* gradient;           // zeroed in the side lane
   float* summed_statistics;  // likewise
-  CategoryRows categories;         // without their weights
+  CategoryRows categories;   // without their weights
   std::span<const OneHot> one_hots;
   std::span<const Groups> groups;  // by column of codes; sorted in the side lane
 };
 
 void multiply_forward(const LayerPass& pass, const Linear& linear, Grid input, Grid output);
 // The gradient of the real inputs that follow any genes.
-void multiply_backward(const LayerPass& pass, const Linear& linear, Grid output_gradient, Grid input_gradient, bool accumulate = false);
+void multiply_backward(const LayerPass& pass, const Linear& linear, Grid output_gradient, Grid input_gradient,
+                       bool accumulate = false);
 // In the side lane, which must already follow what wrote `output_gradient`.
 void add_weight_gradient(const LayerPass& pass, const Linear& linear, Grid input, Grid output_gradient);
 

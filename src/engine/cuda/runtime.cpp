@@ -10,22 +10,34 @@ bool gpu_is_abandoned = false;
 
 }  // namespace
 
-void abandon_gpu() { gpu_is_abandoned = true; }
-bool is_abandoned() { return gpu_is_abandoned; }
+void abandon_gpu() {
+  gpu_is_abandoned = true;
+}
+bool is_abandoned() {
+  return gpu_is_abandoned;
+}
 
 void check(cudaError_t status, const char* call) {
   if (status == cudaSuccess) return;
   // An error that does not spoil the context would otherwise be reported again, to LibTorch.
   std::ignore = cudaGetLastError();
-  if (status == cudaErrorMemoryAllocation) fail("The GPU ran out of memory in {}. See whether another process uses it, or give a smaller --batch-size.", call);
+  if (status == cudaErrorMemoryAllocation)
+    fail(
+        "The GPU ran out of memory in {}. See whether another process uses it, or give a smaller "
+        "--batch-size.",
+        call);
   // Other ranks may have left a collective unfinished.
   abandon_gpu();
-  fail("CUDA failed in {}: {}. Check the GPU with nvidia-smi, then go on with --resume; --engine torch avoids the cuda engine.", call, cudaGetErrorString(status));
+  fail(
+      "CUDA failed in {}: {}. Check the GPU with nvidia-smi, then go on with --resume; --engine torch avoids "
+      "the cuda engine.",
+      call, cudaGetErrorString(status));
 }
 
 Event::Event(bool is_timed) {
   cudaEvent_t event = nullptr;
-  check(cudaEventCreateWithFlags(&event, is_timed ? cudaEventDefault : cudaEventDisableTiming), "cudaEventCreateWithFlags");
+  check(cudaEventCreateWithFlags(&event, is_timed ? cudaEventDefault : cudaEventDisableTiming),
+        "cudaEventCreateWithFlags");
   event_.reset(event);
 }
 
@@ -84,7 +96,8 @@ const Owned<void*, cudaFree>* DeviceMemory::plan_bytes(Index bytes, const void* 
   if (bytes == 0) return nullptr;
   planned_bytes_ += bytes;
   Entry& entry = entries_.emplace_back(Entry{bytes});
-  if (contents != nullptr) entry.contents.assign(static_cast<const char*>(contents), static_cast<const char*>(contents) + bytes);
+  if (contents != nullptr)
+    entry.contents.assign(static_cast<const char*>(contents), static_cast<const char*>(contents) + bytes);
   return &entry.owner;
 }
 
@@ -95,7 +108,10 @@ DeviceGrid DeviceMemory::plan_grid(Index rows, Index columns) {
 
 void DeviceMemory::allocate(const Stream& stream) {
   if (spare_bytes() < 0) {
-    refuse("The model needs {} on the GPU, which has {} for this rank. Use fewer genes, or a smaller --batch-size or --blocks-per-step; or give --device cpu.", format_bytes(planned_bytes_), format_bytes(budget_));
+    refuse(
+        "The model needs {} on the GPU, which has {} for this rank. Use fewer genes, or a smaller "
+        "--batch-size or --blocks-per-step; or give --device cpu.",
+        format_bytes(planned_bytes_), format_bytes(budget_));
   }
   for (Entry& entry : entries_) {
     if (entry.owner) continue;

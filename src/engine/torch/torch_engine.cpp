@@ -27,9 +27,11 @@ class TorchEngine final : public Engine {
     for (std::size_t i = 0; i < blocks.size(); ++i) {
       const CellList cells = blocks[i];
       const bool is_paired = !pass.labelled_with(i).empty();
-      if (is_paired) terms += classify(pass.labelled_with(i), static_cast<double>(cells.size()), weights, pass);
+      if (is_paired)
+        terms += classify(pass.labelled_with(i), static_cast<double>(cells.size()), weights, pass);
       block_.read(setup_.cells, cells, reader_);
-      const auto [reconstruction, kl_latent, kl_library] = TorchModel(setup_, weights, block_, pass, is_paired).losses();
+      const auto [reconstruction, kl_latent, kl_library] =
+          TorchModel(setup_, weights, block_, pass, is_paired).losses();
       terms += {static_cast<double>(cells.size()), reconstruction.item<double>(), kl_latent.item<double>(),
                 kl_library.item<double>()};
       if (!with_gradient) continue;
@@ -60,8 +62,11 @@ class TorchEngine final : public Engine {
   LossTerms classify(CellList labelled, double cells, const at::Tensor& weights, const Pass& pass) {
     block_.read(setup_.cells, labelled, reader_);
     const auto [cross_entropy, accuracy] = TorchModel(setup_, weights, block_, pass, true).classification();
-    if (!pass.gradient.empty()) (cross_entropy * (cells * pass.classification_ratio * pass.loss_scale)).backward();
-    return {.classified = cells, .classification = cells * cross_entropy.item<double>(), .correct = cells * accuracy.item<double>()};
+    if (!pass.gradient.empty())
+      (cross_entropy * (cells * pass.classification_ratio * pass.loss_scale)).backward();
+    return {.classified = cells,
+            .classification = cells * cross_entropy.item<double>(),
+            .correct = cells * accuracy.item<double>()};
   }
 
   EngineSetup setup_;

@@ -34,8 +34,14 @@ Tensor view_of(std::span<const float> values, std::optional<int> gpu) {
                        at::device(device).dtype(at::kFloat));
 }
 
-TorchModel::TorchModel(const EngineSetup& setup, Tensor weights, const Block& block, const Pass& pass, bool is_paired)
- : setup_(setup), layout_(setup.layout), weights_(std::move(weights)), block_(block), pass_(pass), is_paired_(is_paired) {
+TorchModel::TorchModel(const EngineSetup& setup, Tensor weights, const Block& block, const Pass& pass,
+                       bool is_paired)
+    : setup_(setup),
+      layout_(setup.layout),
+      weights_(std::move(weights)),
+      block_(block),
+      pass_(pass),
+      is_paired_(is_paired) {
   counts_ = at::zeros({block.size(), layout_.data.n_genes}, at::kFloat);
   auto dense = counts_.accessor<float, 2>();
   for (Index cell = 0; cell < block.size(); ++cell) {
@@ -95,7 +101,8 @@ Tensor TorchModel::linear(const Linear& place, const Tensor& x, Rows rows) const
   if (place.n_one_hot == 0) return y;
   const Tensor categories = map.narrow(0, place.bias_row() + 1, place.n_one_hot);
   if (rows == Rows::by_class) return y + categories.repeat({block_.size(), 1});
-  for (const OneHot& one_hot : layout_.one_hots) y = y + categories.index_select(0, codes(one_hot.column) + one_hot.first_row);
+  for (const OneHot& one_hot : layout_.one_hots)
+    y = y + categories.index_select(0, codes(one_hot.column) + one_hot.first_row);
   return y;
 }
 
@@ -109,7 +116,8 @@ Tensor TorchModel::batch_norm(const BatchNorm& norm, const Tensor& x, Rows rows)
     if (!pass_.statistics.empty()) {
       const auto n = static_cast<double>(x.size(0));
       view_of(pass_.statistics.subspan(norm.statistics, 2 * width), setup_.gpu)
-          .add_(at::cat({mean, variance * (n / (n - 1))}).detach().to(at::kFloat), is_paired_ && rows == Rows::shared ? 0.5 : 1);
+          .add_(at::cat({mean, variance * (n / (n - 1))}).detach().to(at::kFloat),
+                is_paired_ && rows == Rows::shared ? 0.5 : 1);
     }
   } else {
     const Tensor running =
@@ -128,7 +136,8 @@ Tensor TorchModel::stack(const std::vector<Layer>& layers, Tensor x, Rows rows) 
     if (layer.layer_norm) x = at::layer_norm(x, {x.size(1)}, {}, {}, layer_norm_epsilon);
     x = x.relu();
     if (pass_.mode == Mode::training && layer.dropout_rate > 0) {
-      x = x * noise(x.size(1), rows, [&](const Noise& source, Index cell, std::span<float> row) { source.dropout(cell, layer.id, layer.dropout_rate, row);
+      x = x * noise(x.size(1), rows, [&](const Noise& source, Index cell, std::span<float> row) {
+            source.dropout(cell, layer.id, layer.dropout_rate, row);
           });
     }
   }
@@ -142,7 +151,8 @@ Tensor TorchModel::head_after_stack(const Encoder& part, const Tensor& x, Rows r
 TorchModel::Normal TorchModel::encode(const Encoder& encoder) {
   Tensor x = counts_.log1p();
   if (layout_.options.encode_covariates) x = with_cell_features(x);
-  const auto halves = head_after_stack(encoder, x, &encoder == &layout_.z_encoder ? Rows::shared : Rows::own).chunk(2, 1);
+  const auto halves =
+      head_after_stack(encoder, x, &encoder == &layout_.z_encoder ? Rows::shared : Rows::own).chunk(2, 1);
   const bool is_exp = layout_.options.var_activation == VarActivation::exp;
   return {halves[0], (is_exp ? halves[1].exp() : at::softplus(halves[1])) + variance_floor};
 }
@@ -195,8 +205,9 @@ TorchModel::Losses TorchModel::losses() {
     };
     const LibraryPrior& prior = setup_.library_prior;
     result.kl_library = kl_divergence(ql, {of_batch(prior.log_means), of_batch(prior.log_variances)}).sum();
-    const Tensor draws =
-        noise(1, Rows::own, [](const Noise& source, Index cell, std::span<float> row) { row[0] = source.library(cell); });
+    const Tensor draws = noise(1, Rows::own, [](const Noise& source, Index cell, std::span<float> row) {
+      row[0] = source.library(cell);
+    });
     scale = (ql.mean + ql.variance.sqrt() * draws).exp();
   }
 
@@ -216,15 +227,20 @@ void TorchModel::add_class_terms(const ClassParts& parts, const Normal& qz, cons
   const Tensor repeated = z.repeat_interleave(n_classes, 0);
   const auto of_u = head_after_stack(parts.u_encoder, repeated, Rows::by_class).chunk(2, 1);
   const Normal qu{of_u[0], of_u[1].exp() + variance_floor};
-  const auto of_z = head_after_stack(parts.z_decoder, draw_from(qu, Rows::by_class), Rows::by_class).chunk(2, 1);
+  const auto of_z =
+      head_after_stack(parts.z_decoder, draw_from(qu, Rows::by_class), Rows::by_class).chunk(2, 1);
   const Normal pz{of_z[0], of_z[1].exp()};
-  losses.reconstruction = losses.reconstruction + log_density(qz, z).sum() - (log_p.exp() * log_density(pz, repeated)).sum();
-  losses.kl_latent = (log_p.exp() * (kl_divergence(qu, standard_like(qu)) + log_p + std::log(n_classes))).sum() + losses.kl_library;
+  losses.reconstruction =
+      losses.reconstruction + log_density(qz, z).sum() - (log_p.exp() * log_density(pz, repeated)).sum();
+  losses.kl_latent =
+      (log_p.exp() * (kl_divergence(qu, standard_like(qu)) + log_p + std::log(n_classes))).sum() +
+      losses.kl_library;
   losses.kl_library = at::zeros_like(losses.kl_library);
 }
 
 TorchModel::Classification TorchModel::classification() {
-  const Tensor logits = head_after_stack(layout_.scanvi.value().classifier, encode(layout_.z_encoder).mean, Rows::shared);
+  const Tensor logits =
+      head_after_stack(layout_.scanvi.value().classifier, encode(layout_.z_encoder).mean, Rows::shared);
   const Tensor labels = codes(label_column);
   return {at::cross_entropy_loss(logits, labels), (logits.argmax(1) == labels).to(at::kDouble).mean()};
 }

@@ -12,9 +12,10 @@ at::Tensor view_of(std::span<const float> values, std::optional<int> gpu);
 // scVI or scANVI on one block, written as its mathematics for autograd to differentiate.
 class TorchModel {
  public:
-  // `weights` is the flat buffer; its type sets that of all the arithmetic. `is_paired` is for a block and its
-  // labelled block, which share the statistics of the layers that both pass through.
-  TorchModel(const EngineSetup& setup, at::Tensor weights, const Block& block, const Pass& pass, bool is_paired = false);
+  // `weights` is the flat buffer; its type sets that of all the arithmetic. `is_paired` is for a block and
+  // its labelled block, which share the statistics of the layers that both pass through.
+  TorchModel(const EngineSetup& setup, at::Tensor weights, const Block& block, const Pass& pass,
+             bool is_paired = false);
 
   // [cells, outputs] each.
   struct Normal {

@@ -11,7 +11,8 @@ NcclReducer::NcclReducer(const GpuPeers& peers) {
   append_value(bytes, id);
   peers.broadcast(bytes);
   ncclComm_t ranks = nullptr;
-  check_nccl(ncclCommInitRank(&ranks, peers.size, ByteReader(bytes).value<ncclUniqueId>(), peers.rank), "ncclCommInitRank");
+  check_nccl(ncclCommInitRank(&ranks, peers.size, ByteReader(bytes).value<ncclUniqueId>(), peers.rank),
+             "ncclCommInitRank");
   ranks_.reset(ranks);
 }
 
@@ -20,8 +21,10 @@ NcclReducer::NcclReducer(const GpuPeers& peers) {
 void NcclReducer::check_nccl(ncclResult_t result, const char* call) const {
   if (result == ncclSuccess) return;
   abandon_gpu();
-  fail("NCCL failed in {}: {} ({}). Check the GPUs and the network between the nodes, then go on with --resume. NCCL_DEBUG=WARN shows more.",
-       call, ncclGetErrorString(result), printable(ncclGetLastError(ranks_.get())));
+  fail(
+      "NCCL failed in {}: {} ({}). Check the GPUs and the network between the nodes, then go on with "
+      "--resume. NCCL_DEBUG=WARN shows more.",
+      call, ncclGetErrorString(result), printable(ncclGetLastError(ranks_.get())));
 }
 
 void NcclReducer::sum(float* values, Index n, const Stream& stream) const {

@@ -21,15 +21,22 @@ float as_factor(float value, cublasComputeType_t type) {
 // A column-major matrix that is `rows` by `columns` after `operation`.
 struct Factor {
   Factor(const void* start, int leading, cublasOperation_t operation, int n_rows, int n_columns)
-      : data(static_cast<const float*>(start)), rows(n_rows), columns(n_columns), row_step(operation == CUBLAS_OP_N ? 1 : leading), column_step(operation == CUBLAS_OP_N ? leading : 1) {
-    require(leading >= std::max(1, operation == CUBLAS_OP_N ? n_rows : n_columns), "a leading dimension is at least the stored rows");
-    host_gpu::require_on_device(data, sizeof(float) * ((rows - 1) * row_step + (columns - 1) * column_step + 1));
+      : data(static_cast<const float*>(start)),
+        rows(n_rows),
+        columns(n_columns),
+        row_step(operation == CUBLAS_OP_N ? 1 : leading),
+        column_step(operation == CUBLAS_OP_N ? leading : 1) {
+    require(leading >= std::max(1, operation == CUBLAS_OP_N ? n_rows : n_columns),
+            "a leading dimension is at least the stored rows");
+    host_gpu::require_on_device(data,
+                                sizeof(float) * ((rows - 1) * row_step + (columns - 1) * column_step + 1));
   }
 
   std::vector<float> packed(cublasComputeType_t type) const {
     std::vector<float> values(rows * columns);
     for (std::size_t j = 0; j < columns; ++j) {
-      for (std::size_t i = 0; i < rows; ++i) values[j * rows + i] = as_factor(data[i * row_step + j * column_step], type);
+      for (std::size_t i = 0; i < rows; ++i)
+        values[j * rows + i] = as_factor(data[i * row_step + j * column_step], type);
     }
     return values;
   }
@@ -39,7 +46,9 @@ struct Factor {
 };
 
 // The bounds are checked by then, and the sanitizer would make this most of the tests' time.
-__attribute__((no_sanitize("address", "undefined"))) void add_product(const float* a, const float* b, float* sums, std::size_t m, std::size_t k) {
+__attribute__((no_sanitize("address", "undefined"))) void add_product(const float* a, const float* b,
+                                                                      float* sums, std::size_t m,
+                                                                      std::size_t k) {
   for (std::size_t l = 0; l < k; ++l) {
 #pragma omp simd
     for (std::size_t i = 0; i < m; ++i) sums[i] += a[l * m + i] * b[l];
@@ -48,7 +57,9 @@ __attribute__((no_sanitize("address", "undefined"))) void add_product(const floa
 
 }  // namespace
 
-const char* cublasGetStatusString(cublasStatus_t /*status*/) { return "CUBLAS_STATUS_SUCCESS"; }
+const char* cublasGetStatusString(cublasStatus_t /*status*/) {
+  return "CUBLAS_STATUS_SUCCESS";
+}
 
 cublasStatus_t cublasCreate(cublasHandle_t* handle) {
   host_gpu::device();
@@ -75,16 +86,21 @@ cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void* workspace, std::s
   return CUBLAS_STATUS_SUCCESS;
 }
 
-cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t transb, int m, int n, int k, const void* alpha, const void* a, cudaDataType /*a_type*/, int lda,
-                            const void* b, cudaDataType /*b_type*/, int ldb, const void* beta, void* c, cudaDataType /*c_type*/, int ldc, cublasComputeType_t compute_type, cublasGemmAlgo_t /*algorithm*/) {
+cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t transb, int m,
+                            int n, int k, const void* alpha, const void* a, cudaDataType /*a_type*/, int lda,
+                            const void* b, cudaDataType /*b_type*/, int ldb, const void* beta, void* c,
+                            cudaDataType /*c_type*/, int ldc, cublasComputeType_t compute_type,
+                            cublasGemmAlgo_t /*algorithm*/) {
   require(m > 0 && n > 0 && k > 0, "a product is not empty");
-  require(handle->has_workspace || !host_gpu::is_capturing(), "without a workspace, cuBLAS allocates inside the graph");
+  require(handle->has_workspace || !host_gpu::is_capturing(),
+          "without a workspace, cuBLAS allocates inside the graph");
   const Factor left(a, lda, transa, m, k);
   const Factor right(b, ldb, transb, k, n);
   const Factor out(c, ldc, CUBLAS_OP_N, m, n);
   if (!host_gpu::is_capturing()) ++host_gpu::counts().launches;
   // The fault is in the weights' gradients alone, where no loss shows it.
-  const float factor = *static_cast<const float*>(alpha) * (host_gpu::has_fault("wrong_product") && transb == CUBLAS_OP_T ? 1.1F : 1);
+  const float factor = *static_cast<const float*>(alpha) *
+                       (host_gpu::has_fault("wrong_product") && transb == CUBLAS_OP_T ? 1.1F : 1);
   host_gpu::enqueue(handle->stream, [=, kept = *static_cast<const float*>(beta)] {
     const std::vector<float> lefts = left.packed(compute_type);
     const std::vector<float> rights = right.packed(compute_type);

@@ -47,13 +47,14 @@ void pause(State state, int line) {
 
 void start_thread() {
   GpuThread& own = gpu_threads().emplace_back();
-  own.fibre = context::fiber(std::allocator_arg, context::fixedsize_stack(1 << 16), [&own](context::fiber&& scheduler) -> context::fiber {
-    own.scheduler = std::move(scheduler);
-    while (true) {
-      (*kernel_in_hand)();
-      pause(State::ended, 0);
-    }
-  });
+  own.fibre = context::fiber(std::allocator_arg, context::fixedsize_stack(1 << 16),
+                             [&own](context::fiber&& scheduler) -> context::fiber {
+                               own.scheduler = std::move(scheduler);
+                               while (true) {
+                                 (*kernel_in_hand)();
+                                 pause(State::ended, 0);
+                               }
+                             });
 }
 
 // Until each lane has ended or is at a barrier of the block.
@@ -67,7 +68,8 @@ void run_warp(std::span<GpuThread* const> warp, unsigned first, std::span<const 
     }
     if (std::ranges::count(warp, State::at_warp, &GpuThread::state) == 0) return;
     for (unsigned lane = 0; lane < lanes; ++lane) {
-      require(warp[lane]->state == State::at_warp && warp[lane]->line == warp[0]->line, "every lane in the mask must reach the same shuffle");
+      require(warp[lane]->state == State::at_warp && warp[lane]->line == warp[0]->line,
+              "every lane in the mask must reach the same shuffle");
       exchanged[lane] = warp[lane]->offered;
     }
     for (GpuThread* const thread : warp) thread->state = State::running;
@@ -75,17 +77,21 @@ void run_warp(std::span<GpuThread* const> warp, unsigned first, std::span<const 
 }
 
 __attribute__((no_sanitize("address"))) void spoil_shared_memory() {
-  for (volatile char* byte = __start_host_gpu_shared; byte != __stop_host_gpu_shared; byte += 4) *reinterpret_cast<volatile int*>(byte) = -1;
+  for (volatile char* byte = __start_host_gpu_shared; byte != __stop_host_gpu_shared; byte += 4)
+    *reinterpret_cast<volatile int*>(byte) = -1;
 }
 
-void run_block(std::span<GpuThread* const> threads, std::span<const unsigned> warp_order, std::span<const unsigned> lane_order) {
+void run_block(std::span<GpuThread* const> threads, std::span<const unsigned> warp_order,
+               std::span<const unsigned> lane_order) {
   spoil_shared_memory();
   for (int waiting = 1; waiting > 0;) {
     for (GpuThread* const thread : threads) thread->state = State::running;
-    for (const unsigned warp : warp_order) run_warp(threads.subspan(std::size_t{warp} * lanes, lanes), warp * lanes, lane_order);
+    for (const unsigned warp : warp_order)
+      run_warp(threads.subspan(std::size_t{warp} * lanes, lanes), warp * lanes, lane_order);
     waiting = static_cast<int>(std::ranges::count(threads, State::at_block, &GpuThread::state));
     for (const GpuThread* const thread : threads) {
-      require(waiting == 0 || (thread->state == State::at_block && thread->line == threads[0]->line), "every thread of a block must reach the same barrier");
+      require(waiting == 0 || (thread->state == State::at_block && thread->line == threads[0]->line),
+              "every thread of a block must reach the same barrier");
     }
   }
 }
@@ -95,7 +101,9 @@ void run_block(std::span<GpuThread* const> threads, std::span<const unsigned> wa
 void launch(const cudaLaunchConfig_t& config, std::function<void()> thread) {
   const unsigned n_threads = config.blockDim.x * config.blockDim.y;
   require(n_threads > 0 && n_threads <= 1024 && n_threads % lanes == 0, "a block is up to 32 whole warps");
-  require(config.gridDim.x > 0 && config.gridDim.x < 1U << 31U && config.gridDim.y > 0 && config.gridDim.y < 1U << 16U, "a grid has limits, and is not empty");
+  require(config.gridDim.x > 0 && config.gridDim.x < 1U << 31U && config.gridDim.y > 0 &&
+              config.gridDim.y < 1U << 16U,
+          "a grid has limits, and is not empty");
   if (!is_capturing()) ++counts().launches;
   enqueue(config.stream, [config, n_threads, kernel = std::move(thread)] {
     while (gpu_threads().size() < n_threads) start_thread();
@@ -114,7 +122,9 @@ void launch(const cudaLaunchConfig_t& config, std::function<void()> thread) {
   });
 }
 
-void meet_block(int line) { pause(State::at_block, line); }
+void meet_block(int line) {
+  pause(State::at_block, line);
+}
 
 const std::uint64_t* meet_warp(unsigned mask, std::uint64_t value, int line) {
   require(mask == 0xFFFFFFFFU, "the stand-in has only whole warps");
@@ -123,6 +133,8 @@ const std::uint64_t* meet_warp(unsigned mask, std::uint64_t value, int line) {
   return exchanged.data();
 }
 
-int lane() { return static_cast<int>((threadIdx.y * blockDim.x + threadIdx.x) % lanes); }
+int lane() {
+  return static_cast<int>((threadIdx.y * blockDim.x + threadIdx.x) % lanes);
+}
 
 }  // namespace host_gpu
