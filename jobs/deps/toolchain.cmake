@@ -25,3 +25,5 @@ set(MPI_mpi_LIBRARY "${prefix}/lib/libmpi.so" CACHE FILEPATH "")
 set(MPIEXEC_EXECUTABLE "${prefix}/bin/mpirun" CACHE FILEPATH "")
 set(HDF5_NO_FIND_PACKAGE_CONFIG_FILE ON)
 set(HDF5_C_COMPILER_EXECUTABLE "" CACHE FILEPATH "")
+# pkg-config cuts a path at its spaces, and everything is found without it.
+set(CMAKE_DISABLE_FIND_PACKAGE_PkgConfig ON)
