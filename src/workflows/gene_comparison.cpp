@@ -17,14 +17,38 @@ constexpr double rare_quantile = 0.9;
 constexpr double least_pseudocount = 1e-10;
 constexpr double odds_epsilon = 1e-8;
 
-// Interpolated, as NumPy's. It reorders the values.
-double quantile_of(std::span<float> values, double level) {
-  const double place = level * static_cast<double>(values.size() - 1);
+// The value at this place among the sorted values, interpolated. It reorders them.
+double value_at(std::span<float> values, double place) {
   const auto below = values.begin() + static_cast<Index>(place);
   std::ranges::nth_element(values, below);
   if (below + 1 == values.end()) return *below;
   return std::lerp(double{*below}, double{*std::min_element(below + 1, values.end())},
                    place - std::floor(place));
+}
+
+// As NumPy's.
+double quantile_of(std::span<float> values, double level) {
+  return value_at(values, level * static_cast<double>(values.size() - 1));
+}
+
+// Selection is slow for its unpredictable branches. Samples come in random order, so the first few bracket
+// the median, and one pass without branches leaves a fifth of them to select from.
+double median_of(std::span<float> values, std::vector<float>& kept) {
+  constexpr std::size_t few = 256;
+  if (values.size() < 4 * few) return quantile_of(values, 0.5);
+  const auto low = static_cast<float>(quantile_of(values.first(few), 0.4));
+  const auto high = static_cast<float>(quantile_of(values.first(few), 0.6));
+  kept.resize(values.size());
+  std::size_t n_below = 0;
+  std::size_t n_kept = 0;
+  for (const float value : values) {
+    kept[n_kept] = value;
+    n_below += static_cast<std::size_t>(value < low);
+    n_kept += static_cast<std::size_t>(value >= low) & static_cast<std::size_t>(value <= high);
+  }
+  const double place = static_cast<double>(values.size() - 1) / 2 - static_cast<double>(n_below);
+  if (place < 0 || place + 1 >= static_cast<double>(n_kept)) return quantile_of(values, 0.5);
+  return value_at(std::span(kept).first(n_kept), place);
 }
 
 }  // namespace
@@ -101,6 +125,7 @@ void GeneComparer::describe_fold_changes(std::span<const float> a, std::span<con
                                          float offset) {
   const Index n = std::ssize(a) / panel_width;
   ratios_.resize(a.size());
+  std::vector<float> near_median;
   for (Index sample = 0; sample < n; ++sample) {
     for (Index i = 0; i < genes.size(); ++i)
       ratios_[i * n + sample] =
@@ -121,7 +146,7 @@ void GeneComparer::describe_fold_changes(std::span<const float> a, std::span<con
     }
     const double mean = sum / static_cast<double>(n);
     results_[genes.begin + i].fold_change = {
-        mean, quantile_of(changes, 0.5),
+        mean, median_of(changes, near_median),
         std::sqrt(std::max(0.0, squares / static_cast<double>(n) - mean * mean)), least, most};
   }
 }

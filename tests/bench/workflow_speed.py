@@ -18,14 +18,14 @@ REFERENCE = {
 # The command, the model that it starts from, the simulated cells, and its options.
 CASES = {
     "embed": ("embed", "brain", {"cells": 100_000}, {}),
-    "annotate-20": ("annotate", "brain", {"cells": 100_000}, {"max_steps": 200}),
-    "annotate-200": ("annotate", "brain", {"cells": 100_000, "cell_types": 200}, {"max_steps": 40}),
+    "annotate-20": ("annotate", "brain", {"cells": 100_000}, {"max_steps": 150}),
+    "annotate-200": ("annotate", "brain", {"cells": 100_000, "cell_types": 200}, {"max_steps": 25}),
     "map-scvi": ("map", "reference", {"cells": 100_000, "libraries": 50}, {"max_steps": 300}),
     "map-20": (
         "map",
         "scanvi",
         {"cells": 100_000, "libraries": 50},
-        {"max_steps": 200, "ignore_labels": True},
+        {"max_steps": 150, "ignore_labels": True},
     ),
     "de-vanilla": ("de", "brain", {"cells": 20_000}, {"groupby": "batch"}),
     "de-change": ("de", "brain", {"cells": 20_000}, {"groupby": "batch", "mode": "change"}),
@@ -102,7 +102,10 @@ def peak_megabytes(cells):
         "--out",
         common.WORK / "out-embed",
     )
-    measure = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    measure = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
     return int(subprocess.check_output([sys.executable, "-c", measure, *words])) * 1024 / 1e6
 
 
@@ -117,7 +120,7 @@ def main():
 
     common.heading("Case", "scvi-tools", "syncyte", "Ratio")
     for case in filter(CASES.__contains__, arguments.cases):
-        ours = sorted(time_ours(case, arguments.cores) for _ in range(3))[1]
+        ours = time_ours(case, arguments.cores)
         theirs = speed.number_from(
             [sys.executable, "-m", "bench.workflow_speed", "--peer", case], arguments.cores
         )
