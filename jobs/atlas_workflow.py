@@ -2,6 +2,8 @@
 """Builds an atlas from start to end: train, annotate, retrain on each predicted class, map a donor that was
 held out, and compare groups. Run it again to go on after a stop."""
 
+from __future__ import annotations
+
 import argparse
 import json
 import shlex
@@ -12,7 +14,7 @@ from pathlib import Path
 PROGRAM = Path(__file__).resolve().parents[1] / "build/bin/syncyte"
 
 
-def parse_arguments():
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="+", metavar="DATA")
     parser.add_argument("--out", type=Path, required=True, help="the folder for all results")
@@ -32,26 +34,26 @@ def parse_arguments():
 
 
 class Job:
-    def __init__(self, arguments):
+    def __init__(self, arguments: argparse.Namespace) -> None:
         self.arguments = arguments
         self.data = [*arguments.data, *shlex.split(arguments.data_options)]
 
-    def run(self, command, *words):
+    def run(self, command: str, *words: str | Path) -> None:
         line = [*shlex.split(self.arguments.launcher), *map(str, [self.arguments.program, command, *words])]
         print(f"\n$ {shlex.join(line)}", flush=True)
         if status := subprocess.run(line, check=False).returncode:
             sys.exit(status)
 
-    def fit(self, command, out, *words):
+    def fit(self, command: str, out: Path, *words: str | Path) -> None:
         """A step that trains. It resumes from a checkpoint, and does nothing if it has finished."""
         self.run(command, *words, *shlex.split(self.arguments.training_options), "--resume", f"--out={out}")
 
-    def write(self, command, out, *words):
+    def write(self, command: str, out: Path, *words: str | Path) -> None:
         if not out.exists():
             self.run(command, *words, f"--out={out}")
 
 
-def main():
+def main() -> None:
     arguments = parse_arguments()
     job, out = Job(arguments), arguments.out
     (out / "classes").mkdir(parents=True, exist_ok=True)
