@@ -5,7 +5,7 @@ set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd -P)
 
 if [[ ! -f $root/tests/bench/${1:-}.py || $1 == common ]]; then
-  echo "Usage: tests/bench/run.sh speed | same_result | atlas | schedule [--help]" >&2
+  echo "Usage: tests/bench/run.sh speed | same_result | atlas | schedule | genes | workflow_speed | workflow_result [--help]" >&2
   exit 2
 fi
 "$root/jobs/setup.sh" benchmarks
