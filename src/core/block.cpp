@@ -1,11 +1,13 @@
 #include "syncyte/core/block.hpp"
 
+#include <utility>
+
 #include "syncyte/core/error.hpp"
 
 namespace syncyte {
 
-CodedBlock::CodedBlock(const DataShape& data_shape, Index max_cells)
-    : shape(data_shape),
+CodedBlock::CodedBlock(DataShape data_shape, Index max_cells)
+    : shape(std::move(data_shape)),
       rows(max_cells),
       codes(max_cells * shape.n_code_columns()),
       continuous(max_cells * shape.n_continuous),

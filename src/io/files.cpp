@@ -57,7 +57,8 @@ void PendingFile::commit() {
   if (error)
     fail("{} could not be written: {}. Check the room and the permissions there.",
          printable(destination_.string()), error.message());
-  synchronize(destination_.has_parent_path() ? destination_.parent_path() : ".");
+  // The file is whole and in place whether or not its folder can be synced.
+  error = synchronize(destination_.has_parent_path() ? destination_.parent_path() : ".");
 }
 
 FolderLock::FolderLock(const fs::path& folder) : path_(folder / ".lock") {

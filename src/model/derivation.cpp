@@ -14,6 +14,7 @@ Range category_rows(const ParameterLayout& layout, const Linear& linear, Index c
 // The maps that take the covariates as one-hots.
 std::vector<Linear> covariate_maps(const ParameterLayout& layout) {
   std::vector<Linear> maps;
+  maps.reserve(layout.z_encoder.layers.size() + 1 + layout.decoder.size());
   for (const Layer& layer : layout.z_encoder.layers) maps.push_back(layer.linear);
   if (layout.l_encoder) maps.push_back(layout.l_encoder->layers[0].linear);
   for (const Layer& layer : layout.decoder) maps.push_back(layer.linear);

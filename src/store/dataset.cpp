@@ -13,7 +13,7 @@ namespace syncyte {
 namespace {
 
 // Before any input is opened.
-const DataOptions& checked(const DataOptions& options, const Communicator& ranks) {
+const DataOptions* checked(const DataOptions& options, const Communicator& ranks) {
   agree(ranks, [&] {
     require_between("--min-genes", options.min_genes.value_or(0), 0, max_genes);
     require_between("--min-counts", options.min_counts.value_or(0), 0, 1e15);
@@ -27,7 +27,7 @@ const DataOptions& checked(const DataOptions& options, const Communicator& ranks
     if (chooses_genes && !options.model_genes.empty())
       refuse("The model fixes the genes. Leave out --n-top-genes, --gene-mask and the lists of genes.");
   });
-  return options;
+  return &options;
 }
 
 }  // namespace
@@ -35,7 +35,7 @@ const DataOptions& checked(const DataOptions& options, const Communicator& ranks
 Dataset::Dataset(const std::vector<std::string>& inputs, const DataOptions& options, const Context& context)
     : cluster_(context.cluster),
       only_describes_(options.only_describes),
-      inputs_(inputs, checked(options, context.cluster.world), context),
+      inputs_(inputs, *checked(options, context.cluster.world), context),
       obs_(inputs_, options, context),
       batch_key_(options.batch_key) {
   const Communicator& world = cluster_.world;
@@ -73,8 +73,8 @@ void Dataset::filter_cells(const DataOptions& options, const Context& context) {
       .read_all(cached_slab_work(context.team), "Filtering", context.reporter, [&](const RowSlab& slab) {
         for (std::size_t i = 0; i < slab.cells.size(); ++i) {
           const Index n_genes = std::ssize(slab.rows[i].counts);
-          const double total =
-              std::reduce(slab.rows[i].counts.begin(), slab.rows[i].counts.end(), 0.0, std::plus<double>());
+          const double total = std::reduce(slab.rows[i].counts.begin(), slab.rows[i].counts.end(), 0.0,
+                                           [](double a, double b) { return a + b; });
           if (n_genes >= options.min_genes.value_or(0) && total >= options.min_counts.value_or(total))
             marks[slab.cells[i]] = 1;
           most_genes = std::max(most_genes, n_genes);

@@ -47,7 +47,8 @@ class GeneTally {
       for (std::size_t i = 0; i < size; ++i) {
         const std::uint64_t word = words[genes[i]];
         const auto whole = static_cast<std::uint64_t>(wholes[i]);
-        if (static_cast<std::int32_t>(word & 0x800000FFU) >= wholes[i]) [[likely]] {
+        const auto bound = static_cast<std::int32_t>(word & 0x800000FFU);
+        if (bound >= wholes[i]) [[likely]] {
           words[genes[i]] = word + (whole * whole << 32U | whole << 8U);
         } else {
           add_slowly(genes[i], counts[i]);

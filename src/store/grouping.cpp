@@ -91,6 +91,7 @@ void Grouping::label_combinations() {
   std::map<std::string, int> uses;
   for (const Category& value : values_) ++uses[label_of(value, false)];
   std::vector<std::pair<std::string, std::size_t>> labels;
+  labels.reserve(values_.size());
   for (const Category& value : values_)
     labels.emplace_back(label_of(value, uses[label_of(value, false)] > 1), labels.size());
   std::ranges::sort(labels);

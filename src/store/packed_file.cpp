@@ -60,7 +60,8 @@ Index PackedFile::open(const std::filesystem::path& path) {
   file_ = std::make_unique<BinaryFile>(BinaryFile::open(path));
   header_ = std::make_shared<packed::Header>(read_header(*file_));
   const Range place = header_->description.bytes;
-  require_intact(file_->checksum(place) == header_->description.checksum, *file_, "its description");
+  require_intact(std::cmp_equal(file_->checksum(place), header_->description.checksum), *file_,
+                 "its description");
   Bytes bytes(place.size());
   file_->read(place.begin, bytes);
   try {
@@ -89,8 +90,8 @@ void PackedFile::read_tables() {
 }
 
 void PackedFile::check_annotations() const {
-  require_intact(file_->checksum(header_->annotations.bytes) == header_->annotations.checksum, *file_,
-                 "its obs or var");
+  require_intact(std::cmp_equal(file_->checksum(header_->annotations.bytes), header_->annotations.checksum),
+                 *file_, "its obs or var");
 }
 
 PackedFile::PackedFile(const std::filesystem::path& path) {

@@ -160,6 +160,7 @@ class Ranker {
 
   void rank_batches() {
     std::vector<Batch*> batches;
+    batches.reserve(batches_.size());
     for (Batch& batch : batches_) batches.push_back(&batch);
     read(batches, [](Batch& batch, CountRow row) { batch.tally->add(row); });
     for (Batch& batch : batches_) sum_tallies(batch);

@@ -108,7 +108,7 @@ void differential_expression(const DeRequest& request, const Cluster& cluster, R
     written = file.emplace(BinaryFile::open_for_update(job.out.pending())).size();
   });
   // Each thread of each rank takes a whole comparison in a round.
-  const Index n_threads = world.combine<Index>(job.team.size(), Combine::min);
+  const auto n_threads = world.combine<Index>(job.team.size(), Combine::min);
   std::vector<GeneComparer> comparers;
   comparers.reserve(n_threads);
   for (Index thread = 0; thread < n_threads; ++thread)

@@ -43,7 +43,7 @@ std::optional<MatrixName> choose_matrix(const Facts& facts, bool was_read) {
   const MatrixName given{data.layer, data.use_raw};
   const bool is_usable =
       was_read && facts.counts.not_counts == 0 && (data.allow_non_counts || !facts.counts.looks_normalized);
-  const MatrixName in_use = given == MatrixName{} && !inputs[0].is_packed ? inputs[0].matrix : given;
+  MatrixName in_use = given == MatrixName{} && !inputs[0].is_packed ? inputs[0].matrix : given;
   if (is_usable && (facts.counts.totals.fractional == 0 || given != MatrixName{})) return in_use;
 
   const auto x = std::ranges::find(facts.matrices, MatrixName{}, &MatrixFacts::matrix);
@@ -65,7 +65,7 @@ std::string guess_batch_key(const Facts& facts) {
                                        "orig.ident", "library", "patient"}) {
     for (const ColumnFacts& column : facts.obs) {
       if (lower_case(column.name) != usual || !column.type || column.missing > 0) continue;
-      const Index n = std::ssize(column.type->categories);
+      const Index n = std::ssize(column.type.value().categories);
       if (n > 1 && 2 * n <= facts.dataset.n_cells()) return column.name;
     }
   }

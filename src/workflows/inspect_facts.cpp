@@ -165,6 +165,7 @@ CountFacts examine_counts(const Dataset& dataset, const DataContext& context) {
         const Index input = inputs.input_of_row(dataset.obs().selection().row(slab.cells[0]));
         if (std::exchange(last_input, input) == input || inputs[input].is_packed) return;
         std::vector<std::vector<float>> values;
+        values.reserve(slab.rows.size());
         for (const CountRow row : slab.rows) values.emplace_back(row.counts.begin(), row.counts.end());
         facts.looks_normalized = facts.looks_normalized || detect_normalization(values);
       });

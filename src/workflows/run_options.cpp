@@ -16,7 +16,7 @@ int choose_threads(const RunOptions& options, const Cluster& cluster) {
     cluster.surroundings->warn(fmt::format(
         "--threads is {}, and a rank may run on only {}, so its threads will wait for one another. Leave "
         "--threads out, or give mpirun --bind-to none or srun a larger --cpus-per-task.",
-        *options.threads, counted(fewest_cpus, "CPU")));
+        options.threads.value(), counted(fewest_cpus, "CPU")));
   }
   return static_cast<int>(options.threads.value_or(std::min(most_useful, cluster.share_of_cpus())));
 }

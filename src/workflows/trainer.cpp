@@ -248,9 +248,8 @@ void Trainer::recompute_statistics() {
 }
 
 void Trainer::choose_weights() {
-  const bool has_best = progress_.best_steps > 0 && parts_.state.best;
-  if (has_best) {
-    parts_.learner.load(parts_.state.best->view());
+  if (progress_.best_steps > 0 && parts_.state.best) {
+    parts_.learner.load(parts_.state.best.value().view());
     parts_.reporter.say(fmt::format("{} the weights of epoch {}, which had the best validation ELBO, {:.2f}.",
                                     progress_.stopped_early ? "Stopped early. Keeping" : "Keeping",
                                     progress_.kept_epoch + 1,

@@ -42,6 +42,7 @@ TEST(Evaluator, ACellsResultsDoNotDependOnItsCompanyAndSharesSumToOne) {
     evaluator.classify(means, probabilities);
     evaluator.decode(means, covariates);
     std::vector<std::vector<float>> rows;
+    rows.reserve(cells.size());
     for (Index i = 0; i < cells.size(); ++i)
       rows.emplace_back(&probabilities[3 * i], &probabilities[3 * i] + 3);
     for (Index panel = 0; panel < 3; ++panel) {

@@ -2,8 +2,7 @@
 #include "syncyte/io/data_file.hpp"
 
 // Only the address is parsed. No request is made.
-extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data,
-                                      std::size_t size) try {  // NOLINT(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) try {
   const std::string address(data, data + size);
   if (syncyte::is_remote(address) &&
       syncyte::RemoteAddress(address).url().find_first_of(" \r\n") != std::string::npos)

@@ -1,6 +1,5 @@
 #include "../support/query_table.hpp"
 
-// NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   try {
     syncyte::test::run_query({reinterpret_cast<const char*>(data), size});

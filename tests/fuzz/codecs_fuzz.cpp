@@ -1,8 +1,7 @@
 #include "io/codecs.hpp"
 
 // The first byte chooses the codec.
-extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data,
-                                      std::size_t size) {  // NOLINT(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace syncyte;
   if (size == 0) return 0;
   constexpr int n_kinds = static_cast<int>(CodecKind::crc32c) + 1;

@@ -4,7 +4,6 @@
 
 #include "model/scvi_import.hpp"
 
-// NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace syncyte;
   const ByteView input(data, size);

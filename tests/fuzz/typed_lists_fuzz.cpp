@@ -30,7 +30,6 @@ void read_every_way(std::string_view text, const std::filesystem::path& folder) 
 
 }  // namespace
 
-// NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   return test::fuzz_in_folder(data, size, read_every_way);
 }

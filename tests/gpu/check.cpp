@@ -58,10 +58,14 @@ class TorchAsDevice final : public Engine {
   std::unique_ptr<Engine> torch_;
 };
 
-const GpuOptions torch_on_gpu{
-    .make_other_engine = [](const EngineSetup& setup) { return std::make_unique<TorchAsDevice>(setup); }};
+GpuOptions torch_on_gpu() {
+  return {
+      .make_other_engine = [](const EngineSetup& setup) { return std::make_unique<TorchAsDevice>(setup); }};
+}
 #else
-const GpuOptions torch_on_gpu{.make_other_engine = make_oracle};
+GpuOptions torch_on_gpu() {
+  return {.make_other_engine = make_oracle};
+}
 #endif
 
 EngineMaker on_gpu(const Case& c, const GpuOptions& options) {
@@ -85,33 +89,35 @@ void compare_passes(const Case& c, const GpuOptions& options) try {
   fail("{}: {}", c.name, error.what());
 }
 
-const Case two_blocks{"two blocks",
-                      {.n_hidden = 32, .n_layers = 2, .dispersion = Dispersion::gene_batch},
-                      {103, {3, 1, 7}},
-                      {},
-                      {13, 6}};
+Case two_blocks() {
+  return {"two blocks",
+          {.n_hidden = 32, .n_layers = 2, .dispersion = Dispersion::gene_batch},
+          {103, {3, 1, 7}},
+          {},
+          {13, 6}};
+}
 
 void gradients() {
   for (const Case& c : cases()) compare_passes(c, {});
 }
 
 void torch_gradients() {
-  compare_passes(two_blocks, torch_on_gpu);
+  compare_passes(two_blocks(), torch_on_gpu());
 }
 
 void reduced_precision() {
-  Bench oracle(two_blocks, make_oracle);
+  Bench oracle(two_blocks(), make_oracle);
   const double expected = oracle.run(Mode::training).loss(1);
   // Ten times the rounding of one factor.
   for (const auto& [precision, bound] :
        {std::pair{Precision::tf32, 10 * 0x1p-11}, {Precision::bf16, 10 * 0x1p-8}}) {
-    const double loss = Bench(two_blocks, on_gpu(two_blocks, {precision})).run(Mode::training).loss(1);
+    const double loss = Bench(two_blocks(), on_gpu(two_blocks(), {precision})).run(Mode::training).loss(1);
     expect(std::abs(loss / expected - 1) < bound, "a loss within the precision's rounding");
   }
 }
 
 struct Course {
-  const Case& model = two_blocks;
+  const Case& model = two_blocks();
   GpuOptions options;
   bool keeps_cells = true;
   float gradient_clip = 0;
@@ -221,7 +227,7 @@ void training() {
 }
 
 void torch_training() {
-  compare_training({.options = torch_on_gpu, .steps = 6});
+  compare_training({.options = torch_on_gpu(), .steps = 6});
 }
 
 void overlapped_sum() {
@@ -354,7 +360,7 @@ void stand_ins_refuse() {
 }
 #endif
 
-const std::vector<std::pair<std::string_view, void (*)()>> checks{
+constexpr auto checks = std::to_array<std::pair<std::string_view, void (*)()>>({
 #ifdef ON_HOST
     {"stand_ins_refuse", stand_ins_refuse},
     {"one_graph_a_step", one_graph_a_step},
@@ -367,7 +373,7 @@ const std::vector<std::pair<std::string_view, void (*)()>> checks{
     {"overlapped_sum", overlapped_sum},
     {"votes_and_failures", votes_and_failures},
     {"damaged_rows", damaged_rows},
-    {"too_large", too_large}};
+    {"too_large", too_large}});
 
 int run_checks(std::span<char*> names) {
   // The last GPU, so that anything which strays to the first shows.

@@ -23,7 +23,7 @@ TEST(Codecs, DecodeTheirSeedsAndNeverPassTheLimit) {
     EXPECT_EQ(out, expected);
     EXPECT_FALSE(decode(codec, stored, out, 7, 399));
 
-    std::mt19937 random(0);
+    std::mt19937 random(stored.size());
     for (int i = 0; i < 2000; ++i) {
       Bytes changed(stored.begin(), stored.end() - random() % 3);
       changed[random() % changed.size()] = random();

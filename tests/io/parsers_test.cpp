@@ -45,7 +45,7 @@ std::string save_somehow(const Grid& grid, Dice& dice) {
       }
       text += fmt::format("{}{}{}{}", i > 0 ? delimiter : "", space, field, space);
     }
-    text += end + dice.one_of({"", "", "", end, empty_row + end});
+    text.append(end).append(dice.one_of({"", "", "", end, empty_row + end}));
   }
   return text;
 }

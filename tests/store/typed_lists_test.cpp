@@ -49,7 +49,7 @@ TEST(GeneList, TellsDatesFromGenes) {
 
 TEST(ConfigFile, AValueComesBackFromEveryWayOfWritingIt) {
   const std::array forms{"{} = '{}'",  "--{} '{}' \\",   "{}: \"{}\"  # why", "{},\"{}\",,",
-                         ";{};\"{}\"", "\"{}\"\t\"{}\"", "\"{}\": \"{}\","};
+                         ";{};\"{}\"", "\"{}\"\t\"{}\"", R"("{}": "{}",)"};
   for (Index trial = 0; trial < 700; ++trial) {
     RandomStream stream(4, trial);
     const std::string name = random_word(stream, "ab-_");

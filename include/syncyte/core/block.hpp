@@ -15,7 +15,7 @@ using CellList = std::span<const Index>;
 
 // Some cells, with their counts still in the code. The arrays are sized once, for the largest block.
 struct CodedBlock {
-  CodedBlock(const DataShape& data_shape, Index max_cells);
+  CodedBlock(DataShape data_shape, Index max_cells);
 
   DataShape shape;
   CellList cells;

@@ -39,8 +39,9 @@ __device__ float log_total(const float* logits, int n, float& largest) {
 // A labelled cell stands for its share of the block that it goes with.
 __device__ void classify_row(const PassRows& rows, const ClassJob& job, int row) {
   const int block = row / rows.block_rows;
-  const float share = static_cast<float>(rows.block_cells[block - rows.blocks / 2]) /
-                      static_cast<float>(rows.block_cells[block]);
+  const int partner = block - rows.blocks / 2;
+  const float share =
+      static_cast<float>(rows.block_cells[partner]) / static_cast<float>(rows.block_cells[block]);
   const float* const logits = job.logits.row(row);
   const int label = job.labels[static_cast<Index>(row) * job.n_codes];
   float largest = 0;

@@ -38,8 +38,7 @@ bool holds(const Allocations& allocations, const void* data, std::size_t bytes) 
 }
 
 bool is_in_arena(const void* data) {
-  return std::less_equal<const void*>()(arena(), data) &&
-         std::less<const void*>()(data, arena() + address_space);
+  return std::less_equal<>()(arena(), data) && std::less<>()(data, arena() + address_space);
 }
 std::size_t device_bytes() {
   return static_cast<std::size_t>(setting("HOST_GPU_BYTES", 4e9));

@@ -42,7 +42,7 @@ using cudaGraph_t = struct HostGraph*;
 using cudaGraphExec_t = struct HostGraph*;
 
 struct dim3 {
-  constexpr dim3(unsigned width = 1, unsigned height = 1) : x(width), y(height) {}
+  constexpr dim3(unsigned width = 1, unsigned height = 1) noexcept : x(width), y(height) {}
   unsigned x, y;
 };
 
@@ -65,7 +65,7 @@ cudaError_t cudaGetLastError();
 cudaError_t cudaGetDeviceCount(int* count);
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device);
 cudaError_t cudaSetDevice(int device);
-cudaError_t cudaGetDevice(int* device);
+cudaError_t cudaGetDevice(int* ordinal);
 cudaError_t cudaDeviceSynchronize();
 
 cudaError_t cudaMemGetInfo(std::size_t* free_bytes, std::size_t* total_bytes);
