@@ -89,12 +89,13 @@ void compare_passes(const Case& c, const GpuOptions& options) try {
   fail("{}: {}", c.name, error.what());
 }
 
-Case two_blocks() {
-  return {"two blocks",
-          {.n_hidden = 32, .n_layers = 2, .dispersion = Dispersion::gene_batch},
-          {103, {3, 1, 7}},
-          {},
-          {13, 6}};
+const Case& two_blocks() {
+  static const Case model{"two blocks",
+                          {.n_hidden = 32, .n_layers = 2, .dispersion = Dispersion::gene_batch},
+                          {103, {3, 1, 7}},
+                          {},
+                          {13, 6}};
+  return model;
 }
 
 void gradients() {
