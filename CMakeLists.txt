@@ -15,6 +15,8 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# The linker does not quote the paths that it reports, so in one with a space every build would link again.
+set(CMAKE_LINK_DEPENDS_USE_LINKER OFF)
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 # The program finds the torch engine at ../lib from itself, in the build folder and once installed.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
