@@ -122,6 +122,7 @@ std::uint8_t* CountCode::encode(CountRow row, std::uint8_t* out) const {
 void CountCode::decode(ByteView coded, Index n_genes, std::int32_t* genes, float* counts) const {
   RowCursor in{coded.data(), std::ssize(coded)};
   const Index n = in.varint();
+  if (n > in.size) throw MalformedBytes();  // a nonzero takes a byte or more
   Index gene = -1;
   for (Index i = 0; i < n; ++i) {
     const CountPair pair = in.nonzero(pairs_.data(), n_genes);

@@ -173,6 +173,27 @@ std::vector<Tensor> to_tensors(const ParameterLayout& layout, std::span<const fl
   return tensors;
 }
 
+void for_each_tensor_piece(const ParameterLayout& layout, std::span<const float> weights,
+                           std::span<const float> statistics,
+                           const std::function<void(const Tensor& piece, Range rows)>& take) {
+  constexpr Index piece_elements = 1 << 15;
+  for (const auto& place : tensor_places(layout)) {
+    const auto buffer = place.is_statistic ? statistics : weights;
+    if (buffer.empty()) continue;
+    Tensor piece{place.name, place.shape, {}};
+    const Range all{0, place.shape[0]};
+    const Index piece_rows = std::max<Index>(1, piece_elements / place.inner());
+    for (Index number = 0; number < all.pieces(piece_rows); ++number) {
+      const Range rows = all.piece(number, piece_rows);
+      piece.values.clear();
+      for (Index i = rows.begin; i < rows.end; ++i) {
+        for (Index j = 0; j < place.inner(); ++j) piece.values.push_back(buffer[place.position(i, j)]);
+      }
+      take(piece, rows);
+    }
+  }
+}
+
 void from_tensors(const ParameterLayout& layout, std::span<const Tensor> tensors, std::span<float> weights,
                   std::span<float> statistics) {
   std::ranges::fill(weights, 0);

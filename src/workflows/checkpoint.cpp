@@ -84,8 +84,10 @@ void write_checkpoint(const Hdf5Node& root, const Identity& identity, const Para
   write_progress(root, state.progress);
   for (const SavedArray& array : saved_arrays(state)) {
     const Hdf5Node group = root.add_group(array.group);
-    for (const Tensor& tensor : to_tensors(layout, array.values, array.statistics))
-      group.add_array<float>(tensor.name, tensor.shape, tensor.values);
+    for_each_tensor_piece(layout, array.values, array.statistics, [&](const Tensor& piece, Range rows) {
+      if (rows.begin == 0) group.add_array<float>(piece.name, piece.shape);
+      group[piece.name].write<float>(rows, piece.values);
+    });
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -26,6 +27,11 @@ void initialize_statistics(const ParameterLayout& layout, std::span<float> stati
 // With no `statistics`, only the trained tensors: the way to name a gradient.
 std::vector<Tensor> to_tensors(const ParameterLayout& layout, std::span<const float> weights,
                                std::span<const float> statistics);
+
+// The same in order, with no copy of the whole: `take` gets a tensor that has only the values of some rows.
+void for_each_tensor_piece(const ParameterLayout& layout, std::span<const float> weights,
+                           std::span<const float> statistics,
+                           const std::function<void(const Tensor& piece, Range rows)>& take);
 
 // Those of `tensors` that the layout has. If one is missing or has another shape, it refuses with a clause
 // such as "it has no tensor X", before it allocates anything by the layout's sizes.
