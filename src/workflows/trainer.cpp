@@ -248,7 +248,8 @@ void Trainer::recompute_statistics() {
 }
 
 void Trainer::choose_weights() {
-  if (progress_.best_steps > 0 && parts_.state.best) {
+  const bool has_best = progress_.best_steps > 0 && parts_.state.best;
+  if (has_best) {
     parts_.learner.load(parts_.state.best.value().view());
     parts_.reporter.say(fmt::format("{} the weights of epoch {}, which had the best validation ELBO, {:.2f}.",
                                     progress_.stopped_early ? "Stopped early. Keeping" : "Keeping",
