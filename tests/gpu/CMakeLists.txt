@@ -21,7 +21,9 @@ add_library(shared OBJECT ${shared_sources} "${root}/src/model/derivation.cpp" .
 target_link_directories(shared PUBLIC "${TORCH_ROOT}/lib")
 # Nothing calls torch_cuda by name; it registers its operators as it loads.
 target_link_libraries(shared PUBLIC -Wl,--no-as-needed torch torch_cpu c10)
-target_link_options(shared PUBLIC -Wl,--allow-shlib-undefined)
+# The checks use only that part of derivation.cpp which needs nothing else of its stage.
+set_source_files_properties("${root}/src/model/derivation.cpp" PROPERTIES COMPILE_OPTIONS -ffunction-sections)
+target_link_options(shared PUBLIC -Wl,--allow-shlib-undefined -Wl,--gc-sections)
 
 foreach(program IN ITEMS check speed)
   add_executable(${program} ${program}.cpp)
