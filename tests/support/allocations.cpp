@@ -23,6 +23,11 @@ syncyte::Index syncyte::test::allocations() {
 void* operator new(std::size_t size) {
   return counted(std::malloc(size + 1));
 }
+// AddressSanitizer has its own of this one, which the operators delete below would not match.
+void* operator new(std::size_t size, const std::nothrow_t& /*tag*/) noexcept {
+  ++count;
+  return std::malloc(size + 1);
+}
 void* operator new(std::size_t size, std::align_val_t alignment) {
   const auto step = static_cast<std::size_t>(alignment);
   return counted(std::aligned_alloc(step, (size / step + 1) * step));
