@@ -20,4 +20,5 @@ fi
 # MPI, HDF5 and LibTorch keep memory to the end.
 export ASAN_OPTIONS=detect_leaks=0 SYNCYTE_BIN=$PWD/build-asan/bin OMP_NUM_THREADS=1
 .deps/build/bin/ctest --test-dir build-asan --output-on-failure --parallel 2
-exec .deps/peer/bin/python -m pytest --numprocesses 2 -k 'not memory' "${@:2}"
+# This build has no module from nvcc.
+exec .deps/peer/bin/python -m pytest --numprocesses 2 --dist worksteal -k 'not memory and not real_module' "${@:2}"

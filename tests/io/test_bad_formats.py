@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import shutil
 import tarfile
 import zipfile
@@ -18,6 +19,8 @@ from support.inputs import save
 def assert_refused(path, words, *options):
     # Reading what a file past a limit claims would take more address space than this.
     limited = ["sh", "-c", 'ulimit -v 6000000 && exec "$@"', "sh"]
+    if sanitizer := os.environ.get("ASAN_OPTIONS"):  # which reserves terabytes, and has a limit of its own
+        limited = ["env", f"ASAN_OPTIONS={sanitizer}:max_allocation_size_mb=6000"]
     assert words in program.refusal(
         "train", path, "--out", path.parent / "run", "--threads=1", *options, prefix=limited
     )
