@@ -59,6 +59,10 @@ def kill_and_resume(seed, data, unbroken_runs, folder, request):
     with faults.training(data, out, **options) as job:
         phase = PHASES[seed // len(LAYOUTS) % len(PHASES)]
         job.wait_for(phase)
+        if phase == "^" and isinstance(ranks, tuple):
+            # Until a rank exists, all there is on another host is Open MPI's daemon, which misses a death of
+            # its launcher in the middle of their handshake.
+            faults.wait_until(job.ranks)
         time.sleep(chance.uniform(0, 0.6 if phase == "^" else 0.03))
         # On namespace hosts the launcher takes the place of the script that made them.
         victim = chance.choice([job.process, *job.ranks().values()])
@@ -78,7 +82,7 @@ def kill_and_resume(seed, data, unbroken_runs, folder, request):
     return was_running
 
 
-@pytest.mark.parametrize("seed", [4, 5, 13, 14, 16])
+@pytest.mark.parametrize("seed", [2, 4, 5, 13, 14, 16])
 def test_a_killed_job_resumes_bit_for_bit(seed, data, unbroken_runs, tmp_path, request):
     kill_and_resume(seed, data, unbroken_runs, tmp_path, request)
 

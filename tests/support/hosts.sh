@@ -15,6 +15,9 @@ case $1 in
     ;;
   inside)
     mount -t tmpfs tmpfs /run
+    # A name keeps this network alive while any host is. If it ended with the launcher, as no real node's does, a
+    # daemon that was calling a killed launcher would get no refusal, and wait for minutes.
+    ip netns attach launcher $$
     ip link set lo up
     ip link add bridge type bridge
     ip address add 10.77.0.254/24 dev bridge
