@@ -1,5 +1,10 @@
 cmake_minimum_required(VERSION 3.25)
-project(syncyte LANGUAGES C CXX)
+# The version is written once, in this header.
+set(version_header "${CMAKE_CURRENT_LIST_DIR}/include/syncyte/core/version.hpp")
+file(STRINGS "${version_header}" version_line REGEX "version = ")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
+project(syncyte VERSION ${version} LANGUAGES C CXX)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${version_header}")
 
 option(SYNCYTE_TORCH "Build the torch engine, which needs LibTorch" ON)
 option(SYNCYTE_CUDA "Build the GPU module, which needs nvcc, cuBLAS and NCCL" OFF)
@@ -18,6 +23,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # The linker does not quote the paths that it reports, so in one with a space every build would link again.
 set(CMAKE_LINK_DEPENDS_USE_LINKER OFF)
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+# That leaves out libraries inside the checkout, where the pinned ones are.
+list(APPEND CMAKE_INSTALL_RPATH ${CMAKE_BUILD_RPATH})
 # The program finds the torch engine at ../lib from itself, in the build folder and once installed.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")

@@ -146,7 +146,7 @@ case ${1:-} in
     install_environment peer
     install_overlay newest
     install_environment cuda
-    if [[ $1 == benchmarks ]]; then install_overlay scores; fi
+    install_overlay scores
     build -DSYNCYTE_TESTS=ON -DSYNCYTE_WARNINGS_AS_ERRORS=ON
     ;;
   lint) install_environment lint ;;

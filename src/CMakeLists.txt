@@ -9,6 +9,7 @@ function(syncyte_stage name)
   endforeach()
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   add_library(syncyte_${name} STATIC ${sources})
+  set_property(DIRECTORY APPEND PROPERTY syncyte_stages syncyte_${name})
   target_link_libraries(syncyte_${name} PUBLIC ${stage_PUBLIC} PRIVATE ${stage_PRIVATE})
   # Highway includes each kernel's file again, by its path within the stage, so such a file is a unit of its own.
   target_include_directories(syncyte_${name} PRIVATE ${name})
@@ -24,7 +25,7 @@ function(syncyte_stage name)
     set(view "${PROJECT_BINARY_DIR}/include/${name}")
     file(MAKE_DIRECTORY "${view}/syncyte")
     file(CREATE_LINK "${headers}" "${view}/syncyte/${name}" SYMBOLIC)
-    target_include_directories(syncyte_${name} PUBLIC "${view}")
+    target_include_directories(syncyte_${name} PUBLIC "$<BUILD_INTERFACE:${view}>")
   endif()
   # A stage with many libraries of its own finds and links them here.
   include(${name}/dependencies.cmake OPTIONAL)
@@ -37,6 +38,8 @@ target_compile_definitions(syncyte_mpi INTERFACE OMPI_SKIP_MPICXX MPICH_SKIP_MPI
 # The kernels keep arrays of vectors, which scalable ones cannot be. The newer x86 targets add nothing they use.
 add_library(syncyte_simd INTERFACE)
 target_link_libraries(syncyte_simd INTERFACE hwy::hwy)
+# With less, the kernels keep their vectors in memory, and run ten times slower under a sanitizer.
+target_compile_options(syncyte_simd INTERFACE $<$<CONFIG:RelWithDebInfo>:-O3>)
 target_compile_definitions(syncyte_simd INTERFACE
   "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_SSE4|HWY_SSE2|HWY_NEON_WITHOUT_AES|HWY_EMU128|HWY_SCALAR))")
 
@@ -52,13 +55,12 @@ syncyte_stage(model PUBLIC syncyte_core PRIVATE syncyte_io)
 syncyte_stage(workflows
   PUBLIC syncyte_store syncyte_sampler syncyte_engine syncyte_reducer syncyte_model
   PRIVATE nlohmann_json::nlohmann_json)
-syncyte_stage(cli PUBLIC syncyte_workflows PRIVATE Boost::program_options)
+syncyte_stage(cli PUBLIC syncyte_workflows PRIVATE Boost::program_options nlohmann_json::nlohmann_json)
 
 add_library(syncyte_main OBJECT cli/main.cpp)
 target_link_libraries(syncyte_main PRIVATE syncyte_cli)
 add_executable(syncyte $<TARGET_OBJECTS:syncyte_main>)
 target_link_libraries(syncyte PRIVATE syncyte_cli)
-install(TARGETS syncyte DESTINATION bin)
 
 if(SYNCYTE_TORCH)
   # LibTorch's own package file wants a whole CUDA toolkit for a build with CUDA, none of which these files use.
@@ -75,7 +77,6 @@ if(SYNCYTE_TORCH)
   target_compile_options(syncyte_torch PRIVATE -O0)
   target_include_directories(syncyte_torch PRIVATE engine)
   add_dependencies(syncyte syncyte_torch)
-  install(TARGETS syncyte_torch DESTINATION lib)
 endif()
 
 if(SYNCYTE_CUDA)
@@ -83,9 +84,14 @@ if(SYNCYTE_CUDA)
   add_dependencies(syncyte syncyte_cuda)
 endif()
 
-# bin/mpirun starts the launcher of the MPI that the program was built with.
+# bin/mpirun starts the launcher of the MPI that the program was built with. Its other name can share a folder
+# with that launcher.
 if(MPIEXEC_EXECUTABLE)
   string(REPLACE "'" "'\\''" quoted_launcher "${MPIEXEC_EXECUTABLE}")
-  configure_file(cli/mpirun.sh.in "${PROJECT_BINARY_DIR}/bin/mpirun" @ONLY
-    FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+  foreach(name IN ITEMS mpirun syncyte-mpirun)
+    configure_file(cli/mpirun.sh.in "${PROJECT_BINARY_DIR}/bin/${name}" @ONLY
+      FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+  endforeach()
 endif()
+
+include(install.cmake)

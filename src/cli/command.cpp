@@ -12,9 +12,15 @@ bool parse_command(const Invocation& call, OptionSet& set, std::vector<std::stri
                    const std::string* out) {
   const Command& command = call.command;
   bool quiet = false;
+  ProgressStyle progress = ProgressStyle::automatic;
   std::string config;
   set.add("quiet", quiet, "", "print only warnings and errors");
+  set.add("progress", progress, "KIND", "how progress is shown; json is for programs to read");
   set.add("config", config, "FILE", "read options from a file of lines such as: n-latent = 30");
+  if (call.options != nullptr) {
+    *call.options = set.describe();
+    return false;
+  }
   if (std::ranges::any_of(call.arguments, asks_for_help)) {
     call.console.result(fmt::format(
         "Usage: syncyte {} {}\n\n{}.\n\nExamples:\n{}\n{}\nNames take dashes or underscores. A flag may be "
@@ -31,6 +37,7 @@ bool parse_command(const Invocation& call, OptionSet& set, std::vector<std::stri
     if (inputs != nullptr) *inputs = words;
   });
   if (quiet) call.console.be_quiet();
+  call.console.show_progress_as(progress);
   return true;
 }
 

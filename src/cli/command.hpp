@@ -14,6 +14,8 @@ struct Invocation {
   std::span<const std::string> arguments;
   const Cluster& cluster;
   Console& console;
+  // If it is given, the command only lists its options there.
+  std::vector<OptionDescription>* options = nullptr;
 };
 
 struct Command {
@@ -26,8 +28,8 @@ struct Command {
 
 bool asks_for_help(const std::string& word);
 
-// Adds the options that every command has, and parses. False if help was wanted, and given. `inputs` and
-// `out` are null for a command that has none.
+// Adds the options that every command has, and parses. False if help or the list was wanted, and given.
+// `inputs` and `out` are null for a command that has none.
 bool parse_command(const Invocation& call, OptionSet& set, std::vector<std::string>* inputs,
                    const std::string* out);
 

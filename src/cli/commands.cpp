@@ -1,13 +1,17 @@
 #include "commands.hpp"
 
+#include <fmt/ranges.h>
+
 #include "model_commands.hpp"
 #include "shared_options.hpp"
-#include "syncyte/core/version.hpp"
+
+#include "completion.hpp"
 #include "syncyte/parallel/agreement.hpp"
 #include "syncyte/workflows/genes.hpp"
 #include "syncyte/workflows/inspect.hpp"
 #include "syncyte/workflows/pack.hpp"
 #include "syncyte/workflows/simulate.hpp"
+#include "version_text.hpp"
 
 namespace syncyte::cli {
 namespace {
@@ -89,6 +93,28 @@ void run_simulate(const Invocation& call) {
   if (parse_command(call, set, nullptr, &request.out)) simulate(request, call.cluster, call.console);
 }
 
+std::vector<Command> all_commands();
+
+void run_completion(const Invocation& call) {
+  OptionSet set("completion");
+  std::vector<std::string> words;
+  Shell shell{};
+  agree(call.cluster.world, [&] {
+    if (call.arguments.empty() && call.options == nullptr)
+      refuse("No shell is given. Usage: syncyte completion {}", call.command.usage);
+  });
+  if (!parse_command(call, set, &words, nullptr)) return;
+  agree(call.cluster.world, [&] { parse("The shell", fmt::format("{}", fmt::join(words, " ")), shell); });
+
+  std::vector<CommandDescription> descriptions;
+  for (const Command& command : all_commands()) {
+    descriptions.push_back({std::string(command.name), std::string(command.summary)});
+    command.run({command, {}, call.cluster, call.console, &descriptions.back().options});
+    if (command.run == run_completion) descriptions.back().words = choices_of<Shell>();
+  }
+  call.console.result(completion_script(shell, descriptions));
+}
+
 constexpr std::array commands{
     Command{"train", "DATA... --out DIR [options]", "Train scVI on one input or many, and embed every cell",
             "  syncyte train atlas.h5ad --batch-key donor --out run\n"
@@ -118,6 +144,10 @@ constexpr std::array commands{
             "  syncyte simulate --cells 20000 --genes 2000 --out demo.h5ad\n"
             "  syncyte simulate --cells 1e6 --genes 36601 --nonzeros-per-cell 5000 --gzip --out whole.h5ad",
             run_simulate},
+    Command{"completion", "bash|zsh|fish", "Print a script that completes commands and options in a shell",
+            "  syncyte completion bash > ~/.local/share/bash-completion/completions/syncyte\n"
+            "  syncyte completion fish > ~/.config/fish/completions/syncyte.fish",
+            run_completion},
 };
 
 std::vector<Command> all_commands() {
@@ -142,7 +172,7 @@ std::string overview() {
 
 void run_command(std::span<const std::string> arguments, const Cluster& cluster, Console& console) {
   const std::string first = arguments.empty() ? "" : arguments[0];
-  if (first == "--version") return console.result(fmt::format("syncyte {}\n", version));
+  if (first == "--version") return console.result(version_text());
   if (first == "help" && arguments.size() > 1)
     return run_command(std::array{arguments[1], std::string("--help")}, cluster, console);
   if (first == "help" || asks_for_help(first)) return console.result(overview());

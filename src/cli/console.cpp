@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
+#include <nlohmann/json.hpp>
 
 #include "syncyte/core/text.hpp"
 
@@ -85,11 +86,26 @@ void Console::warn(std::string_view line) {
 }
 
 void Console::log(std::string_view line) {
-  if (terminal_columns_ == 0) say(line);
+  if (terminal_columns_ == 0 && style_ != ProgressStyle::json) say(line);
+}
+
+// An activity's first and last reports always go out, so that a reader sees it start and end.
+void Console::progress_as_json(const Progress& progress) {
+  if (progress.activity == activity_ && progress.done < progress.total && since_shown_.seconds() < 0.1)
+    return;
+  activity_ = progress.activity;
+  since_shown_.lap();
+  const nlohmann::ordered_json line{{"activity", progress.activity},
+                                    {"done", progress.done},
+                                    {"total", progress.total},
+                                    {"cells_per_second", progress.cells_per_second},
+                                    {"detail", progress.detail}};
+  result(line.dump() + '\n');
 }
 
 void Console::progress(const Progress& progress) {
   if (!speaks_ || quiet_) return;
+  if (style_ == ProgressStyle::json) return progress_as_json(progress);
   if (progress.activity != activity_ || progress.done < done_at_start_) {
     activity_ = progress.activity;
     done_at_start_ = progress.done;

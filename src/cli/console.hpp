@@ -1,11 +1,18 @@
 #pragma once
 
+#include <array>
+#include <cstdint>
 #include <string>
 
 #include "syncyte/core/reporter.hpp"
 #include "syncyte/core/stopwatch.hpp"
 
 namespace syncyte::cli {
+
+enum class ProgressStyle : std::uint8_t { automatic, json };
+constexpr auto names_of(ProgressStyle /*tag*/) {
+  return std::array{"auto", "json"};
+}
 
 // The voice of the first rank: a progress bar on a terminal, and plain lines in a log. News goes to standard
 // output, and warnings and errors to standard error.
@@ -19,6 +26,7 @@ class Console final : public Reporter {
 
   // Keeps warnings, errors and results, and drops the rest.
   void be_quiet() { quiet_ = true; }
+  void show_progress_as(ProgressStyle style) { style_ = style; }
   void result(std::string_view text);
   void error(std::string_view line);
   // From any thread.
@@ -31,9 +39,11 @@ class Console final : public Reporter {
 
  private:
   void clear_bar();
+  void progress_as_json(const Progress& progress);
 
   bool speaks_;
   bool quiet_ = false;
+  ProgressStyle style_ = ProgressStyle::automatic;
   int terminal_columns_;  // 0 in a log
   bool bar_shown_ = false;
   std::string activity_;

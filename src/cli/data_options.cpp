@@ -17,6 +17,7 @@ void add_input_options(OptionSet& set, DataOptions& data) {
                    if (!is_none(text) && data.genes_in != "rows" && data.genes_in != "columns")
                      refuse("{} is {}. Give rows or columns.", option, in_quotes(text));
                  });
+  set.offer({"rows", "columns"});
   set.add_key("gene-key", data.gene_key, "name the genes by this column of var, in each input that has it");
   set.add("obs", data.obs, "FILE",
           "more columns, matched by cell name: a table, or an earlier run's latent.h5ad");

@@ -142,6 +142,15 @@ std::vector<std::string> OptionSet::parse(std::span<const std::string> arguments
   return inputs;
 }
 
+std::vector<OptionDescription> OptionSet::describe() const {
+  std::vector<OptionDescription> all(options_.size());
+  std::ranges::transform(options_, all.begin(), [](const Option& option) {
+    return OptionDescription{option.name, option.kind == Kind::flag ? "" : option.value_name, option.help,
+                             option.choices};
+  });
+  return all;
+}
+
 std::string OptionSet::help() const {
   constexpr unsigned line_length = 100;
   constexpr unsigned help_length = 62;

@@ -8,6 +8,13 @@
 
 namespace syncyte::cli {
 
+struct OptionDescription {
+  std::string name;
+  std::string value_name;  // empty for a flag
+  std::string help;
+  std::vector<std::string> choices;
+};
+
 // One command's options, each tied to the variable that it sets. Names take dashes or underscores.
 class OptionSet {
  public:
@@ -22,9 +29,11 @@ class OptionSet {
   template <class T>
   void add(std::string name, T& target, std::string value_name, std::string help) {
     Kind kind = Kind::single;
+    std::vector<std::string> choices;
     if constexpr (NamedEnum<T>) {
       kind = Kind::choice;
-      help += fmt::format(": {} (default {})", list_names(choices_of<T>()), name_of(target));
+      choices = choices_of<T>();
+      help += fmt::format(": {} (default {})", list_names(choices), name_of(target));
     } else if constexpr (std::is_same_v<T, bool>) {
       kind = Kind::flag;
       if (target) help += " (default true)";
@@ -35,7 +44,8 @@ class OptionSet {
     }
     options_.push_back(
         {std::move(name), kind, std::move(value_name), std::move(help), heading_,
-         [&target](std::string_view option, std::string_view text) { cli::parse(option, text, target); }});
+         [&target](std::string_view option, std::string_view text) { cli::parse(option, text, target); },
+         std::move(choices)});
   }
 
   // A column, or several: they may be separated by commas, or the option repeated.
@@ -49,11 +59,15 @@ class OptionSet {
         {std::move(name), Kind::custom, std::move(value_name), std::move(help), heading_, std::move(set)});
   }
 
+  // The values that a shell offers for the last option, where its type does not give them.
+  void offer(std::vector<std::string> choices) { options_.back().choices = std::move(choices); }
+
   // Sets the variables, in the order in which they were added, from the arguments and from any --config file,
   // whose settings give way to the arguments. Returns the inputs: the arguments that are not options.
   std::vector<std::string> parse(std::span<const std::string> arguments) const;
 
   std::string help() const;
+  std::vector<OptionDescription> describe() const;
 
  private:
   enum class Kind : std::uint8_t { single, choice, flag, list, custom };
@@ -64,6 +78,7 @@ class OptionSet {
     std::string help;
     std::string heading;
     Setter set;
+    std::vector<std::string> choices;
   };
   struct Given {
     std::string origin;  // for messages: "--lr", or "run.cfg, line 3: lr"

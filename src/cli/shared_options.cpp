@@ -52,6 +52,7 @@ void add_model_options(OptionSet& set, ModelOptions& model) {
                    model.encode_covariates = true;
                    model.deeply_inject_covariates = false;
                  });
+  set.offer(choices_of<Preset>());
   set.add("n-hidden", model.n_hidden, "N", "units in each hidden layer");
   set.add("n-latent", model.n_latent, "N", "dimensions of the latent space");
   set.add("n-layers", model.n_layers, "N", "hidden layers in encoder and in decoder");
@@ -114,8 +115,10 @@ void add_engine_options(OptionSet& set, RunOptions& running) {
   set.add("engine", running.engine, "NAME", "what computes the model");
   set.add("device", running.device, "NAME",
           "auto, cpu, cuda, or the GPUs that a node's ranks take in turn, such as 2,3");
+  set.offer({"auto", "cpu", "cuda"});
   set.add("precision", running.precision, "NAME", "of the matrix products on a GPU");
   set.add("simd", running.simd, "NAME", "hold the kernels to one instruction set, such as avx2");
+  set.offer({"avx512", "avx2", "sse4", "sse2"});
   set.add("placement", running.placement, "NAME", "what each node holds");
 }
 

@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <cmath>
+#include <nlohmann/json.hpp>
 #include <ranges>
 
 namespace syncyte::cli {
@@ -18,6 +19,10 @@ bool is_none(std::string_view text) {
 }
 
 std::vector<std::string> split_list(std::string_view text) {
+  const auto json = nlohmann::json::parse(text, nullptr, false);
+  if (json.is_array() &&
+      std::all_of(json.begin(), json.end(), [](const auto& item) { return item.is_string(); }))
+    return json.get<std::vector<std::string>>();
   text = trim(text);
   if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
   std::vector<std::string> items;

@@ -14,7 +14,8 @@ namespace syncyte::cli {
 std::optional<bool> as_boolean(std::string_view text);
 // Python's None, as a script would have it.
 bool is_none(std::string_view text);
-// Comma-separated, and perhaps written as a Python list.
+// Comma-separated, and perhaps written as a Python list. The texts of a JSON list are kept as they are,
+// commas and all.
 std::vector<std::string> split_list(std::string_view text);
 // A size such as 512M, 4G or 1.5GiB. As in Slurm, every unit is a power of 1,024.
 Index parse_bytes(std::string_view option, std::string_view text);

@@ -35,6 +35,12 @@ TEST(Options, TakeEverySpelling) {
   EXPECT_EQ(request.training.max_steps, 1000);
 }
 
+TEST(Options, KeepTheTextsOfAJsonList) {
+  EXPECT_THAT(
+      parse({R"(--categorical-covariate-keys=["a, b", " 'c' ", "\u03b2"])"}).data.categorical_covariate_keys,
+      testing::ElementsAre("a, b", " 'c' ", "\u03b2"));
+}
+
 TEST(Options, OverrideAPresetInAnyOrder) {
   const ModelOptions model = parse({"--use-layer-norm", "encoder", "--preset", "reference"}).model;
   EXPECT_EQ(model.use_layer_norm, Stacks::encoder);

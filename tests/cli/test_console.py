@@ -1,9 +1,11 @@
 """What the program shows."""
 
 import contextlib
+import json
 import os
 import pty
 import re
+from pathlib import Path
 
 import pytest
 
@@ -45,3 +47,22 @@ def test_help_has_examples_and_the_manual_has_every_option(name):
 
 def test_an_unknown_command():
     assert 'Did you mean "train"' in program.refusal("trian", ranks=2)
+
+
+def test_progress_as_json_counts_the_steps(small, tmp_path):
+    run = program.train(small, tmp_path / "run", max_steps=7, progress="json", ranks=2)
+    events = [json.loads(line) for line in run.stdout.splitlines() if line.startswith("{")]
+    training = [event for event in events if event["activity"] == "Training"]
+    assert (training[0]["done"], training[-1]["done"]) == (1, 7)
+    assert {event["total"] for event in training} == {7}
+    assert set(training[0]) == {"activity", "done", "total", "cells_per_second", "detail"}
+
+
+def test_the_version_agrees_with_a_runs_record(small, tmp_path):
+    versions = program.train(small, tmp_path / "run", max_steps=1).facts["versions"]
+    lines = program.run("--version", ranks=2).stdout.splitlines()
+    assert lines[0] == f"syncyte {versions['syncyte']}"
+    assert lines[1].startswith("Engines: cpu, torch")
+    assert lines[2:4] == [f"MPI: {versions['mpi']}", f"HDF5: {versions['hdf5']}"]
+    flags = Path("/proc/cpuinfo").read_text().split()
+    assert lines[4].split()[1] == ("avx512" if "avx512vl" in flags else "avx2" if "avx2" in flags else "sse4")
