@@ -24,9 +24,11 @@ TorchEngineFactory* torch_engine_factory() {
 void* load_module(const std::string& name, const char* symbol, std::string_view cure) {
   const auto path = std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib" /
                     fmt::format("libsyncyte_{}.so", name);
-  if (!std::filesystem::exists(path))
+  // A user's program that links the library has the modules on its run path.
+  const bool is_beside = std::filesystem::exists(path);
+  void* const handle = dlopen((is_beside ? path : path.filename()).c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (handle == nullptr && !is_beside)
     refuse("This build has no {} engine: {} is missing. {}", name, path.string(), cure);
-  void* const handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   void* const address = handle == nullptr ? nullptr : dlsym(handle, symbol);
   if (address == nullptr) refuse("The {} engine cannot be loaded: {}. {}", name, dlerror(), cure);
   return address;

@@ -72,10 +72,10 @@ def test_the_library_example_trains_what_the_program_does(prefix, small, tmp_pat
     )
     call(CMAKE, "--build", tmp_path)
     example = [prefix / "bin/mpirun", "-np", 2, tmp_path / "train_atlas", small, "batch"]
-    said = call(*example, tmp_path / "theirs", "cpu", env=bare_environment(tmp_path))
+    said = call(*example, tmp_path / "theirs", "torch", env=bare_environment(tmp_path))
     assert said.count("Loaded") == 1
     theirs = program.Run(tmp_path / "theirs")
-    assert (theirs.facts["engine"], theirs.facts["ranks"]) == ("cpu", 2)
+    assert (theirs.facts["engine"], theirs.facts["ranks"]) == ("torch", 2)
     ours = program.train(
         small, tmp_path / "ours", batch_key="batch", n_latent=8, max_epochs=3, blocks_per_step=2
     )
