@@ -1,0 +1,83 @@
+"""Opens a run in scvi-tools, on data that is made to fit it."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import anndata
+import h5py
+import pandas as pd
+
+from ._counts import choose_counts, in_memory, storable_column, take_genes
+from .errors import InputError, SyncyteWarning
+
+
+def _gene_places(names: "pd.Index[str]", genes: list[str]) -> list[int]:
+    """Where the data has each of the model's genes, or -1."""
+    shared = [place for place, is_shared in enumerate(names.isin(genes)) if is_shared]
+    if list(names[shared]) == genes:
+        return shared
+    if not shared:
+        raise InputError(
+            f"The AnnData has none of the model's genes, such as {genes[0]}. Give it those names."
+        )
+    if not names[shared].is_unique:
+        raise InputError(
+            "The AnnData has some of the model's genes twice. Call var_names_make_unique() first."
+        )
+    place_of = dict(zip(names[shared], shared, strict=True))
+    if n_missing := sum(gene not in place_of for gene in genes):
+        message = f"The AnnData lacks {n_missing} of the model's {len(genes)} genes, which count as zero."
+        warnings.warn(message, SyncyteWarning, stacklevel=4)
+    return [place_of.get(gene, -1) for gene in genes]
+
+
+def _column(key: str, obs: pd.DataFrame, trained: pd.DataFrame) -> "pd.Series[Any]":
+    """A column that the model needs. One that the run itself made comes from the run's cells."""
+    if key in obs:
+        return storable_column(obs[key])
+    if key in trained and trained.index.equals(obs.index):
+        return trained[key]
+    if key in trained and trained.index.is_unique and obs.index.isin(trained.index).all():
+        return trained[key].loc[obs.index]
+    raise InputError(f'obs has no column "{key}", which the model needs. Add it.')
+
+
+def load_in_scvi(
+    folder: Path, options: dict[str, Any], trained: pd.DataFrame, adata: anndata.AnnData, how: dict[str, Any]
+) -> Any:
+    try:
+        import scvi
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            "to_scvi needs scvi-tools. Install it with: pip install scvi-tools"
+        ) from error
+
+    with h5py.File(folder / "model.h5", locking=False) as file:
+        data = file["data"]
+        genes = list(data["genes"].asstr()[:])
+        layer, unlabeled_code = data.attrs["layer"], data.attrs.get("unlabeled_code", -1)
+        labels = data["categories/1"]
+        labels_key, labels = labels.attrs["key"], (labels.asstr() if labels.dtype.kind in "OS" else labels)[:]
+        keys = [column.attrs["key"] for column in data["categories"].values()]
+        keys += [*data.attrs["continuous_keys"], data.attrs["size_factor_key"]]
+
+    use_raw = options["use_raw"] and adata.raw is not None
+    matrix, var = choose_counts(adata, layer if layer in adata.layers else None, use_raw)
+    gene_keys = [key for key in (options["gene_key"] or "").split(",") if key in var]
+    names = pd.Index(var[gene_keys[0]] if gene_keys else var.index).astype(str)
+
+    obs = in_memory(adata.obs).copy()
+    if unlabeled_code >= 0:
+        given = storable_column(obs[labels_key]) if labels_key in obs else [None] * len(obs)
+        codes = pd.Index(labels.astype(str)).get_indexer(pd.Index([str(label) for label in given]))
+        codes[codes < 0] = unlabeled_code
+        obs[labels_key] = pd.Categorical(labels[codes], categories=labels)
+    for key in filter(None, keys):
+        obs[key] = _column(key, obs, trained).array
+
+    counts = take_genes(matrix, _gene_places(names, genes))
+    fitted = anndata.AnnData(
+        counts, obs=obs, var=pd.DataFrame(index=genes), layers={layer: counts} if layer else None
+    )
+    return (scvi.model.SCANVI if unlabeled_code >= 0 else scvi.model.SCVI).load(str(folder), fitted, **how)

@@ -1,0 +1,88 @@
+"""What the commands give back. Files are read when they are first asked for."""
+
+import functools
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+import anndata
+import numpy as np
+import numpy.typing as npt
+import pandas as pd
+
+from ._counts import in_memory
+from ._options import PathLike, path_word
+from ._scvi import load_in_scvi
+from .errors import InputError
+
+
+class Embedding:
+    """The h5ad file that `embed` wrote."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path_word(path))
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({str(self.path)!r})"
+
+    @property
+    def _cells_file(self) -> Path:
+        return self.path
+
+    @functools.cached_property
+    def adata(self) -> anndata.AnnData:
+        """The chosen cells in the order of the input: their obs, the model's genes, and obsm."""
+        return anndata.read_h5ad(self._cells_file)
+
+    @property
+    def obs(self) -> pd.DataFrame:
+        """The cells' columns. A scANVI model adds `predicted_label` and `confidence`."""
+        return in_memory(self.adata.obs)
+
+    @property
+    def latent(self) -> npt.NDArray[np.float32]:
+        """The latent means, [cells, n_latent], as from scvi-tools' `get_latent_representation`."""
+        for key in ("X_scANVI", "X_scVI"):
+            if key in self.adata.obsm:
+                return np.asarray(self.adata.obsm[key])
+        raise InputError("The means of groups have no latent. They are in .adata.X; or leave out groupby.")
+
+
+class Run(Embedding):
+    """The folder that `train`, `annotate` or `map` wrote, here or in a shell. It serves as a model."""
+
+    def __init__(self, path: PathLike) -> None:
+        super().__init__(path)
+        if not (self.path / "run.json").is_file():
+            raise InputError(f"{self.path} has no run.json. Give the folder of a finished run.")
+
+    @property
+    def _cells_file(self) -> Path:
+        return self.path / "latent.h5ad"
+
+    @functools.cached_property
+    def history(self) -> pd.DataFrame:
+        """A row for each epoch, with the losses under scvi-tools' names."""
+        return pd.read_csv(self.path / "history.csv", index_col="epoch")
+
+    @functools.cached_property
+    def summary(self) -> dict[str, Any]:
+        """The run's options, sizes, times and versions, from run.json."""
+        return dict(json.loads((self.path / "run.json").read_text(encoding="utf-8")))
+
+    def save(self, path: PathLike) -> "Run":
+        """Copies the run to a new folder. One made without `out` lasts only as long as this object."""
+        if Path(path_word(path)).exists():
+            raise InputError(f"{path_word(path)} is already there. Give a new folder.")
+        return Run(shutil.copytree(self.path, path_word(path)))
+
+    def to_scvi(self, adata: anndata.AnnData, **load_options: Any) -> Any:
+        """The model as a `scvi.model.SCVI` or `SCANVI`, on a copy of `adata`'s counts at the model's genes.
+
+        Keywords, such as `accelerator`, go to scvi-tools' `load`.
+        """
+        return load_in_scvi(self.path, self.summary["options"], self.obs, adata, load_options)
