@@ -22,7 +22,8 @@ void listen_for_stop_signal() {
 
 StopOnInterrupt::StopOnInterrupt() {
   note_from_now_on(SIGINT, SA_RESETHAND, &interrupt_);
-  note_from_now_on(SIGTERM, SA_RESETHAND, &terminate_);
+  // Slurm may send this twice, and follows it with SIGKILL anyway.
+  note_from_now_on(SIGTERM, 0, &terminate_);
 }
 
 StopOnInterrupt::~StopOnInterrupt() {

@@ -10,7 +10,7 @@ namespace syncyte {
 // From now on SIGUSR1 is noted, and does not end the process.
 void listen_for_stop_signal();
 
-// Within its scope, so are the first SIGINT and the first SIGTERM.
+// Within its scope, so are SIGTERM and the first SIGINT.
 class StopOnInterrupt {
  public:
   StopOnInterrupt();
