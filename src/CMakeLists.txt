@@ -94,4 +94,6 @@ if(MPIEXEC_EXECUTABLE)
   endforeach()
 endif()
 
+configure_file(../jobs/launch "${PROJECT_BINARY_DIR}/bin/syncyte-launch" COPYONLY)
+
 include(install.cmake)

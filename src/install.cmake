@@ -9,6 +9,7 @@ if(SKBUILD)
 endif()
 
 install(TARGETS syncyte DESTINATION "${root}bin" COMPONENT program)
+install(PROGRAMS "${PROJECT_BINARY_DIR}/bin/syncyte-launch" DESTINATION "${root}bin" COMPONENT program)
 foreach(module IN ITEMS syncyte_torch syncyte_cuda)
   if(TARGET ${module})
     install(TARGETS ${module} DESTINATION "${root}lib" COMPONENT program)

@@ -32,7 +32,8 @@ bool parse_command(const Invocation& call, OptionSet& set, std::vector<std::stri
     const std::vector<std::string> words = set.parse(call.arguments);
     const std::string usage = fmt::format("Usage: syncyte {} {}", command.name, command.usage);
     if (inputs == nullptr && !words.empty()) refuse("{} is not an option. {}", in_quotes(words[0]), usage);
-    if (inputs != nullptr && words.empty()) refuse("No input file is given. {}", usage);
+    if (inputs != nullptr && words.empty() && !command.usage.starts_with("[DATA"))
+      refuse("No input file is given. {}", usage);
     if (out != nullptr && out->empty()) refuse("--out is missing. {}", usage);
     if (inputs != nullptr) *inputs = words;
   });

@@ -6,6 +6,7 @@
 #include "shared_options.hpp"
 
 #include "completion.hpp"
+#include "doctor_command.hpp"
 #include "syncyte/parallel/agreement.hpp"
 #include "syncyte/workflows/genes.hpp"
 #include "syncyte/workflows/inspect.hpp"
@@ -153,6 +154,7 @@ constexpr std::array commands{
 std::vector<Command> all_commands() {
   std::vector<Command> all(commands.begin(), commands.end());
   all.insert(all.begin() + 1, model_commands().begin(), model_commands().end());
+  all.push_back(doctor_command());
   return all;
 }
 

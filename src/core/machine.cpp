@@ -3,9 +3,13 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 #include <fstream>
 #include <limits>
+#include <sstream>
+#include <thread>
 #include <utility>
 
 #include "syncyte/core/text.hpp"
@@ -71,6 +75,47 @@ std::vector<int> allowed_cpus() {
   return cpus;
 }
 
+std::vector<int> permitted_cpus() {
+  std::vector<int> cpus;
+  // The kernel narrows a mask to what is permitted, and each thread has its own.
+  std::thread([&] {
+    std::array<cpu_set_t, 8> mask{};
+    for (std::size_t cpu = 0; cpu < 8 * sizeof(mask); ++cpu) CPU_SET_S(cpu, sizeof(mask), mask.data());
+    sched_setaffinity(0, sizeof(mask), mask.data());
+    cpus = allowed_cpus();
+  }).join();
+  return cpus;
+}
+
+double cpu_limit() {
+  return std::min(group_limits().cpus.value_or(INFINITY),
+                  positive_variable("SLURM_CPUS_ON_NODE").value_or(INFINITY));
+}
+
+CpuTicks cpu_ticks(std::span<const int> cpus, const fs::path& root) {
+  CpuTicks ticks;
+  std::ifstream in(root / "proc/stat");
+  for (std::string line; std::getline(in, line) && line.starts_with("cpu");) {
+    std::istringstream fields(line.substr(3));
+    int cpu = 0;
+    if (line[3] == ' ' || !(fields >> cpu) || !std::ranges::binary_search(cpus, cpu)) continue;
+    // User, nice, system, idle, waiting for a disk, interrupts of two kinds, and taken by the hypervisor.
+    for (int column = 0; column < 8; ++column) {
+      double value = 0;
+      fields >> value;
+      ticks.all += value;
+      if (column != 3 && column != 4) ticks.busy += value;
+    }
+  }
+  return ticks;
+}
+
+std::optional<double> positive_variable(const char* name) {
+  const char* const text = std::getenv(name);
+  const double value = text == nullptr ? 0 : parse_number(text).value_or(0);
+  return value > 0 && value < 1e12 ? std::optional(value) : std::nullopt;
+}
+
 GroupLimits group_limits(const fs::path& root) {
   GroupLimits limits;
   std::ifstream in(root / "proc/self/cgroup");
@@ -90,6 +135,13 @@ GroupLimits group_limits(const fs::path& root) {
 Index available_memory_bytes() {
   Index bytes = kibibytes_after("/proc/meminfo", "MemAvailable:");
   if (bytes == 0) bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  // A Slurm without cgroups does not enforce its allocation until it kills the job.
+  const double megabytes = positive_variable("SLURM_MEM_PER_NODE")
+                               .value_or(positive_variable("SLURM_MEM_PER_CPU").value_or(0) *
+                                         positive_variable("SLURM_CPUS_ON_NODE").value_or(0));
+  if (megabytes > 0)
+    bytes = std::clamp<Index>(
+        std::llround(std::min(megabytes, 1e12) * (1 << 20)) - memory_use().resident_bytes, 0, bytes);
   return std::min(bytes, group_limits().free_bytes.value_or(bytes));
 }
 

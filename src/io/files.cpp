@@ -161,6 +161,11 @@ std::uint32_t BinaryFile::checksum(Range bytes) const {
   return result;
 }
 
+void BinaryFile::leave_cache() const {
+  if (fsync(descriptor_) != 0) report("written", errno);
+  posix_fadvise(descriptor_, 0, 0, POSIX_FADV_DONTNEED);
+}
+
 void BinaryFile::will_read(Range bytes) const {
   posix_fadvise(descriptor_, bytes.begin, bytes.size(), POSIX_FADV_WILLNEED);
 }

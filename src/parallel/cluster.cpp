@@ -15,7 +15,7 @@ Cluster::Cluster(Communicator ranks)
   for (int rank = 0; rank < world.size(); ++rank) ranks_of_node[node_of_rank[rank]].push_back(rank);
 }
 
-int Cluster::share_of_cpus() const {
+double Cluster::fair_cpus() const {
   const std::vector<int> cpus = allowed_cpus();
   std::vector<Index> ranks_on_cpu(node.combine<Index>(cpus.back() + 1, Combine::max));
   for (const int cpu : cpus) ranks_on_cpu[cpu] = 1;
@@ -23,7 +23,11 @@ int Cluster::share_of_cpus() const {
 
   double share = 0;
   for (const int cpu : cpus) share += 1 / static_cast<double>(ranks_on_cpu[cpu]);
-  if (const auto quota = group_limits().cpus) share = std::min(share, *quota / node.size());
+  return std::min(share, cpu_limit() / node.size());
+}
+
+int Cluster::share_of_cpus() const {
+  const double share = std::min(fair_cpus(), positive_variable("SYNCYTE_THREADS").value_or(INFINITY));
   return std::max(1, static_cast<int>(std::floor(share + 1e-6)));
 }
 

@@ -17,6 +17,11 @@ bool has_gpu_driver() {
   return dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL) != nullptr;
 }
 
+GpuModule* load_gpu_module() {
+  return reinterpret_cast<decltype(&syncyte_gpu_module)>(
+      load_module("cuda", "syncyte_gpu_module", "Run jobs/setup.sh cuda."))();
+}
+
 // The GPUs that --device names: "1", "cuda:1" or "0,2". None means any.
 std::vector<int> listed_gpus(const std::string& device) {
   std::vector<int> ordinals;
@@ -33,6 +38,14 @@ std::vector<int> listed_gpus(const std::string& device) {
 }
 
 }  // namespace
+
+int count_gpus() {
+  try {
+    return has_gpu_driver() ? load_gpu_module()->count_gpus() : 0;
+  } catch (const InputError&) {
+    return 0;
+  }
+}
 
 Compute::Compute(const RunOptions& options, const ModelOptions& model, bool has_size_factor,
                  const Cluster& cluster, Reporter& reporter)
@@ -83,8 +96,7 @@ void Compute::find_gpu(const RunOptions& options) {
         refuse(
             "{} has no NVIDIA driver (libcuda.so.1). In a container, give Apptainer --nv or Docker --gpus.",
             host_name());
-      module_ = reinterpret_cast<decltype(&syncyte_gpu_module)>(
-          load_module("cuda", "syncyte_gpu_module", "Run jobs/setup.sh cuda."))();
+      module_ = load_gpu_module();
       const int count = module_->count_gpus();
       const int local_rank = cluster_.node.rank();
       ordinal = ordinals.empty() ? local_rank % count : ordinals[local_rank % ordinals.size()];
@@ -99,7 +111,8 @@ void Compute::find_gpu(const RunOptions& options) {
           fmt::format("No GPU can be used: {} To use the CPUs, leave out --engine and --device.",
                       error.what()),
           error.is_input_error());
-    reporter_.say(fmt::format("Using the CPUs, because no GPU can be used: {}", error.what()));
+    why_no_gpu_ = error.what();
+    reporter_.say("Using the CPUs, because no GPU can be used: " + why_no_gpu_);
     gpu_.reset();
     return;
   }
@@ -143,15 +156,29 @@ GpuOptions Compute::gpu_options() const {
   return options;
 }
 
+GpuPeers Compute::peers() const {
+  const Communicator& world = cluster_.world;
+  return {world.rank(),
+          world.size(),
+          use_nccl_,
+          stall_seconds(),
+          [&world](Bytes& bytes) { world.broadcast(bytes); },
+          [&world](std::span<float> values) { world.combine_each(values, Combine::sum); }};
+}
+
+std::optional<double> Compute::time_nccl(Index n) const {
+  if (!gpu_ || !use_nccl_) return std::nullopt;
+  const BoundedPhase phase("a trial of NCCL");
+  return cluster_.world.combine(module_->time_sum(peers(), n), Combine::max);
+}
+
 std::unique_ptr<Learner> Compute::start_learner(const LearnerSetup& setup) const {
   if (!gpu_) return make_host_learner(engine_, setup, cluster_);
   const Communicator& world = cluster_.world;
   std::unique_ptr<GpuLearner> learner;
   agree(world, [&] { learner = module_->make_learner(setup, gpu_options()); });
   const BoundedPhase phase("the start of NCCL and the CUDA graphs");
-  learner->connect({world.rank(), world.size(), use_nccl_, stall_seconds(),
-                    [&world](Bytes& bytes) { world.broadcast(bytes); },
-                    [&world](std::span<float> values) { world.combine_each(values, Combine::sum); }});
+  learner->connect(peers());
   return learner;
 }
 

@@ -7,6 +7,9 @@
 
 namespace syncyte {
 
+// Those that this process sees and this build can use. It starts nothing on them.
+int count_gpus();
+
 // What computes a run's model, and where: the engine, and each rank's GPU if the run has them. Every call
 // but the accessors is collective over the world.
 class Compute {
@@ -21,6 +24,12 @@ class Compute {
   std::string gpu_versions() const { return gpu_ ? module_->versions() : ""; }
   // "cuda engine on NVIDIA L4"
   std::string describe() const;
+  // Empty unless a driver was found, and the run fell back to the CPUs.
+  const std::string& why_no_gpu() const { return why_no_gpu_; }
+  bool shares_gpu() const { return ranks_on_gpu_ > 1; }
+
+  // The seconds for a sum of `n` floats, if the run would use NCCL.
+  std::optional<double> time_nccl(Index n) const;
 
   // The cuda engine must first pass a check against the cpu engine, on a step of the sampler's from `start`.
   // If it does not, the run says so and uses the torch engine from then on.
@@ -33,6 +42,7 @@ class Compute {
   void settle_torch_device();
   void fall_back(const std::string& fault);
   GpuOptions gpu_options() const;
+  GpuPeers peers() const;
   std::unique_ptr<Learner> start_learner(const LearnerSetup& setup) const;
 
   const Cluster& cluster_;
@@ -41,6 +51,7 @@ class Compute {
   Precision precision_ = Precision::fp32;
   GpuModule* module_ = nullptr;
   std::optional<GpuInfo> gpu_;
+  std::string why_no_gpu_;
   int ranks_on_gpu_ = 1;
   bool use_nccl_ = false;
   bool is_checked_ = false;

@@ -18,6 +18,16 @@ TEST(GroupLimits, TheTightestAncestorCountsInVersion2) {
   EXPECT_EQ(group_limits(root.path()).cpus, 2.5);
 }
 
+TEST(CpuTicks, AreThoseOfTheGivenCpus) {
+  const TemporaryFolder root;
+  root.write("proc/stat",
+             "cpu  2 9 9 9 9 9 9 9 0 0\ncpu0 1 2 4 100 200 8 16 32 1 1\ncpu1 5 5 5 5 5 5 5 5 0 0\n"
+             "cpu2 7 0 0 30 0 0 0 0 0 0\nintr 2 3\n");
+  const CpuTicks ticks = cpu_ticks(std::array{0, 2}, root.path());
+  EXPECT_EQ(ticks.busy, 70);
+  EXPECT_EQ(ticks.all, 400);
+}
+
 TEST(GroupLimits, AreReadInVersion1) {
   const TemporaryFolder root;
   root.write("proc/self/cgroup", "4:memory:/slurm\n3:cpu,cpuacct:/\n");

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,20 @@ namespace syncyte {
 
 // The CPUs in this process's mask.
 std::vector<int> allowed_cpus();
+// Those that it could take, were it not bound: all, or its cgroup's.
+std::vector<int> permitted_cpus();
+// How many CPUs' time the job has on this node, by its cgroups and its Slurm allocation; else infinity.
+double cpu_limit();
+
+// Clock ticks since the machine started, of any process, summed over some CPUs.
+struct CpuTicks {
+  double busy = 0;
+  double all = 0;
+};
+CpuTicks cpu_ticks(std::span<const int> cpus, const std::filesystem::path& root = "/");
+
+// The environment variable, if it is a number above 0.
+std::optional<double> positive_variable(const char* name);
 
 // The tightest limits of this process's control groups (version 1 or 2) and their ancestors.
 struct GroupLimits {

@@ -61,6 +61,8 @@ class BinaryFile {
   std::uint32_t checksum(Range bytes) const;
   // Asks the system to start fetching these bytes.
   void will_read(Range bytes) const;
+  // Waits until what was written is on the disk, from which it will then be read.
+  void leave_cache() const;
 
  private:
   BinaryFile(int descriptor, std::string name, bool is_input);

@@ -34,7 +34,9 @@ struct Cluster {
 
   int n_nodes() const { return static_cast<int>(ranks_of_node.size()); }
 
-  // Collective. This rank's fair share of the CPUs that it may run on, within any quota of the node.
+  // Collective. This rank's fair share of the CPUs that it may run on, within any limit of the node.
+  double fair_cpus() const;
+  // The same in whole CPUs, at least one, and at most the variable SYNCYTE_THREADS.
   int share_of_cpus() const;
 };
 

@@ -45,6 +45,9 @@ class GpuModule {
   virtual std::unique_ptr<Engine> make_engine(const EngineSetup& setup, Index max_blocks,
                                               const GpuOptions& options) = 0;
   virtual std::unique_ptr<GpuLearner> make_learner(const LearnerSetup& setup, const GpuOptions& options) = 0;
+
+  // Collective over the world. The seconds that NCCL takes to sum `n` floats. Throws if the sum is wrong.
+  virtual double time_sum(const GpuPeers& peers, Index n) = 0;
 };
 
 }  // namespace syncyte

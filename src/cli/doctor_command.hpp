@@ -1,0 +1,9 @@
+#pragma once
+
+#include "command.hpp"
+
+namespace syncyte::cli {
+
+const Command& doctor_command();
+
+}  // namespace syncyte::cli

@@ -1,0 +1,101 @@
+
+
+#include <cmath>
+
+#include "doctor_facts.hpp"
+
+#include "syncyte/core/stopwatch.hpp"
+#include "syncyte/core/text.hpp"
+#include "syncyte/io/data_file.hpp"
+#include "syncyte/io/files.hpp"
+#include "syncyte/parallel/agreement.hpp"
+
+namespace syncyte {
+namespace {
+
+constexpr Index trial_piece_bytes = 4 << 20;
+constexpr Index trial_file_bytes = 64 << 20;
+
+double time_reading(const BinaryFile& file, Range bytes) {
+  Bytes piece(trial_piece_bytes);
+  const Stopwatch watch;
+  for (Index i = 0; i < bytes.pieces(trial_piece_bytes); ++i) {
+    const Range part = bytes.piece(i, trial_piece_bytes);
+    file.read(part.begin, std::span(piece).first(part.size()));
+  }
+  return static_cast<double>(bytes.size()) / watch.seconds();
+}
+
+void time_folder(DiskFacts& disk) {
+  require_writable_directory(disk.path, disk.option);
+  disk.free_bytes = static_cast<Index>(std::filesystem::space(disk.path).available);
+  const Range bytes{0, std::clamp<Index>(disk.free_bytes / 4, 1, trial_file_bytes)};
+  // Noise, which a file system cannot compress.
+  std::vector<std::uint64_t> noise(trial_piece_bytes / sizeof(std::uint64_t));
+  std::ranges::generate(noise, [state = std::uint64_t{1}]() mutable {
+    return state = state * 6364136223846793005U + 1442695040888963407U;
+  });
+  const BinaryFile file = BinaryFile::temporary(disk.path);
+  const Stopwatch watch;
+  for (Index i = 0; i < bytes.pieces(trial_piece_bytes); ++i) {
+    const Range part = bytes.piece(i, trial_piece_bytes);
+    file.write(part.begin, bytes_of(std::span(noise)).first(part.size()));
+  }
+  file.leave_cache();
+  disk.write_bytes_per_second = static_cast<double>(bytes.size()) / watch.seconds();
+  disk.read_bytes_per_second = time_reading(file, bytes);
+}
+
+// Each node reads a part of its own, as in a run.
+void time_input(DiskFacts& disk, const Cluster& cluster) {
+  // A folder, a list or an address has no one file to time; syncyte inspect tries those.
+  if (std::filesystem::is_directory(disk.path) || disk.path.starts_with('@') || is_remote(disk.path)) return;
+  require_readable_file(disk.path);
+  const BinaryFile file = BinaryFile::open(disk.path);
+  Range bytes = Range{0, file.size()}.part(cluster.node_index, cluster.n_nodes());
+  bytes.end = std::min(bytes.end, bytes.begin + trial_file_bytes);
+  // A small file's time is all in its first byte.
+  if (bytes.size() >= trial_piece_bytes) disk.read_bytes_per_second = time_reading(file, bytes);
+}
+
+bool all_ranks_see(const std::filesystem::path& folder, const Communicator& world) {
+  const std::filesystem::path mark = folder / world.broadcast(unique_name(".syncyte-doctor"));
+  std::optional<Janitor> janitor;
+  on_first_rank(world, [&] { write_text_file(janitor.emplace(mark).path(), ""); });
+  return world.all(std::filesystem::exists(mark));
+}
+
+std::filesystem::path nearest_existing(const std::filesystem::path& path) {
+  std::filesystem::path folder = std::filesystem::absolute(path).lexically_normal();
+  for (std::error_code ignored; folder.has_relative_path() && !std::filesystem::exists(folder, ignored);)
+    folder = folder.parent_path();
+  return folder;
+}
+
+}  // namespace
+
+std::vector<DiskFacts> measure_disks(const DoctorRequest& request, const Cluster& cluster) {
+  const Communicator& world = cluster.world;
+  std::vector<DiskFacts> disks{{"--out", world.broadcast(nearest_existing(request.out).string())}};
+  if (!request.running.scratch.empty()) disks.push_back({"--scratch", request.running.scratch});
+  for (const std::string& input : request.inputs) disks.push_back({"", input});
+
+  const bool measures = cluster.node.is_first();
+  const auto least = [&](double value) { return world.combine(measures ? value : INFINITY, Combine::min); };
+  for (DiskFacts& disk : disks) {
+    try {
+      agree(world, [&] {
+        if (measures) disk.option.empty() ? time_input(disk, cluster) : time_folder(disk);
+      });
+      if (!disk.option.empty()) disk.is_seen_by_all = all_ranks_see(disk.path, world);
+    } catch (const AgreedError& error) {
+      disk.fault = error.what();
+    }
+    disk.read_bytes_per_second = least(disk.read_bytes_per_second);
+    disk.write_bytes_per_second = least(disk.write_bytes_per_second);
+    disk.free_bytes = static_cast<Index>(least(static_cast<double>(disk.free_bytes)));
+  }
+  return disks;
+}
+
+}  // namespace syncyte

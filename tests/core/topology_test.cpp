@@ -1,0 +1,61 @@
+#include "syncyte/core/topology.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <numeric>
+#include <random>
+
+#include "support/checks.hpp"
+
+namespace syncyte::test {
+namespace {
+
+// As Linux numbers them: every core's first thread, and then their second.
+std::vector<CpuPlace> node_of(int cores, int in_cache, int in_numa_node, int threads_on_core = 2) {
+  std::vector<CpuPlace> places;
+  for (int cpu = 0; cpu < cores * threads_on_core; ++cpu)
+    places.push_back({cpu % cores, cpu % cores / in_cache, cpu % cores / in_numa_node});
+  return places;
+}
+
+TEST(Topology, IsReadFromSysfs) {
+  const TemporaryFolder root;
+  for (int cpu = 0; cpu < 8; ++cpu) {
+    const std::string folder = fmt::format("sys/devices/system/cpu/cpu{}/", cpu);
+    const int socket = cpu % 4 / 2;
+    root.write(folder + "topology/thread_siblings_list", fmt::format("{},{}\n", cpu % 4, cpu % 4 + 4));
+    root.write(folder + "cache/index3/shared_cpu_list", socket == 0 ? "0-1,4-5\n" : "2-3,6-7\n");
+    root.write(fmt::format("{}node{}/cpulist", folder, socket), "");
+  }
+  std::vector<int> cpus(8);
+  std::iota(cpus.begin(), cpus.end(), 0);
+  EXPECT_EQ(plan_layout(places_of(cpus, root.path()), INFINITY, 0), (NodeLayout{2, 2, "numa"}));
+  EXPECT_EQ(plan_layout(places_of(cpus, root.path() / "absent"), INFINITY, 0), (NodeLayout{1, 8, "none"}));
+}
+
+TEST(Topology, LayoutsSuitCommonNodes) {
+  EXPECT_EQ(plan_layout(node_of(8, 8, 8), INFINITY, 0), (NodeLayout{1, 8, "none"}));
+  EXPECT_EQ(plan_layout(node_of(56, 28, 28), INFINITY, 0), (NodeLayout{4, 14, "numa"}));
+  EXPECT_EQ(plan_layout(node_of(128, 8, 64), INFINITY, 0), (NodeLayout{16, 8, "l3cache"}));
+  EXPECT_EQ(plan_layout(node_of(128, 4, 64), INFINITY, 0), (NodeLayout{8, 16, "numa"}));
+  EXPECT_EQ(plan_layout(node_of(128, 8, 64), 6.5, 0), (NodeLayout{1, 6, "none"}));
+  EXPECT_EQ(plan_layout(node_of(96, 48, 48), INFINITY, 8), (NodeLayout{8, 12, "none"}));
+}
+
+TEST(Topology, AnyShareOfANodeIsMostlyUsedAndNeverOversubscribed) {
+  std::mt19937 chance(std::size("seed"));
+  for (int trial = 0; trial < 300; ++trial) {
+    std::vector<CpuPlace> places = node_of(96, 8, 24);
+    if (trial % 2 == 0) std::ranges::shuffle(places, chance);
+    places.resize(1 + chance() % places.size());
+    const NodeLayout layout = plan_layout(places, INFINITY, 0);
+    const int cores = count_distinct(places, &CpuPlace::core);
+    EXPECT_LE(layout.threads, most_useful_threads);
+    EXPECT_LE(layout.ranks * layout.threads, cores);
+    EXPECT_GT(layout.ranks * (layout.threads + 1), cores);
+  }
+}
+
+}  // namespace
+}  // namespace syncyte::test
