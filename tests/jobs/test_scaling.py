@@ -46,7 +46,7 @@ def test_series_on_two_hosts_are_measured_and_projected(hosts, small, tmp_path):
     assert "--overwrite" in study(small, tmp_path, "--layouts", "1x1").stderr
 
 
-def test_an_allocation_is_launched_with_srun(small, tmp_path):
+def test_a_layout_that_the_launcher_does_not_give_is_refused(small, tmp_path):
     # A stand-in that starts as many ranks as it is asked for.
     (tmp_path / "srun").write_text(
         f'#!/bin/bash\nunset SLURM_JOB_ID\nexec "{program.BIN}/mpirun" -np "${{3#--ntasks=}}" "${{@:6}}"\n'

@@ -13,12 +13,12 @@ import pytest
 from support import program
 
 
-def wait_until(condition, seconds=60):
+def wait_until(condition, seconds=60, pause=0.01):
     """Returns what `condition` gave."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, f"not within {seconds} s"
-        time.sleep(0.01)
+        time.sleep(pause)
     return result
 
 
@@ -70,11 +70,13 @@ class Job:
 
 
 @contextlib.contextmanager
-def training(data, out, ranks=1, env=None, prefix=(), **options):
+def training(data, out, ranks=1, env=None, prefix=(), binary=program.BIN / "syncyte", **options):
     mark = uuid.uuid4().hex
     log, errors = (out.parent / f"{mark}.{kind}" for kind in ["log", "errors"])
     errors.touch()
-    words = program.command("train", data, *program.flags(out=out, **options), ranks=ranks, errors=errors)
+    words = program.command(
+        "train", data, *program.flags(out=out, **options), ranks=ranks, errors=errors, binary=binary
+    )
     env = {"SYNCYTE_TEST_JOB": mark} | (env or {})
     with (
         log.open("w") as file,

@@ -17,7 +17,7 @@ using host_gpu::require;
 
 namespace {
 
-constexpr int max_ranks = 4;
+constexpr int max_ranks = 8;
 constexpr std::size_t max_floats = 1 << 22;
 // Enough for the set-up and the self-check to pass.
 constexpr long sums_before_a_fault = 5;
