@@ -5,8 +5,11 @@
 #   jobs/setup.sh cuda [12.9]  the same with CUDA, although this machine has no NVIDIA driver
 #   jobs/setup.sh scaling      also what jobs/scaling plots with
 #   jobs/setup.sh tests        also that, the tests, and scvi-tools as their oracle
-#   jobs/setup.sh benchmarks   also all that, and scib-metrics
+#   jobs/setup.sh benchmarks   the same as tests
 #   jobs/setup.sh lint         only the checkers that .ci/run uses
+#   jobs/setup.sh conda        only what builds the conda package
+#   jobs/setup.sh fetch [13.0] only the program's dependencies, so that a node with no network can build it
+#   jobs/setup.sh list         nothing: it prints those dependencies, for an environment of your own
 #
 # It needs no root, and does only what has not been done yet.
 set -euo pipefail
@@ -129,7 +132,11 @@ if [[ $(uname -s)-$(uname -m) != Linux-x86_64 ]]; then
   exit 1
 fi
 
-choose_cuda "$(if [[ ${1:-} == cuda ]]; then echo "${2:-13.0}"; fi)"
+case ${1:-} in
+  cuda) choose_cuda "${2:-13.0}" ;;
+  fetch) choose_cuda "${2:-}" ;;
+  *) choose_cuda ;;
+esac
 case ${1:-} in
   "" | cuda)
     install_environment build
@@ -149,9 +156,14 @@ case ${1:-} in
     install_overlay scores
     build -DSYNCYTE_TESTS=ON -DSYNCYTE_WARNINGS_AS_ERRORS=ON
     ;;
-  lint) install_environment lint ;;
+  lint | conda) install_environment "$1" ;;
+  fetch)
+    install_environment build
+    if [[ -n $cuda ]]; then install_environment cuda; fi
+    ;;
+  list) packages_of build | grep -v '^#' ;;
   *)
-    echo "Usage: jobs/setup.sh [cuda [VERSION] | scaling | tests | benchmarks | lint]" >&2
+    echo "Usage: jobs/setup.sh [cuda [VERSION] | scaling | tests | benchmarks | lint | conda | fetch [VERSION] | list]" >&2
     exit 2
     ;;
 esac
