@@ -8,6 +8,7 @@
 #   jobs/setup.sh benchmarks   the same as tests
 #   jobs/setup.sh lint         only the checkers that .ci/run uses
 #   jobs/setup.sh conda        only what builds the conda package
+#   jobs/setup.sh containers   only Apptainer
 #   jobs/setup.sh fetch [13.0] only the program's dependencies, so that a node with no network can build it
 #   jobs/setup.sh list         nothing: it prints those dependencies, for an environment of your own
 #
@@ -156,14 +157,14 @@ case ${1:-} in
     install_overlay scores
     build -DSYNCYTE_TESTS=ON -DSYNCYTE_WARNINGS_AS_ERRORS=ON
     ;;
-  lint | conda) install_environment "$1" ;;
+  lint | conda | containers) install_environment "$1" ;;
   fetch)
     install_environment build
     if [[ -n $cuda ]]; then install_environment cuda; fi
     ;;
   list) packages_of build | grep -v '^#' ;;
   *)
-    echo "Usage: jobs/setup.sh [cuda [VERSION] | scaling | tests | benchmarks | lint | conda | fetch [VERSION] | list]" >&2
+    echo "Usage: jobs/setup.sh [cuda [VERSION] | scaling | tests | benchmarks | lint | conda | containers | fetch [VERSION] | list]" >&2
     exit 2
     ;;
 esac
