@@ -1,3 +1,4 @@
+#include <limits>
 #include <numeric>
 
 #include "simulated_atlas.hpp"
@@ -30,7 +31,7 @@ class AtlasWriter {
   AtlasWriter(const Hdf5Node& root, const SimulateRequest& request, Index n_libraries)
       : n_cells_(request.atlas.cells),
         matrix_(root.add_group("X")),
-        offsets_(matrix_.add_array<Index>("indptr", {n_cells_ + 1})),
+
         genes_(matrix_, "indices", request.gzip),
         counts_(matrix_, "data", request.gzip),
         obs_(add_table(root, "obs", n_cells_)),
@@ -46,7 +47,6 @@ class AtlasWriter {
 
   void add(Range rows, std::span<const SimulatedAtlas::Cell> cells, std::int32_t batch, std::int32_t library,
            ThreadTeam& team) {
-    std::vector<Index> offsets{nonzeros_};
     std::vector<std::int32_t> genes;
     std::vector<std::int32_t> counts;
     std::vector<std::int32_t> types;
@@ -54,13 +54,13 @@ class AtlasWriter {
     for (const auto& cell : cells) {
       genes.insert(genes.end(), cell.genes.begin(), cell.genes.end());
       counts.insert(counts.end(), cell.counts.begin(), cell.counts.end());
-      offsets.push_back(nonzeros_ += std::ssize(cell.genes));
+      unwritten_offsets_.push_back(nonzeros_ += std::ssize(cell.genes));
       types.push_back(cell.type);
       totals.push_back(std::reduce(cell.counts.begin(), cell.counts.end()));
     }
     genes_.append(genes, team);
     counts_.append(counts, team);
-    offsets_.write<Index>({rows.begin, rows.end + 1}, offsets);
+    if (nonzeros_ > std::numeric_limits<std::int32_t>::max()) write_offsets<Index>(rows.end);
     table_index(obs_).write_texts(rows.begin, numbered("cell", rows, n_cells_));
     batches_.write<std::int32_t>(rows, std::vector(cells.size(), batch));
     libraries_.write<std::int32_t>(rows, std::vector(cells.size(), library));
@@ -72,14 +72,25 @@ class AtlasWriter {
   Index finish(ThreadTeam& team) {
     genes_.finish(team);
     counts_.finish(team);
+    if (!offsets_) write_offsets<std::int32_t>(n_cells_);
     return nonzeros_;
   }
 
  private:
+  // SciPy wants offsets of the indices' own type whenever they fit it, so they wait until that is known.
+  template <class Offset>
+  void write_offsets(Index n_rows) {
+    if (!offsets_) offsets_ = matrix_.add_array<Offset>("indptr", {n_cells_ + 1});
+    offsets_.value().write<Index>({n_rows + 1 - std::ssize(unwritten_offsets_), n_rows + 1},
+                                  unwritten_offsets_);
+    unwritten_offsets_.clear();
+  }
+
   Index n_cells_;
   Index nonzeros_ = 0;
   Hdf5Node matrix_;
-  Hdf5Node offsets_;
+  std::optional<Hdf5Node> offsets_;
+  std::vector<Index> unwritten_offsets_{0};
   LongArrayWriter genes_;
   LongArrayWriter counts_;
   Hdf5Node obs_;

@@ -3,6 +3,7 @@
 import anndata
 import numpy as np
 import pytest
+import scanpy
 
 from support import inputs, program
 
@@ -45,6 +46,13 @@ def test_shape_sparsity_and_order(tmp_path):
 
     again = anndata.read_h5ad(program.simulate(tmp_path / "gzip.h5ad", threads=3, gzip=True, **options))
     assert (again.X != adata.X).nnz == 0
+
+
+def test_scanpy_finds_its_variable_genes(tmp_path):
+    adata = anndata.read_h5ad(program.simulate(tmp_path / "atlas.h5ad", cells=1000, genes=300))
+    assert adata.X.indptr.dtype == adata.X.indices.dtype
+    scanpy.pp.highly_variable_genes(adata, flavor="seurat_v3", n_top_genes=50)
+    assert adata.var["highly_variable"].sum() == 50
 
 
 def test_refusals(tmp_path):
