@@ -155,6 +155,7 @@ case ${1:-} in
     install_overlay newest
     install_environment cuda
     install_overlay scores
+    install_overlay browser
     build -DSYNCYTE_TESTS=ON -DSYNCYTE_WARNINGS_AS_ERRORS=ON
     ;;
   lint | conda | containers) install_environment "$1" ;;

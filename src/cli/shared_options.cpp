@@ -149,6 +149,7 @@ void add_checkpoint_options(OptionSet& set, RunOptions& running) {
                  [&running](std::string_view option, std::string_view text) {
                    running.max_time = parse_duration(option, text);
                  });
+  set.add("report", running.report, "", "write report.html, a page of pictures and scores");
 }
 
 }  // namespace syncyte::cli

@@ -95,12 +95,16 @@ void add_predictions(const RunOutput& output) {
                            write_predictions(file, evaluators, cells, means);
                        for (const std::int32_t c : classes) ++sizes[c];
                        for (Index cell = cells.begin; labels && cell < cells.end; ++cell) {
-                         if (!labels->is_labelled(cell) || output.split.role(cell) != Role::validation)
-                           continue;
-                         ++validated[0];
-                         validated[1] += classes[cell - cells.begin] == labels->codes[cell] ? 1 : 0;
+                         if (!labels->is_labelled(cell)) continue;
+                         const Confusion::Pair pair{labels->codes[cell], classes[cell - cells.begin]};
+                         const bool validates = output.split.role(cell) == Role::validation;
+                         output.labels.confusion.add(pair, validates);
+                         validated[0] += validates ? 1 : 0;
+                         validated[1] += validates && pair.first == pair.second ? 1 : 0;
                        }
                      });
+  output.labels.confusion.collect(context.cluster.world);
+  output.labels.predicted_columns.emplace_back("predicted_label");
   context.cluster.world.combine_each<Index>(validated, Combine::sum);
   context.cluster.world.combine_each<Index>(sizes, Combine::sum);
   for (Index c = 0; c < options.n_classes; ++c)

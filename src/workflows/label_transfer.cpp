@@ -164,6 +164,7 @@ void LabelTransfer::add_to(const RunOutput& output) const {
     add_label_column(root, "transferred_label", labels_, output.split.n_cells(), context.reporter);
     add_real_column(root, "uncertainty", output.split.n_cells(), context.reporter);
   };
+  output.labels.predicted_columns.emplace_back("transferred_label");
   const Index piece_cells =
       transfer_buffer_bytes / (n_neighbours_ * Index{sizeof(Neighbour)} + n_latent_ * Index{sizeof(float)});
   context.reporter.say(fmt::format("Transferring {} from each cell's {} in {}.", in_quotes(key_),

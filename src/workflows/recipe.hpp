@@ -1,5 +1,6 @@
 #pragma once
 
+#include "confusion.hpp"
 #include "run_identity.hpp"
 #include "syncyte/model/model.hpp"
 #include "syncyte/sampler/labelled_sampler.hpp"
@@ -17,10 +18,12 @@ struct RunStart {
   std::optional<Index> default_epochs;
 };
 
-// What run.json says of scANVI's predictions.
+// What run.json and the report say of the labels that a run predicts.
 struct LabelFacts {
   std::vector<std::pair<Category, Index>> predicted;  // each class, and its cells
   std::optional<double> validation_accuracy;
+  Confusion confusion;                         // on the first rank
+  std::vector<std::string> predicted_columns;  // of obs
 };
 
 // A run's latent.h5ad once the latent is in it, still under its temporary name.

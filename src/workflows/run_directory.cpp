@@ -11,6 +11,8 @@ namespace {
 
 // run.json is renamed last, so a folder that has it is complete.
 constexpr std::array run_files{"latent.h5ad", "model.h5", "model.pt", "history.csv", "run.json"};
+// A run is whole without it.
+constexpr const char* report_file = "report.html";
 
 }  // namespace
 
@@ -49,7 +51,9 @@ void RunDirectory::prepare(std::span<const std::string> inputs, const RunOptions
         "--out.",
         name);
   }
-  for (const char* file : run_files) {
+  std::vector<const char*> replaced(run_files.begin(), run_files.end());
+  if (options.report) replaced.push_back(report_file);
+  for (const char* file : replaced) {
     if (!has(file)) continue;
     for (const std::string& input : inputs) require_distinct(input, path_ / file);
     if (!options.overwrite && !(options.resume && (has_checkpoint || is_finished_)))
@@ -86,10 +90,24 @@ void RunDirectory::start_output(const Communicator& ranks) {
   });
 }
 
-void RunDirectory::commit(const Communicator& ranks) {
-  on_first_rank(ranks, [this] {
+void RunDirectory::write_report(std::string_view page, Reporter& reporter) {
+  try {
+    PendingFile file(path_ / report_file);
+    write_text_file(file.path(), page);
+    file.commit();
+    has_report_ = true;
+  } catch (const std::exception& error) {
+    reporter.warn(fmt::format("The run has no {}. {}", report_file, error.what()));
+  }
+}
+
+void RunDirectory::commit(const Communicator& ranks, std::string_view report, Reporter& reporter) {
+  on_first_rank(ranks, [&] {
     std::error_code ignored;
-    std::filesystem::remove(path_ / run_files.back(), ignored);
+    // An earlier run's report must not pass for this one's.
+    if (std::filesystem::remove(path_ / run_files.back(), ignored))
+      std::filesystem::remove(path_ / report_file, ignored);
+    if (!report.empty()) write_report(report, reporter);
     for (const auto& file : files_) file->commit();
   });
   remove_checkpoints(ranks);

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "syncyte/core/reporter.hpp"
 #include "syncyte/io/files.hpp"
 #include "syncyte/workflows/run_options.hpp"
 
@@ -27,7 +28,10 @@ class RunDirectory {
   void remove_checkpoints(const Communicator& ranks) const;
   // Before any use of `pending`.
   void start_output(const Communicator& ranks);
-  void commit(const Communicator& ranks);
+  // `report` is the first rank's report.html, if there is one. A failure to write that is only warned of.
+  void commit(const Communicator& ranks, std::string_view report, Reporter& reporter);
+  // On the first rank, after that.
+  bool has_report() const { return has_report_; }
 
   // Where to write the file of this name for now.
   std::filesystem::path pending(const std::string& name) const {
@@ -37,10 +41,12 @@ class RunDirectory {
  private:
   void prepare(std::span<const std::string> inputs, const RunOptions& options);
   void release();
+  void write_report(std::string_view page, Reporter& reporter);
 
   std::filesystem::path path_;
   bool is_finished_ = false;
   // On the first rank only.
+  bool has_report_ = false;
   std::vector<std::filesystem::path> created_;  // innermost first
   std::unique_ptr<FolderLock> lock_;
   std::vector<std::unique_ptr<PendingFile>> files_;

@@ -15,8 +15,6 @@
 namespace syncyte {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 template <class T>
 Json option_json(const T& value) {
   if constexpr (NamedEnum<T>) {
@@ -45,10 +43,6 @@ Json options_json(const TrainRequest& request) {
   return options;
 }
 
-std::string to_text(const Json& json, int indent) {
-  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
-}
-
 Json device_json(const RunRecord& run) {
   const std::optional<GpuInfo>& gpu = run.compute.gpu();
   if (!gpu) return {};
@@ -64,7 +58,7 @@ Json rank_json(const RunRecord& run, const Cluster& cluster) {
   Json phases;
   for (const PhaseTime& phase : run.learner.phases) phases[phase.name] = phase.seconds;
   phases["validation"] = run.result.validation_seconds;
-  const MemoryUse now = memory_use();
+
   return {{"rank", cluster.world.rank()},
           {"node", cluster.node_index},
           {"host", host_name()},
@@ -76,13 +70,17 @@ Json rank_json(const RunRecord& run, const Cluster& cluster) {
           {"bytes_sent", run.learner.bytes_sent},
           {"node_store_bytes", run.data.rows().node_bytes()},
           {"node_planned_bytes", run.data.plan().need.total()},
-          {"peak_resident_bytes", now.peak_resident_bytes},
+          {"peak_resident_bytes", memory_use().peak_resident_bytes},
           {"private_bytes_after_training", run.after_training.private_bytes},
-          {"private_bytes_after_output", now.private_bytes},
+          {"private_bytes_after_output", run.after_output.private_bytes},
           {"phase_seconds", phases}};
 }
 
 }  // namespace
+
+std::string json_text(const Json& json, int indent) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
 
 std::string history_csv(std::span<const EpochRecord> history, bool has_classes) {
   std::string csv =
@@ -115,9 +113,9 @@ std::string history_csv(std::span<const EpochRecord> history, bool has_classes) 
   return csv;
 }
 
-std::string run_json(const RunRecord& run, const Cluster& cluster) {
+Json run_json(const RunRecord& run, const Cluster& cluster) {
   Bytes own;
-  const std::string own_text = to_text(rank_json(run, cluster), -1);
+  const std::string own_text = json_text(rank_json(run, cluster), -1);
   append_record(own, {cluster.world.rank(), bytes_of(std::span(own_text))});
   std::vector<ByteView> outgoing(cluster.world.size());
   outgoing[0] = own;
@@ -162,6 +160,7 @@ std::string run_json(const RunRecord& run, const Cluster& cluster) {
             {"load_seconds", run.load_seconds},
             {"train_seconds", result.seconds},
             {"output_seconds", run.output_seconds},
+            {"report_seconds", run.report_seconds},
             {"total_seconds", run.total_seconds},
             {"cells_per_second", result.cells / result.seconds},
             {"options", options_json(run.request)},
@@ -178,7 +177,7 @@ std::string run_json(const RunRecord& run, const Cluster& cluster) {
     json["predicted_labels"].push_back(
         {{"label", std::visit([](const auto& value) { return Json(value); }, label)}, {"cells", cells}});
   if (run.labels.validation_accuracy) json["validation_accuracy"] = *run.labels.validation_accuracy;
-  return to_text(json, 2) + '\n';
+  return json;
 }
 
 Identity identify_inputs(const std::vector<std::string>& inputs) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
+
 #include "compute.hpp"
 #include "recipe.hpp"
 #include "syncyte/core/machine.hpp"
@@ -7,6 +9,10 @@
 
 // history.csv and run.json, which docs/formats.md describes.
 namespace syncyte {
+
+using Json = nlohmann::ordered_json;
+// Bytes that are not UTF-8 become U+FFFD. An `indent` of -1 gives one line.
+std::string json_text(const Json& json, int indent);
 
 std::string history_csv(std::span<const EpochRecord> history, bool has_classes);
 
@@ -24,14 +30,16 @@ struct RunRecord {
   LearnerFacts learner;
   int threads;
   MemoryUse after_training;
+  MemoryUse after_output;
   double load_seconds;
   double output_seconds;
+  double report_seconds;
   double total_seconds;
   LabelFacts labels;
 };
 
 // Collective over the world.
-std::string run_json(const RunRecord& run, const Cluster& cluster);
+Json run_json(const RunRecord& run, const Cluster& cluster);
 
 // From the run.json of a finished run. It has the inputs too, by name.
 Identity read_identity(const std::filesystem::path& path);

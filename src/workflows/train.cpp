@@ -3,10 +3,12 @@
 #include <malloc.h>
 
 #include <cmath>
+#include <nlohmann/json.hpp>
 
 #include "checkpoint.hpp"
 #include "latent_file.hpp"
 #include "recipe.hpp"
+#include "report/page.hpp"
 #include "run_directory.hpp"
 #include "run_record.hpp"
 #include "syncyte/core/text.hpp"
@@ -124,19 +126,29 @@ void start_state(const Run& run, const std::optional<Checkpoint>& checkpoint, Tr
   state.last.publish();
 }
 
-// The cells that this rank trains and validates on.
+std::vector<Index> cells_in_slots(const Split& split, Range slots) {
+  std::vector<Index> cells(slots.size());
+  for (Index i = 0; i < slots.size(); ++i) cells[i] = split.cell_in_slot(slots.begin + i);
+  return cells;
+}
+
+// The slots of the cells that this rank trains and validates on.
+std::array<Range, 2> used_slots(const Run& run) {
+  return run.data.split().slots_of_rank(run.cluster.world.rank(), run.cluster.world.size());
+}
+
 void for_each_used_block(const Run& run, const std::function<void(CellList)>& visit) {
-  const Split& split = run.data.split();
   const Index block_cells = run.data.max_block_cells();
-  std::vector<Index> cells;
-  for (const Range slots : split.slots_of_rank(run.cluster.world.rank(), run.cluster.world.size())) {
-    for (Index i = 0; i < slots.pieces(block_cells); ++i) {
-      const Range piece = slots.piece(i, block_cells);
-      cells.clear();
-      for (Index slot = piece.begin; slot < piece.end; ++slot) cells.push_back(split.cell_in_slot(slot));
-      visit(cells);
-    }
+  for (const Range slots : used_slots(run)) {
+    for (Index i = 0; i < slots.pieces(block_cells); ++i)
+      visit(cells_in_slots(run.data.split(), slots.piece(i, block_cells)));
   }
+}
+
+std::vector<Index> first_used_block(const Run& run) {
+  const auto [validating, training] = used_slots(run);
+  return cells_in_slots(run.data.split(),
+                        (validating.empty() ? training : validating).piece(0, run.data.max_block_cells()));
 }
 
 std::optional<LabelledSampler> sample_labels(const Run& run) {
@@ -190,6 +202,39 @@ void fit(const Run& run, Sampler& sampler, const Schedule& schedule, TrainingSta
                                with_commas(std::llround(result.cells / result.seconds))));
 }
 
+// Makes the report and run.json, and gives all the files their names.
+void finish_run(const Run& run, const RunOutput& output, RunRecord& record) {
+  const Communicator& world = run.cluster.world;
+  const Stopwatch watch;
+  const bool reports = run.request.running.report;
+  CellSurvey survey;
+  if (reports) {
+    set_phase("the making of the report");
+    survey = survey_cells(output, run.request.training.seed);
+    record.report_seconds = watch.seconds();
+  }
+  record.total_seconds = run.since_start.seconds();
+  Json facts = run_json(record, run.cluster);
+  std::string page;
+  on_first_rank(world, [&] {
+    try {
+      if (reports) {
+        add_findings(facts, record, survey);
+        page = report_page(facts, record, survey);
+        facts["report_seconds"] = watch.seconds();
+        facts["total_seconds"] = run.since_start.seconds();
+      }
+    } catch (const std::exception& error) {
+      run.reporter.warn(fmt::format("The report could not be made: {}", error.what()));
+    }
+    write_text_file(run.out.pending("run.json"), json_text(facts, 2) + '\n');
+  });
+  run.out.commit(world, page, run.reporter);
+  run.reporter.say(fmt::format(
+      "Wrote {}: {}latent.h5ad (for scanpy), model.pt (for scvi-tools), model.h5, history.csv and run.json.",
+      printable(run.out.path().string()), run.out.has_report() ? "report.html (for a browser), " : ""));
+}
+
 // What the first rank does alone, it does while there is no engine, so that it needs no more than the others.
 void write_results(const Run& run, const TrainingState& state, RunRecord& record) {
   set_phase("the writing of the results");
@@ -204,13 +249,9 @@ void write_results(const Run& run, const TrainingState& state, RunRecord& record
   start_latent_file(latent, run.dataset, options.n_latent, world, run.reporter);
   malloc_trim(0);
   {
-    std::vector<Index> trial;
-    for_each_used_block(run, [&](CellList cells) {
-      if (trial.empty()) trial.assign(cells.begin(), cells.end());
-    });
     const auto engine = run.compute.make_engine({run.layout, run.prior, trained.weights, trained.statistics,
                                                  run.store, run.data.max_block_cells(), run.team},
-                                                trial);
+                                                first_used_block(run));
     LatentEncoder encoder(*engine, options, seed, run.team);
     fill_latent_file({latent, run.scratch, run.dataset, run.data, encoder}, world, run.reporter);
   }
@@ -221,15 +262,9 @@ void write_results(const Run& run, const TrainingState& state, RunRecord& record
     model.tensors = to_tensors(run.layout, trained.weights, trained.statistics);
     return model;
   };
-  if (run.recipe.add_outputs) {
-    run.recipe.add_outputs(
-        {latent,
-         run.start,
-         trained_model(),
-         run.data.split(),
-         {run.cluster, run.team, run.reporter, run.scratch, run.request.running.max_memory},
-         record.labels});
-  }
+  const DataContext context{run.cluster, run.team, run.reporter, run.scratch, run.request.running.max_memory};
+  if (run.recipe.add_outputs)
+    run.recipe.add_outputs({latent, run.start, trained_model(), run.data.split(), context, record.labels});
   on_first_rank(world, [&] {
     const Model model = trained_model();
     save_model(model, run.out.pending("model.h5"));
@@ -237,14 +272,9 @@ void write_results(const Run& run, const TrainingState& state, RunRecord& record
     write_text_file(run.out.pending("history.csv"), history_csv(state.progress.history, model.is_scanvi()));
   });
   malloc_trim(0);
+  record.after_output = memory_use();
   record.output_seconds = watch.seconds();
-  record.total_seconds = run.since_start.seconds();
-  const std::string json = run_json(record, run.cluster);
-  on_first_rank(world, [&] { write_text_file(run.out.pending("run.json"), json); });
-  run.out.commit(world);
-  run.reporter.say(fmt::format(
-      "Wrote {}: latent.h5ad (for scanpy), model.pt (for scvi-tools), model.h5, history.csv and run.json.",
-      printable(run.out.path().string())));
+  finish_run(run, {latent, run.start, run.start.model, run.data.split(), context, record.labels}, record);
 }
 
 }  // namespace

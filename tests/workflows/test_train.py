@@ -11,7 +11,7 @@ import scanpy
 from support import program
 from support.program import train
 
-FILES = ["history.csv", "latent.h5ad", "model.h5", "model.pt", "run.json"]
+FILES = ["history.csv", "latent.h5ad", "model.h5", "model.pt", "report.html", "run.json"]
 
 
 def test_outputs(adata, small, tmp_path):

@@ -30,6 +30,7 @@ struct RunOptions {
   std::optional<double> max_time;
   bool resume = false;
   bool overwrite = false;
+  bool report = true;  // whether a run writes report.html
 
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {
@@ -45,6 +46,7 @@ struct RunOptions {
     visit("max_time", self.max_time);
     visit("resume", self.resume);
     visit("overwrite", self.overwrite);
+    visit("report", self.report);
   }
 };
 

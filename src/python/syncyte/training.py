@@ -85,6 +85,7 @@ def train(
     resume: bool | None = None,
     checkpoint_every: str | None = None,
     max_time: str | None = None,
+    report: bool | None = None,
     threads: int | None = None,
     stall_timeout: str | None = None,
     max_memory: str | int | None = None,
@@ -167,6 +168,7 @@ def annotate(
     resume: bool | None = None,
     checkpoint_every: str | None = None,
     max_time: str | None = None,
+    report: bool | None = None,
     quiet: bool | None = None,
 ) -> Run:
     """Trains scANVI from an scVI model, on the labels of `labels_key`, and predicts every cell's label.
@@ -243,6 +245,7 @@ def map(
     resume: bool | None = None,
     checkpoint_every: str | None = None,
     max_time: str | None = None,
+    report: bool | None = None,
     quiet: bool | None = None,
 ) -> Run:
     """Maps a query onto a reference model, by scArches.
