@@ -129,8 +129,13 @@ def test_a_stopped_job_requeues_and_ends_with_the_unbroken_result(cause, cluster
     else:
         # Slurm looks at the clock twice a minute, and wakes the ranks before it signals them.
         cluster.ask("scontrol", "update", f"job={job.id}", f"TimeLimit={4 if cause == 'warning' else 1}")
-    faults.wait_until(lambda: job["Restarts"] != "0", 200, pause=0.3)
-    cluster.ask("scontrol", "update", f"job={job.id}", "TimeLimit=30")
+
+    def has_its_time_back():
+        # Slurm refuses while the job is between two starts.
+        cluster.ask("scontrol", "update", f"job={job.id}", "TimeLimit=30", check=False)
+        return job["TimeLimit"] == "00:30:00" or job["JobState"] == "COMPLETED"
+
+    faults.wait_until(lambda: job["Restarts"] != "0" and has_its_time_back(), 200, pause=0.3)
     job.wait()
     assert "Resuming" in job.log
     submit_long(cluster, small, tmp_path / "unbroken").wait()
