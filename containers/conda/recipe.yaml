@@ -44,6 +44,8 @@ outputs:
         - zlib
         - zstd
       run:
+        # A solver would otherwise take gigabytes of CUDA, which this build cannot use.
+        - libtorch 2.10.* cpu_*
         # These do not ask for themselves.
         - ${{ pin_compatible("liblzf", upper_bound="x") }}
         - ${{ pin_compatible("libhwy", upper_bound="x.x") }}

@@ -108,3 +108,4 @@ def test_the_conda_package_installs(clone, installer, tmp_path):
     shutil.rmtree(tmp_path / "channel/bld", ignore_errors=True)
     create(installer, tmp_path / "env", "--channel", (tmp_path / "channel").as_uri(), "syncyte")
     check_package(tmp_path / "env", tmp_path)
+    assert not list(tmp_path.glob("env/conda-meta/*cuda*"))

@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 import syncyte
-from support import program
+from support import program, slurm
 from syncyte import _locate
 
 PACKAGE = {"PYTHONPATH": str(program.ROOT / "src/python")}
@@ -85,6 +85,7 @@ def test_bad_input_raises_the_programs_message(ranks, adata, small, tmp_path):
         ({"use_raw": True}, "has no raw"),
         ({"ranks": 0}, "1 or more"),
         ({"ranks": 2.5}, "whole number"),
+        ({"ranks": "auto", "launcher": "srun"}, "Leave out launcher"),
         ({"max_time": "1h"}, "Give out"),
         ({"batch_key": ["a,b", "c"]}, "has a comma"),
         ({"scratch": "/dev/null/tmp"}, "Give scratch"),
@@ -117,6 +118,32 @@ def test_a_launcher_gets_the_ranks_and_its_failure_is_shown(small):
     with pytest.raises(syncyte.SyncyteError, match=r"status 2\.\nno partition for -n 3") as raised:
         syncyte.train(small, launcher=launcher, ranks=3)
     assert not isinstance(raised.value, syncyte.InputError)
+
+
+def test_auto_takes_the_ranks_that_suit_the_node(small):
+    ranks = int(program.run("doctor", "--layout").stdout.split()[0])
+    run = syncyte.train(small, ranks="auto", max_steps=1)
+    assert run.summary["ranks"] == ranks
+
+
+@pytest.mark.slow
+def test_srun_spreads_an_anndata_over_two_nodes(small, tmp_path):
+    options = {"max_epochs": 2, "threads": 1}
+    script = (
+        "import anndata, syncyte\n"
+        f"syncyte.train(anndata.read_h5ad({str(small)!r}), {str(tmp_path / 'run')!r}, "
+        f"ranks=2, launcher='srun --mpi=pmix --nodes=2 --label', **{options})"
+    )
+    (tmp_path / "slurm").mkdir()
+    with slurm.cluster(tmp_path / "slurm") as cluster:
+        said = cluster.ask(sys.executable, "-c", script, env=PACKAGE)
+    assert "Loaded" in said
+    assert "{" not in said
+    run = program.Run(tmp_path / "run")
+    assert run.facts["nodes"] == 2
+    np.testing.assert_allclose(
+        run.latent, syncyte.train(small, blocks_per_step=2, **options).latent, atol=1e-3
+    )
 
 
 def test_it_looks_on_the_path_and_says_what_is_missing(small, tmp_path, monkeypatch):

@@ -1,10 +1,12 @@
 """Finds the program and its launcher."""
 
+import numbers
 import os
 import shlex
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 from .errors import InputError, NotInstalledError
 
@@ -32,23 +34,31 @@ def find_program() -> Path:
     )
 
 
-def start_words(ranks: int | None, launcher: str | Sequence[str] | None) -> list[str]:
-    """The command line, up to and with the program."""
-    if ranks is not None and not (str(ranks).isdecimal() and ranks >= 1):
-        raise InputError(f"ranks is {ranks!r}. Give a whole number, 1 or more.")
+def _own_launcher(name: str, program: Path) -> str:
+    # Another MPI's mpirun would start separate jobs, so a bare mpirun is never guessed.
+    if found := shutil.which(name, path=program.parent) or shutil.which(name):
+        return found
+    raise NotInstalledError(
+        f"{name} is neither in {program.parent} nor on the PATH. Give a number of ranks, and the launcher of "
+        'the MPI that syncyte was built with, such as launcher="srun".'
+    )
+
+
+def start_words(ranks: int | Literal["auto"] | None, launcher: str | Sequence[str] | None) -> list[str]:
+    """The command line, up to the command's name."""
     program = find_program()
+    if ranks == "auto":
+        if launcher:
+            raise InputError('ranks="auto" chooses its own launcher. Leave out launcher, or give a number.')
+        return [_own_launcher("syncyte-launch", program)]
+    if ranks is not None and not (isinstance(ranks, numbers.Integral) and ranks >= 1):
+        raise InputError(f'ranks is {ranks!r}. Give a whole number, 1 or more, or "auto".')
     if launcher:
         words = shlex.split(launcher) if isinstance(launcher, str) else [str(word) for word in launcher]
         if not shutil.which(words[0]):
             raise NotInstalledError(f"The launcher {words[0]} is not on the PATH. Give its whole path.")
     elif ranks is None or ranks == 1:
         return [str(program)]
-    # Another MPI's mpirun would start separate jobs, so a bare mpirun is never guessed.
-    elif own := shutil.which("syncyte-mpirun", path=program.parent) or shutil.which("syncyte-mpirun"):
-        words = [own]
     else:
-        raise NotInstalledError(
-            f"syncyte-mpirun is neither in {program.parent} nor on the PATH. Give the launcher of the MPI "
-            'that syncyte was built with, such as launcher="srun".'
-        )
+        words = [_own_launcher("syncyte-mpirun", program)]
     return [*words, *([] if ranks is None else ["-n", str(ranks)]), str(program)]

@@ -13,7 +13,7 @@ def train(
     data: Data,
     out: PathLike | None = None,
     *,
-    ranks: int | None = None,
+    ranks: int | Literal["auto"] | None = None,
     launcher: str | Sequence[str] | None = None,
     overwrite: bool | None = None,
     layer: str | None = None,
@@ -95,8 +95,8 @@ def train(
     """Trains scVI on raw counts, and embeds every cell.
 
     `data` is an AnnData, which is never changed, a path, or a list of either. `out` is the folder for the
-    results; without it they are temporary. `ranks` is the number of MPI ranks, and `launcher`, such as
-    "srun", starts them.
+    results; without it they are temporary. `ranks` is the number of MPI ranks, or "auto" for those that suit
+    the node or the Slurm job. `launcher`, such as "srun", starts them.
 
     The other keywords have the names of scvi-tools' `setup_anndata`, `SCVI`, `train` and `plan_kwargs`. None
     leaves one at its default, which `syncyte train --help` gives; but `n_epochs_kl_warmup=None` means no
@@ -110,7 +110,7 @@ def annotate(
     data: Data,
     out: PathLike | None = None,
     *,
-    ranks: int | None = None,
+    ranks: int | Literal["auto"] | None = None,
     launcher: str | Sequence[str] | None = None,
     overwrite: bool | None = None,
     unlabeled_category: Label | None = None,
@@ -184,7 +184,7 @@ def map(
     data: Data,
     out: PathLike | None = None,
     *,
-    ranks: int | None = None,
+    ranks: int | Literal["auto"] | None = None,
     launcher: str | Sequence[str] | None = None,
     overwrite: bool | None = None,
     train_shared_categories: bool | None = None,
