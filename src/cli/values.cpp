@@ -20,8 +20,7 @@ bool is_none(std::string_view text) {
 
 std::vector<std::string> split_list(std::string_view text) {
   const auto json = nlohmann::json::parse(text, nullptr, false);
-  if (json.is_array() &&
-      std::all_of(json.begin(), json.end(), [](const auto& item) { return item.is_string(); }))
+  if (json.is_array() && std::ranges::all_of(json, [](const auto& item) { return item.is_string(); }))
     return json.get<std::vector<std::string>>();
   text = trim(text);
   if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
