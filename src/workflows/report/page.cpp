@@ -129,6 +129,7 @@ Json confusion_json(const LabelFacts& labels) {
                            [](const auto& pair) { return std::pair{pair[0] == pair[1], pair[2]}; });
   pairs.resize(std::min(pairs.size(), most_confused_pairs));
   std::vector<std::string> names;
+  names.reserve(labels.predicted.size());
   for (const auto& [label, cells] : labels.predicted) names.push_back(shortened_name(to_text(label)));
   return {{"names", names}, {"totals", totals}, {"pairs", pairs}};
 }
