@@ -1,13 +1,16 @@
 """Memory, loading, streaming and scaling on simulated atlases of the brain shape."""
 
 import argparse
+import shutil
 import statistics
 import subprocess
 import time
 
 import anndata
+import h5py
+import numpy as np
 
-from bench import common
+from bench import common, rivals
 from bench.common import heading, row
 from support import memory, program
 from support.inputs import BRAIN
@@ -25,21 +28,6 @@ def watch(data, **options):
 
 def median_of(measure, repeats=3):
     return statistics.median(measure() for _ in range(repeats))
-
-
-def growth():
-    """The sizes take turns, so that a machine whose speed drifts treats them alike."""
-    files = {cells: common.simulated(**MILLION | {"cells": cells}) for cells in [100_000, 300_000, 1_000_000]}
-    rounds = [
-        {cells: common.train(data, ranks=2, max_epochs=1, **BRAIN).facts for cells, data in files.items()}
-        for _ in range(3)
-    ]
-    heading("Cells", "Load", "Epoch", "Output")
-    for cells in files:
-        seconds = [
-            [each[cells][f"{phase}_seconds"] for each in rounds] for phase in ["load", "train", "output"]
-        ]
-        row(f"{cells:,}", *(f"{statistics.median(times):.2f} s" for times in seconds))
 
 
 def footprint():
@@ -134,37 +122,65 @@ def scaling():
         row(blocks, name, f"{one:,.0f}", f"{two:,.0f}", f"{two / one:.2f} \u00d7")
 
 
-def size():
-    """Past 2^32 nonzeros. It takes 12 GB of disk while it runs."""
-    data = common.simulated(cells=4_600_000, genes=2000, nonzeros_per_cell=950, gzip=True)
-    run, samples = watch(data, ranks=2, max_epochs=1, **BRAIN)
-    data.unlink()
-    facts = run.facts
-    assert facts["nonzeros"] > 2**32
-    assert facts["total_counts"] == run.adata.obs["total_counts"].to_numpy().sum(dtype="i8")
-    # The last cells lie past 2^32. Had they been read from elsewhere, they would not sit with their own type.
-    types = run.adata.obs["cell_type"].cat.codes.to_numpy()
-    distances = ((run.latent[-500:, None] - run.latent[-20_000:-500]) ** 2).sum(axis=2)
-    assert (types[-20_000:-500][distances.argmin(axis=1)] == types[-500:]).mean() > 0.9
-    heading("Cells", "Nonzeros", "Load", "Epoch", "Output", "Store", "Peak PSS")
-    seconds = [f"{facts[f'{phase}_seconds']:.0f} s" for phase in ["load", "train", "output"]]
-    row(
-        f"{facts['cells']:,}",
-        f"{facts['nonzeros']:,}",
-        *seconds,
-        megabytes(facts["store_bytes"]),
-        megabytes(memory.peak(samples)),
+def annbatch():
+    """scvi-tools' own way to stream, beside syncyte's. Both start from a file that is already shuffled."""
+    data = common.simulated(**MILLION)
+    settings, collection, log = (
+        rivals.Settings(newest=True, threads=2),
+        data.with_suffix(".zarr"),
+        common.WORK / "peer.log",
     )
+    if not collection.exists():
+        rivals.measure("streaming", settings, 2, data, collection, 0)
+    words, env = rivals.command("streaming", settings, data, collection, 20)
+    samples = memory.watch_command([*common.on_cores(2), *map(str, words)], log, env, pause=0.5)
+    speed = float(log.read_text().split()[-1])
+    heading("Streaming 1,000,000 cells on two cores", "Peak PSS", "Cells/s")
+    row("scvi-tools with annbatch", megabytes(memory.peak(samples)), f"{speed:,.0f}")
+    run, samples = watch(
+        common.packed(data), placement="stream", max_steps=4000, threads=2, pause=0.5, **BRAIN
+    )
+    row("syncyte", megabytes(memory.peak(samples)), f"{run.facts['cells_per_second']:,.0f}")
 
 
-def main():
-    parts = {part.__name__: part for part in [footprint, growth, loading, streaming, scaling, size]}
+def check_the_whole_was_read(run):
+    with h5py.File(run.path / "latent.h5ad") as file:
+        assert run.facts["total_counts"] == file["obs/total_counts"][:].sum(dtype="i8")
+        assert np.isfinite(file["obsm/X_scVI"][:]).all()
+        types, latent = file["obs/cell_type/codes"][-4000:], file["obsm/X_scVI"][-4000:]
+    # The last cells lie past 2^32 nonzeros. Read from elsewhere, they would not sit with their own type.
+    distances = ((latent[-500:, None] - latent[:-500]) ** 2).sum(axis=2)
+    assert (types[:-500][distances.argmin(axis=1)] == types[-500:]).mean() > 0.9
+
+
+def growth():
+    """simulate refuses to start without the room, which is 15 GB for the largest."""
+    heading("Cells", "Nonzeros", "Store", "Load", "Epoch", "Output", "Report")
+    for cells in [200_000, 2_000_000, 20_000_000]:
+        data = common.simulated(cells=cells, genes=2000, gzip=True)
+        try:
+            run, samples = watch(data, ranks=2, max_epochs=1, pause=max(0.1, cells / 10e6), **BRAIN)
+        finally:
+            data.unlink()
+        check_the_whole_was_read(run)
+        peaks = [memory.peak(each for each in samples if each.epoch == number) for number in range(3)]
+        seconds = [run.facts[f"{phase}_seconds"] for phase in ["load", "train", "output"]]
+        phases = [f"{each:.1f} s, {megabytes(peak)}" for each, peak in zip(seconds, peaks, strict=True)]
+        sizes = f"{cells:,}", f"{run.facts['nonzeros']:,}", megabytes(run.facts["store_bytes"])
+        row(*sizes, *phases, f"{run.facts['report_seconds']:.1f} s")
+        shutil.rmtree(run.path)
+
+
+PARTS = {part.__name__: part for part in [footprint, loading, streaming, annbatch, scaling, growth]}
+
+
+def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--parts", nargs="+", choices=parts, default=list(parts)[:-1], help="size runs only if named"
+        "--parts", nargs="+", choices=PARTS, default=list(PARTS)[:-1], help="growth runs only if named"
     )
-    for name in parser.parse_args().parts:
-        parts[name]()
+    for name in parser.parse_args(arguments).parts:
+        PARTS[name]()
 
 
 if __name__ == "__main__":

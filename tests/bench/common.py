@@ -1,6 +1,8 @@
 """What the benchmarks share: their folder, their inputs, and tables in the manual's form."""
 
+import json
 import os
+import subprocess
 
 from support import inputs, program
 
@@ -33,8 +35,30 @@ def on_cores(n):
     return ["taskset", "--cpu-list", ",".join(map(str, sorted(os.sched_getaffinity(0))[:n]))]
 
 
+def environment(threads, overlays=()):
+    """`overlays` are folders of packages that go before the peer's own."""
+    path = os.pathsep.join([*map(str, overlays), os.environ["PYTHONPATH"]])
+    return (
+        os.environ
+        | dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS"], str(threads))
+        | {"PYTHONPATH": path}
+    )
+
+
+def number_from(words, cores, env=None):
+    """The last line of a command's output."""
+    words = [*on_cores(cores), *map(str, words)]
+    result = subprocess.run(words, env=env or environment(cores), capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout.splitlines()[-1])
+
+
 def train(data, **options):
     return program.train(data, WORK / f"run-{os.getpid()}", overwrite=True, timeout=7200, **options)
+
+
+def times(ratio):
+    return f"{ratio:.1f} \u00d7"
 
 
 def heading(*columns):

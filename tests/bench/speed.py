@@ -1,147 +1,132 @@
-"""Training speed at K = 1 beside scvi-tools, on the same cores and file, and where a step's time goes."""
+"""Training speed at K = 1 beside the fastest scvi-tools, on the same cores, and where a step's time goes."""
 
 import argparse
 import json
-import os
 import statistics
-import subprocess
-import sys
 import time
 
-from bench import common
-from support import inputs, program
+from bench import common, figure, rivals
+from bench.common import heading, row, times
+from bench.shapes import SHAPES
+from support import program
 
-# The simulated cells, the model, the cells in a block, and the epochs that syncyte is timed for.
-SHAPES = {
-    "brain": ({"cells": 100_000, "genes": 2000}, inputs.BRAIN, 128, 2),
-    "whole": ({"cells": 12_000, "genes": 36_601, "nonzeros_per_cell": 5000}, inputs.BRAIN, 128, 1),
-    "census": (
-        {"cells": 50_000, "genes": 8000, "batches": 11_000},
-        {"batch_key": "batch", "gene_likelihood": "nb", "n_layers": 2, "n_latent": 50},
-        1024,
-        1,
-    ),
-    "reference": (
-        {"cells": 100_000, "genes": 2000},
-        {
-            "batch_key": "library",
-            "gene_likelihood": "nb",
-            "n_layers": 2,
-            "n_latent": 30,
-            "use_batch_norm": "none",
-            "use_layer_norm": "both",
-            "encode_covariates": True,
-            "deeply_inject_covariates": False,
-        },
-        128,
-        2,
-    ),
-    "screen": (
-        {"cells": 12_000, "genes": 62_710, "nonzeros_per_cell": 4000},
-        {"gene_likelihood": "nb", "size_factor_key": "total_counts"},
-        128,
-        1,
-    ),
-}
-PEER_SECONDS = 8
-PEER_WARM_UP_STEPS = 5
+HIDDEN = 128
 
 
-def peer_cells_per_second(model, **options):
-    """In training, leaving out the start and the first steps."""
-    import lightning
+def floor_of(shape, facts, cores):
+    """Seconds a cell for the model's products as dense GEMMs, and for one pass over Adam's state."""
 
-    from support import peer
+    def seconds(*arguments):
+        return common.number_from([program.BIN / "gemm_floor", *arguments], cores) / shape.block
 
-    marks = []
-
-    class Clock(lightning.Callback):
-        def on_train_batch_end(self, trainer, module, outputs, batch, index):
-            # scANVI's second block has the labelled cells.
-            marks.append((time.perf_counter(), len((batch if "X" in batch else batch[0])["X"])))
-            if len(marks) > PEER_WARM_UP_STEPS:
-                trainer.should_stop = marks[-1][0] - marks[PEER_WARM_UP_STEPS][0] > PEER_SECONDS
-
-    peer.train(model, callbacks=[Clock()], **options)
-    timed = marks[PEER_WARM_UP_STEPS:]
-    return sum(n for _, n in timed[1:]) / (timed[-1][0] - timed[0][0])
-
-
-def time_peer(shape):
-    import anndata
-
-    from support import peer
-
-    cells, model, block, _ = SHAPES[shape]
-    print(
-        peer_cells_per_second(
-            peer.new_model(anndata.read_h5ad(common.simulated(**cells)), **model), batch_size=block
-        )
-    )
+    genes, latent = shape.atlas["genes"], shape.model.get("n_latent", 10)
+    heads = 2 if shape.model.get("gene_likelihood", "zinb") == "zinb" else 1
+    inner = [(HIDDEN, HIDDEN)] * 2 * (shape.model.get("n_layers", 1) - 1)
+    return {
+        "first layer": seconds("first", shape.block, genes, HIDDEN),
+        "hidden layers": sum(
+            seconds("linear", shape.block, *sizes)
+            for sizes in [*inner, (HIDDEN, 2 * latent), (latent, HIDDEN)]
+        ),
+        "heads": heads * seconds("linear", shape.block, HIDDEN, genes),
+        "optimiser": seconds("pass", facts["weights"]),
+    }
 
 
-def number_from(words, cores):
-    threads = {name: str(cores) for name in ["OMP_NUM_THREADS", "MKL_NUM_THREADS"]}
-    words = [*common.on_cores(cores), *map(str, words)]
-    result = subprocess.run(words, env=os.environ | threads, capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr
-    return json.loads(result.stdout.splitlines()[-1])
+def profile_of(shape, facts, cores):
+    """Microseconds a cell, and the step over its floor."""
+    trained = facts["cells_per_second"] * facts["train_seconds"]
+    phases = {name: seconds / trained for name, seconds in facts["layout"][0]["phase_seconds"].items()}
+    step = 1 / facts["cells_per_second"] - phases["validation"]
+    floor = floor_of(shape, facts, cores)
+    density = facts["nonzeros"] / facts["cells"] / facts["genes"]
+    sparse_floor = sum(floor.values()) - (1 - density) * floor["first layer"]
+    seconds = phases | {"step": step} | {f"floor: {name}": value for name, value in floor.items()}
+    return {name: f"{1e6 * value:.1f}" for name, value in seconds.items()} | {
+        "step / floor": f"{step / sum(floor.values()):.2f}",
+        "the same, were zero counts free": f"{step / sparse_floor:.2f}",
+    }
 
 
-def gemm_floor(shape, cores):
-    """Seconds a cell for the output heads' products alone, as dense GEMMs."""
-    cells, model, block, _ = SHAPES[shape]
-    heads = 2 if model.get("gene_likelihood", "zinb") == "zinb" else 1
-    return heads * number_from([program.BIN / "gemm_floor", block, 128, cells["genes"]], cores) / block
+def end_to_end(settings, cores, options):
+    """From the launch, with an h5ad on disk, to the latent on disk."""
+    brain, epochs = SHAPES["brain"], 10
+    data = brain.data(cells=50_000)
+    start = time.perf_counter()
+    run = common.train(data, prefix=common.on_cores(cores), max_epochs=epochs, **brain.model, **options)
+    middle = time.perf_counter()
+    elbo = rivals.measure("end_to_end", settings, cores, data, epochs, common.WORK / "peer_latent.h5ad")
+    ours, theirs = middle - start, time.perf_counter() - middle
+    assert abs(run.history["elbo_train"].iloc[-1] / elbo - 1) < 0.005
+    heading("From h5ad to latent, 10 epochs of 50,000 cells", "scvi-tools", "syncyte", "Ratio")
+    row(f"`brain`, {cores} cores", f"{theirs:.0f} s", f"{ours:.1f} s", times(theirs / ours))
 
 
-def main():
+def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES))
-    parser.add_argument("--cores", nargs="+", type=int, default=[1, 2])
+    parser.add_argument("--cores", nargs="+", type=int, help="default: 2, and for brain 1 as well")
     parser.add_argument("--repeats", type=int, default=3, help="the median is reported")
     parser.add_argument("--simd", help="hold syncyte, but not scvi-tools, to this instruction set")
-    parser.add_argument("--peer", help=argparse.SUPPRESS)
-    arguments = parser.parse_args()
-    if arguments.peer:
-        return time_peer(arguments.peer)
+    parser.add_argument("--end-to-end", action="store_true", help="also time whole runs of the brain shape")
+    arguments = parser.parse_args(arguments)
+    simd = {"simd": arguments.simd} if arguments.simd else {}
 
-    profiles = {}
-    common.heading("Shape", "Cores", "scvi-tools, cells/s", "syncyte, cells/s", "Ratio")
-    for shape in arguments.shapes:
-        cells, model, block, epochs = SHAPES[shape]
-        data = common.simulated(**cells)
+    search, profiles, results, settings = rivals.Search(), {}, [], {}
+    heading(
+        "Shape",
+        "Cores",
+        "scvi-tools, cells/s",
+        "syncyte, cells/s",
+        "Ratio",
+        "An epoch",
+        "scvi-tools' settings",
+    )
+    for name in arguments.shapes:
+        shape = SHAPES[name]
         options = (
-            model
-            | {"batch_size": block, "max_epochs": epochs}
-            | ({"simd": arguments.simd} if arguments.simd else {})
+            shape.model | {"batch_size": shape.block, "max_epochs": shape.epochs, "report": False} | simd
         )
-        for cores in arguments.cores:
-            theirs, ours = [], []
-            for _ in range(arguments.repeats):
-                theirs.append(number_from([sys.executable, "-m", "bench.speed", "--peer", shape], cores))
+        for cores in arguments.cores or ([1, 2] if name == "brain" else [2]):
+            data = shape.data()
+            best, first_speed = search.fastest(name, cores)
+            settings[name] = best, cores
+            theirs, ours = [first_speed], []
+            for repeat in range(arguments.repeats):
+                if repeat > 0:
+                    theirs.append(rivals.measure("speed", best, cores, name))
                 run = common.train(data, prefix=common.on_cores(cores), **options)
                 assert run.history["elbo_validation"].iloc[-1] < float("inf")
                 ours.append(run.facts)
             facts = sorted(ours, key=lambda each: each["cells_per_second"])[len(ours) // 2]
             speed, peer_speed = facts["cells_per_second"], statistics.median(theirs)
-            common.row(
-                f"`{shape}`", cores, f"{peer_speed:,.0f}", f"{speed:,.0f}", f"{speed / peer_speed:.1f} \u00d7"
+            epoch = f"{facts['train_seconds'] / shape.epochs:.1f} s"
+            row(
+                f"`{name}`",
+                cores,
+                f"{peer_speed:,.0f}",
+                f"{speed:,.0f}",
+                times(speed / peer_speed),
+                epoch,
+                best,
             )
-            trained = speed * facts["train_seconds"]
-            phases = {
-                name: seconds / trained for name, seconds in facts["layout"][0]["phase_seconds"].items()
-            }
-            profiles[f"`{shape}`, {cores}"] = phases | {
-                "all": 1 / speed,
-                "GEMM floor": gemm_floor(shape, cores),
-            }
+            profiles[f"`{name}`, {cores}"] = profile_of(shape, facts, cores)
+            results.append(
+                {"shape": name, "genes": facts["genes"], "cores": cores, "ours": speed, "theirs": peer_speed}
+            )
 
-    print(f"\nMicroseconds a cell, by shape and cores. {facts['processor']}, {facts['simd']}.")
-    common.heading("Phase", *profiles)
+    hardware = f"{facts['processor']}, {facts['simd']}"
+    figure.RESULTS.write_text(json.dumps({"hardware": hardware, "rows": results}))
+    print(f"\nMicroseconds a cell, by shape and cores. {hardware}.")
+    heading("Phase", *profiles)
     for phase in next(iter(profiles.values())):
-        if any(profile[phase] for profile in profiles.values()):
-            common.row(phase, *(f"{1e6 * profile[phase]:.1f}" for profile in profiles.values()))
+        if any(float(profile[phase]) for profile in profiles.values()):
+            row(phase, *(profile[phase] for profile in profiles.values()))
+    heading("Shape", "Cores", "scvi-tools' settings", "Cells/s")
+    for tried in search.tried:
+        row(*tried)
+    if arguments.end_to_end:
+        end_to_end(*settings.get("brain", (rivals.Settings(threads=2), 2)), simd)
 
 
 if __name__ == "__main__":

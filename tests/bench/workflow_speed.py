@@ -5,7 +5,7 @@ import subprocess
 import sys
 import time
 
-from bench import common, speed
+from bench import common, rivals
 from support import commands, inputs, program
 
 REFERENCE = {
@@ -58,11 +58,11 @@ def time_peer(case):
     adata = anndata.read_h5ad(data)
     if command == "map":
         del adata.obs["cell_type"]
-        return print(speed.peer_cells_per_second(kind.load_query_data(adata, path)))
+        return print(rivals.cells_per_second(kind.load_query_data(adata, path)))
     model = kind.load(path, adata, accelerator="cpu")
     if command == "annotate":
         return print(
-            speed.peer_cells_per_second(scvi.model.SCANVI.from_scvi_model(model, "Unknown", "cell_type"))
+            rivals.cells_per_second(scvi.model.SCANVI.from_scvi_model(model, "Unknown", "cell_type"))
         )
     if command == "embed":
         model.get_latent_representation()
@@ -121,7 +121,7 @@ def main():
     common.heading("Case", "scvi-tools", "syncyte", "Ratio")
     for case in filter(CASES.__contains__, arguments.cases):
         ours = time_ours(case, arguments.cores)
-        theirs = speed.number_from(
+        theirs = common.number_from(
             [sys.executable, "-m", "bench.workflow_speed", "--peer", case], arguments.cores
         )
         if "max_steps" in CASES[case][3]:

@@ -30,17 +30,22 @@ def sample(job, log):
     )
 
 
-def watch(data, out, ranks=1, **options):
-    """Trains. Returns the run, and samples of its memory."""
-    log = out.with_suffix(".log")
+def watch_command(words, log, env=None, pause=0.02):
+    """Samples of a command's memory. Each costs time in proportion to that memory."""
     samples = []
-    words = command("train", data, *flags(out=out, **options), ranks=ranks)
-    with log.open("w") as file, started(words, stdout=file, stderr=subprocess.STDOUT) as job:
+    with log.open("w") as file, started(words, env, stdout=file, stderr=subprocess.STDOUT) as job:
         while job.poll() is None:
             with contextlib.suppress(psutil.Error):
                 samples.append(sample(job, log))
-            time.sleep(0.02)
+            time.sleep(pause)
     assert job.returncode == 0, log.read_text()
+    return samples
+
+
+def watch(data, out, ranks=1, pause=0.02, **options):
+    """Trains. Returns the run, and samples of its memory."""
+    log = out.with_suffix(".log")
+    samples = watch_command(command("train", data, *flags(out=out, **options), ranks=ranks), log, pause=pause)
     return Run(out, log.read_text()), samples
 
 

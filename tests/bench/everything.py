@@ -1,0 +1,11 @@
+"""Every figure of docs/performance.md, and then the README's picture. It takes two hours on two cores."""
+
+import argparse
+
+from bench import atlas, figure, speed
+
+if __name__ == "__main__":
+    argparse.ArgumentParser(description=__doc__).parse_args()
+    speed.main(["--end-to-end"])
+    figure.main()
+    atlas.main(["--parts", *atlas.PARTS])
