@@ -164,12 +164,14 @@ void initialize_statistics(const ParameterLayout& layout, std::span<float> stati
 std::vector<Tensor> to_tensors(const ParameterLayout& layout, std::span<const float> weights,
                                std::span<const float> statistics) {
   std::vector<Tensor> tensors;
-  for (const auto& place : tensor_places(layout)) {
-    const auto buffer = place.is_statistic ? statistics : weights;
-    if (buffer.empty()) continue;
-    Tensor& tensor = tensors.emplace_back(Tensor{place.name, place.shape, std::vector<float>(place.size())});
-    place.for_each([&](Index element, Index position) { tensor.values[element] = buffer[position]; });
-  }
+  for_each_tensor_piece(layout, weights, statistics, [&](const Tensor& piece, Range rows) {
+    if (rows.begin == 0) {
+      const Index size = std::reduce(piece.shape.begin(), piece.shape.end(), Index{1}, std::multiplies{});
+      tensors.emplace_back(Tensor{piece.name, piece.shape, {}}).values.reserve(size);
+    }
+    std::vector<float>& values = tensors.back().values;
+    values.insert(values.end(), piece.values.begin(), piece.values.end());
+  });
   return tensors;
 }
 

@@ -9,6 +9,7 @@
 #include "syncyte/core/block.hpp"
 #include "syncyte/core/parameter_layout.hpp"
 #include "syncyte/core/random.hpp"
+#include "syncyte/engine/loss_terms.hpp"
 #include "syncyte/optimizer/adam.hpp"
 
 namespace syncyte {
@@ -51,33 +52,6 @@ struct Pass {
   float classification_ratio = 50;
 
   CellList labelled_with(std::size_t block) const { return labelled.empty() ? CellList() : labelled[block]; }
-};
-
-// Sums over cells.
-struct LossTerms {
-  double cells = 0;
-  double reconstruction = 0;
-  double kl_latent = 0;
-  double kl_library = 0;
-  // For each cell of a block that had labelled cells with it: 1, their mean cross-entropy, their accuracy.
-  double classified = 0;
-  double classification = 0;
-  double correct = 0;
-
-  double kl() const { return kl_latent + kl_library; }
-  // Without the classification.
-  double loss(double kl_weight) const { return reconstruction + kl_weight * kl_latent + kl_library; }
-
-  LossTerms& operator+=(const LossTerms& other) {
-    cells += other.cells;
-    reconstruction += other.reconstruction;
-    kl_latent += other.kl_latent;
-    kl_library += other.kl_library;
-    classified += other.classified;
-    classification += other.classification;
-    correct += other.correct;
-    return *this;
-  }
 };
 
 struct PhaseTime {

@@ -45,12 +45,6 @@ struct StepNews {
   }
 };
 
-// Over one rank's cells.
-struct StepSums {
-  LossTerms terms;
-  double weighted_loss = 0;  // at each step's own KL weight
-};
-
 // All that steps change, in the host's memory. A node's ranks share the arrays, and each writes its `own`
 // part of the weights and moments. The moments may be absent.
 struct Snapshot {
@@ -99,7 +93,7 @@ class Learner {
   // Waits for all steps, and gives the news not yet given.
   virtual StepNews finish() = 0;
 
-  // After finish(): the sums since the last call.
+  // After finish(): the sums over this rank's cells since the last call.
   virtual StepSums take_sums() = 0;
   // After finish(): the engine, on the present weights.
   virtual Engine& engine() = 0;

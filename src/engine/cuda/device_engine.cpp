@@ -6,11 +6,6 @@ StepHeader header_for(const Pass& pass) {
   return {pass.noise, pass.kl_weight, pass.loss_scale, pass.classification_ratio};
 }
 
-LossTerms terms_of(const LossSums& sums) {
-  return {sums.cells,      sums.reconstruction, sums.kl_latent, sums.kl_library,
-          sums.classified, sums.classification, sums.correct};
-}
-
 DeviceEngine::DeviceEngine(const EngineSetup& setup, Index feed_blocks, const GpuOptions& options)
     : layout_(setup.layout),
       memory_(options.ranks_on_gpu),
@@ -18,7 +13,7 @@ DeviceEngine::DeviceEngine(const EngineSetup& setup, Index feed_blocks, const Gp
       weights_(memory_.plan<float>(layout_.n_weights)),
       statistics_(memory_.plan<float>(layout_.n_statistics)),
       sums_(memory_.plan<float>(n_sums())),
-      of_pass_(memory_.plan<LossSums>(1)) {}
+      of_pass_(memory_.plan<StepSums>(1)) {}
 
 std::vector<std::uint8_t> DeviceEngine::frozen_rows() const {
   std::vector<std::uint8_t> frozen = layout_.frozen_rows;

@@ -22,7 +22,6 @@ struct StepHooks {
 };
 
 StepHeader header_for(const Pass& pass);
-LossTerms terms_of(const LossSums& sums);
 
 // An engine whose weights are in a GPU's memory. It allocates nothing there after start().
 class DeviceEngine : public Engine {
@@ -42,7 +41,7 @@ class DeviceEngine : public Engine {
   float* statistics() const { return statistics_.data(); }
   float* sums() const { return sums_.data(); }
   Index n_sums() const { return layout_.n_weights + layout_.n_statistics + n_extras; }
-  const LossSums* of_pass() const { return of_pass_.data(); }
+  const StepSums* of_pass() const { return of_pass_.data(); }
   // The layout's frozen_rows, in the order of the arrays here.
   std::vector<std::uint8_t> frozen_rows() const;
 
@@ -71,7 +70,7 @@ class DeviceEngine : public Engine {
   DeviceArray<float> weights_;
   DeviceArray<float> statistics_;
   DeviceArray<float> sums_;
-  DeviceArray<LossSums> of_pass_;
+  DeviceArray<StepSums> of_pass_;
 };
 
 // The fused kernels, or another engine if the options have one. The setup's weights are not read.

@@ -288,10 +288,10 @@ LossTerms FusedEngine::run(std::span<const CellList> blocks, const Pass& pass) {
   const ProfilerRange range("pass");
   feed_.send(header_for(pass), blocks, pass.labelled, stream());
   enqueue_pass(std::max<Index>(1, std::ssize(blocks)), pass.mode, !pass.gradient.empty(), {});
-  LossSums sums;
+  StepSums sums;
   stream().download(of_pass(), std::span(&sums, 1));
   download_sums(pass);
-  return terms_of(sums);
+  return sums.terms;
 }
 
 void FusedEngine::encode(CellList cells, std::span<float> means, std::span<float> variances) {

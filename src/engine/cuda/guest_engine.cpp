@@ -37,10 +37,7 @@ class GuestEngine final : public DeviceEngine {
   void prepare_step(const StepHeader& header, std::span<const CellList> blocks, const Pass& pass) override {
     const LossTerms terms = run_guest(blocks, pass, true);
     StepHeader with_terms = header;
-    with_terms.given = {terms.cells,      header.given.reconstruction + terms.reconstruction,
-                        terms.kl_latent,  terms.kl_library,
-                        terms.classified, terms.classification,
-                        terms.correct};
+    with_terms.given += terms;
     feed_.send(with_terms, {}, {}, stream_);
   }
 

@@ -6,6 +6,7 @@
 #include "syncyte/core/model_options.hpp"
 #include "syncyte/core/random.hpp"
 #include "syncyte/core/row_cursor.hpp"
+#include "syncyte/engine/loss_terms.hpp"
 #include "syncyte/optimizer/adam_rule.hpp"
 
 // The kernels, and the views that they work on. Every pointer is to the GPU's memory, and every function only
@@ -25,18 +26,6 @@ struct Grid {
   Grid from_column(Index j) const { return {data + j, stride}; }
 };
 
-// Over cells.
-struct LossSums {
-  double cells = 0;
-  double reconstruction = 0;
-  double kl_latent = 0;
-  double kl_library = 0;
-  double classified = 0;
-  double classification = 0;
-  double correct = 0;
-  double weighted_loss = 0;
-};
-
 // What changes from step to step. It is read from memory, so that one captured graph serves every step.
 struct StepHeader {
   Noise noise;
@@ -48,7 +37,7 @@ struct StepHeader {
   float blocks = 1;
   float stop_vote = 0;
   float checkpoint_vote = 0;
-  LossSums given;  // by an engine that has no rows here; or a NaN, to tell the other ranks of a failure
+  LossTerms given;  // by an engine that has no rows here; or a NaN, to tell the other ranks of a failure
 };
 
 // The rows of a pass. Each block has `block_rows` of them, and its cells come first. The rest are idle: they
@@ -263,7 +252,7 @@ struct TallyJob {
   const float* reconstruction = nullptr;
   const float* kl = nullptr;
   const float* label_tallies = nullptr;
-  LossSums* of_pass = nullptr;
+  StepSums* of_pass = nullptr;
   float* extras = nullptr;  // a StepExtras
 };
 
@@ -292,8 +281,8 @@ struct UpdateJob {
   float* second_moments = nullptr;
   float* statistics = nullptr;
   float* partial_squares = nullptr;  // [max_update_blocks]
-  const LossSums* of_pass = nullptr;
-  LossSums* of_steps = nullptr;
+  const StepSums* of_pass = nullptr;
+  StepSums* of_steps = nullptr;
   StepOutcome* outcome = nullptr;
 };
 

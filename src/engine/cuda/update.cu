@@ -36,7 +36,7 @@ __global__ void __launch_bounds__(update_threads) tally_kernel(PassRows rows, Ta
     kl += job.kl[row];
   }
   const StepHeader& header = *rows.header;
-  LossSums sums = header.given;
+  LossTerms sums = header.given;
   sums.cells += over_block(cells, scratch.data());
   sums.reconstruction += over_block(reconstruction, scratch.data());
   sums.kl_latent += over_block(kl, scratch.data());
@@ -52,9 +52,8 @@ __global__ void __launch_bounds__(update_threads) tally_kernel(PassRows rows, Ta
     sums.correct = over_labelled(2);
   }
   if (thread_x() != 0) return;
-  sums.weighted_loss = sums.reconstruction + header.kl_weight * sums.kl_latent + sums.kl_library;
-  *job.of_pass = sums;
-  job.extras[0] = static_cast<float>((sums.reconstruction + sums.kl_latent + sums.kl_library) / header.cells);
+  *job.of_pass = {sums, sums.loss(header.kl_weight)};
+  job.extras[0] = static_cast<float>(sums.loss(1) / header.cells);
   job.extras[1] = header.stop_vote;
   job.extras[2] = header.checkpoint_vote;
 }
@@ -70,14 +69,8 @@ __global__ void __launch_bounds__(update_threads) squares_kernel(UpdateJob job) 
 
 __device__ void conclude_step(const UpdateJob& job, const float* extras, bool refused) {
   *job.outcome = {extras[0], extras[1], extras[2], refused ? 1 : 0};
-  LossSums& total = *job.of_steps;
-  total.cells += job.of_pass->cells;
-  total.reconstruction += job.of_pass->reconstruction;
-  total.kl_latent += job.of_pass->kl_latent;
-  total.kl_library += job.of_pass->kl_library;
-  total.classified += job.of_pass->classified;
-  total.classification += job.of_pass->classification;
-  total.correct += job.of_pass->correct;
+  StepSums& total = *job.of_steps;
+  total.terms += job.of_pass->terms;
   total.weighted_loss += job.of_pass->weighted_loss;
 }
 

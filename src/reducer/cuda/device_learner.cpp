@@ -33,7 +33,7 @@ class DeviceLearner final : public GpuLearner {
     first_moments_ = memory.plan<float>(layout_.n_weights);
     second_moments_ = memory.plan<float>(layout_.n_weights);
     partial_squares_ = memory.plan<float>(max_update_blocks);
-    of_steps_ = memory.plan<LossSums>(1);
+    of_steps_ = memory.plan<StepSums>(1);
     outcome_ = memory.plan<StepOutcome>(1);
     frozen_ = memory.plan_copy<std::uint8_t>(engine_->frozen_rows());
     engine_->start();
@@ -113,10 +113,10 @@ class DeviceLearner final : public GpuLearner {
   }
 
   StepSums take_sums() override {
-    LossSums sums;
+    StepSums sums;
     stream_.download(of_steps_.data(), std::span(&sums, 1));
     stream_.zero(of_steps_.data(), 1);
-    return {terms_of(sums), sums.weighted_loss};
+    return sums;
   }
 
   Engine& engine() override { return *engine_; }
@@ -235,7 +235,7 @@ class DeviceLearner final : public GpuLearner {
   GpuPeers peers_;
   DeviceArray<float> first_moments_, second_moments_, partial_squares_;
   DeviceArray<std::uint8_t> frozen_;
-  DeviceArray<LossSums> of_steps_;
+  DeviceArray<StepSums> of_steps_;
   DeviceArray<StepOutcome> outcome_;
   PinnedArray<StepOutcome> outcomes_{steps_in_flight};
   std::array<Event, steps_in_flight> done_{Event(), Event(), Event(), Event()};
