@@ -133,10 +133,10 @@ struct CountTerms {
   Vec pi_gradient;
 };
 
-// For x > 0. Parameters that the likelihood lacks are ignored.
-template <Likelihood likelihood>
+// For x > 0. Parameters that the likelihood lacks are ignored. Most counts are 1, which needs no log-gamma.
+template <Likelihood likelihood, bool is_one = false>
 SYNCYTE_ELEMENTWISE CountTerms nonzero_terms(Vec x, Vec mu, Vec theta, Vec pi, Vec scale) {
-  CountTerms terms{splat(0) - log_factorial(x), splat(0), splat(0), splat(0)};
+  CountTerms terms{is_one ? splat(0) : splat(0) - log_factorial(x), splat(0), splat(0), splat(0)};
   if constexpr (likelihood == Likelihood::poisson) {
     terms.log_likelihood += x * log_normal(larger(splat(1e-37F), mu)) - mu;
     terms.log_mu_gradient = scale * (mu - x);
@@ -145,7 +145,8 @@ SYNCYTE_ELEMENTWISE CountTerms nonzero_terms(Vec x, Vec mu, Vec theta, Vec pi, V
     const Vec inverse_theta = splat(1) / (theta + epsilon);
     const Vec inverse_total = splat(1) / (theta + epsilon + mu);
     const ZeroTerm term = zero_term(mu, theta, inverse_theta);
-    const GammaRatio ratio = gamma_ratio(x, theta);
+    const GammaRatio ratio =
+        is_one ? GammaRatio{log_normal(larger(splat(1e-25F), theta)), splat(1)} : gamma_ratio(x, theta);
     terms.log_likelihood += mul_add(x, log_normal((mu + epsilon) * inverse_total), ratio.log - term.minus_a);
     // mu / (mu + epsilon) - share, without the cancellation.
     const Vec count_weight = term.share * theta / (mu + epsilon);

@@ -6,7 +6,8 @@ HiddenLayer::HiddenLayer(const Layer& layer, const Capacity& capacity)
     : layer_(layer),
       linear_(layer.linear, capacity.layout, capacity.cells, capacity.threads),
       batch_norm_output_(layer.batch_norm ? capacity.cells : 0, layer.linear.matrix.columns),
-      dropout_factors_(capacity.threads, layer.linear.matrix.columns) {
+      kept_(capacity.threads,
+            AlignedVector<std::uint8_t>(round_up(layer.linear.matrix.columns, panel_width))) {
   if (layer.batch_norm) batch_norm_.emplace(*layer.batch_norm, capacity.threads);
   if (layer.layer_norm) layer_norm_.emplace(layer.linear.matrix.columns, capacity.cells);
 }
@@ -15,13 +16,13 @@ void HiddenLayer::activate(const Worker& worker, LayerInput& next) {
   if (batch_norm_) batch_norm_->forward(worker, linear_.output(), batch_norm_output_);
   if (layer_norm_) layer_norm_->forward(worker, normalized());
 
-  const std::span factors(dropout_factors_.row(worker.thread), layer_.linear.matrix.columns);
-  std::ranges::fill(factors, 1);
+  const std::span kept(kept_[worker.thread].data(), layer_.linear.matrix.columns);
+  std::ranges::fill(kept, 1);
   const float rate = dropout_rate(worker);
   const Range cells = worker.cells();
   for (Index cell = cells.begin; cell < cells.end; ++cell) {
-    if (rate > 0) worker.pass.noise.dropout(worker.block.cells[cell], layer_.id, rate, factors);
-    next.set_rectified(worker, cell, normalized().row(cell), factors.data());
+    if (rate > 0) worker.pass.noise.dropout_mask(worker.block.cells[cell], layer_.id, rate, kept);
+    next.set_rectified(worker, cell, normalized().row(cell), kept.data(), 1 / (1 - rate));
   }
 }
 

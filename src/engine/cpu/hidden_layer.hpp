@@ -30,7 +30,7 @@ class HiddenLayer {
   std::optional<BatchNormalizer> batch_norm_;
   std::optional<LayerNormalizer> layer_norm_;
   Activations batch_norm_output_;
-  Activations dropout_factors_;  // a row for each thread
+  std::vector<AlignedVector<std::uint8_t>> kept_;  // by thread: the units of one cell that dropout leaves
 };
 
 // The layers of a stack in turn. `head` is the input of the map that follows them.

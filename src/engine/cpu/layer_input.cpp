@@ -1,5 +1,6 @@
 #include "layer_input.hpp"
 
+#include "rectify.hpp"
 #include "sparse_products.hpp"
 #include "syncyte/core/error.hpp"
 
@@ -8,7 +9,7 @@ namespace syncyte::cpu {
 LayerInput::LayerInput(const Linear& linear, const ParameterLayout& layout, Index max_cells)
     : n_dense_(linear.n_dense),
       one_hots_(linear.n_one_hot > 0 ? layout.one_hots : std::span<const OneHot>()),
-      stride_(round_up(n_dense_ + 1 + std::ssize(one_hots_), dots_at_once)),
+      stride_(round_up(n_dense_ + 1 + std::ssize(one_hots_), std::max(dots_at_once, vector_slack))),
       begin_(max_cells),
       real_end_(max_cells),
       end_(max_cells),
@@ -27,17 +28,11 @@ void LayerInput::set_values(const Worker& worker, Index cell, const float* value
   finish_row(worker, cell, first + n_dense_);
 }
 
-void LayerInput::set_rectified(const Worker& worker, Index cell, const float* values, const float* factors) {
-  std::int32_t* const index = index_.data();
-  float* const value = value_.data();
-  Index end = begin_[cell];
-  for (Index i = 0, n = n_dense_; i < n; ++i) {
-    const float product = values[i] * factors[i];
-    index[end] = static_cast<std::int32_t>(i);
-    value[end] = product;
-    end += product <= 0 ? 0 : 1;  // a NaN is kept, so that it reaches the loss
-  }
-  finish_row(worker, cell, end);
+void LayerInput::set_rectified(const Worker& worker, Index cell, const float* values,
+                               const std::uint8_t* kept, float factor) {
+  const Index first = begin_[cell];
+  finish_row(worker, cell,
+             first + list_active_units(values, kept, factor, n_dense_, &index_[first], &value_[first]));
 }
 
 // Past the row's end, older rows' indices remain. They are valid, as add_sampled_dots requires.

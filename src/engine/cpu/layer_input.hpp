@@ -12,8 +12,10 @@ class LayerInput {
 
   // Sets a cell's row from all its real inputs.
   void set_values(const Worker& worker, Index cell, const float* values);
-  // Sets it from ReLU(values) * factors, leaving out the zeros: ReLU lets no gradient through them.
-  void set_rectified(const Worker& worker, Index cell, const float* values, const float* factors);
+  // Sets it from ReLU(values) * factor where `kept`, leaving out the zeros: ReLU lets no gradient through
+  // them.
+  void set_rectified(const Worker& worker, Index cell, const float* values, const std::uint8_t* kept,
+                     float factor);
 
   SparseRows rows(Range cells) const { return rows_ending(end_, cells); }
   // Without the bias and the categories, which need no gradient.

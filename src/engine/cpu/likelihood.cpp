@@ -4,6 +4,7 @@
 #include "likelihood.hpp"
 
 #include <array>
+#include <bit>
 #include <utility>
 
 #undef HWY_TARGET_INCLUDE
@@ -97,19 +98,20 @@ double zinb_zeros(const LikelihoodTile& tile) {
   return sum_of_lanes(sum);
 }
 
-// Scores n nonzeros, and replaces their parameters with gradients.
-template <Likelihood likelihood>
-double score_nonzeros(NonzeroScratch& at, Index n, float loss_scale) {
+// Scores some nonzeros, and replaces their parameters with gradients. It overwrites up to a vector beyond
+// them.
+template <Likelihood likelihood, bool are_ones>
+double score_nonzeros(NonzeroScratch& at, Range which, float loss_scale) {
   const Vec scale = splat(loss_scale);
 
   Vec sum = splat(0);
-  for (Index i = 0; i < n; i += lanes) {
-    const CountTerms terms = nonzero_terms<likelihood>(load(&at.count[i]), load(&at.mu[i]),
-                                                       load(&at.theta[i]), load(&at.pi[i]), scale);
+  for (Index i = which.begin; i < which.end; i += lanes) {
+    const CountTerms terms = nonzero_terms<likelihood, are_ones>(load(&at.count[i]), load(&at.mu[i]),
+                                                                 load(&at.theta[i]), load(&at.pi[i]), scale);
     store(terms.log_mu_gradient, &at.mu[i]);
     store(terms.log_theta_gradient, &at.theta[i]);
     store(terms.pi_gradient, &at.pi[i]);
-    sum += hn::IfThenElseZero(hn::FirstN(floats, static_cast<std::size_t>(std::min(lanes, n - i))),
+    sum += hn::IfThenElseZero(hn::FirstN(floats, static_cast<std::size_t>(std::min(lanes, which.end - i))),
                               terms.log_likelihood);
   }
   return sum_of_lanes(sum);
@@ -119,9 +121,17 @@ template <Likelihood likelihood>
 double score_tile(const LikelihoodTile& tile, NonzeroScratch& at) {
   constexpr bool has_theta = likelihood != Likelihood::poisson;
   constexpr bool has_pi = likelihood == Likelihood::zinb;
-  Index n = 0;
+  // Ones fill the scratch from its front, and other counts from its back.
+  constexpr Index back = NonzeroScratch::capacity - vector_slack;
+  Range ones{0, 0};
+  Range others{back, back};
   for (Index gene = 0; gene < tile.counts.size; ++gene) {
-    for (Index e = tile.counts.begin[gene], end = tile.counts.end[gene]; e < end; ++e, ++n) {
+    for (Index e = tile.counts.begin[gene], end = tile.counts.end[gene]; e < end; ++e) {
+      const auto is_one = static_cast<Index>(std::bit_cast<std::uint32_t>(tile.counts.value[e]) ==
+                                             std::bit_cast<std::uint32_t>(1.0F));
+      others.begin -= 1 - is_one;
+      const Index n = others.begin + is_one * (ones.end - others.begin);
+      ones.end += is_one;
       const Index cell = tile.counts.index[e];
       const Index position = cell * panel_width + gene;
       at.position[n] = static_cast<std::int32_t>(position);
@@ -136,17 +146,20 @@ double score_tile(const LikelihoodTile& tile, NonzeroScratch& at) {
     }
   }
 
-  double log_likelihood = score_nonzeros<likelihood>(at, n, tile.loss_scale);
+  double log_likelihood = score_nonzeros<likelihood, true>(at, ones, tile.loss_scale) +
+                          score_nonzeros<likelihood, false>(at, others, tile.loss_scale);
   if constexpr (has_pi) {
     log_likelihood += zinb_zeros(tile);
   } else {
     log_likelihood += has_theta ? nb_zeros(tile) : poisson_zeros(tile);
   }
 
-  for (Index i = 0; i < n; ++i) {
-    tile.mu[at.position[i]] = at.mu[i];
-    if constexpr (has_pi) tile.pi[at.position[i]] = at.pi[i];
-    if constexpr (has_theta) tile.log_theta_gradient[at.theta_position[i]] += at.theta[i];
+  for (const Range which : {ones, others}) {
+    for (Index i = which.begin; i < which.end; ++i) {
+      tile.mu[at.position[i]] = at.mu[i];
+      if constexpr (has_pi) tile.pi[at.position[i]] = at.pi[i];
+      if constexpr (has_theta) tile.log_theta_gradient[at.theta_position[i]] += at.theta[i];
+    }
   }
   return log_likelihood;
 }
