@@ -3,11 +3,11 @@
 #include <cmath>
 #include <numeric>
 
-#include "derived_run.hpp"
-#include "model_columns.hpp"
+#include "inference/model_columns.hpp"
 #include "syncyte/core/text.hpp"
 #include "syncyte/model/derivation.hpp"
 #include "syncyte/optimizer/schedule.hpp"
+#include "training/derived_run.hpp"
 
 namespace syncyte {
 namespace {

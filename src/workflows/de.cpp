@@ -2,8 +2,8 @@
 
 #include <numeric>
 
-#include "de_strata.hpp"
-#include "shared_output.hpp"
+#include "inference/de_strata.hpp"
+#include "outputs/shared_output.hpp"
 #include "syncyte/core/stopwatch.hpp"
 #include "syncyte/core/text.hpp"
 

@@ -1,9 +1,9 @@
 #include <nlohmann/json.hpp>
 
-#include "compute.hpp"
-#include "doctor_facts.hpp"
+#include "doctor/facts.hpp"
 #include "syncyte/core/machine.hpp"
 #include "syncyte/core/text.hpp"
+#include "training/compute.hpp"
 
 namespace syncyte {
 

@@ -3,11 +3,11 @@
 #include <cmath>
 #include <numeric>
 
-#include "group_table.hpp"
-#include "label_outputs.hpp"
-#include "latent_encoder.hpp"
-#include "minified.hpp"
-#include "model_job.hpp"
+#include "inference/group_table.hpp"
+#include "inference/latent_encoder.hpp"
+#include "inference/model_job.hpp"
+#include "outputs/label_outputs.hpp"
+#include "outputs/minified.hpp"
 #include "syncyte/core/stopwatch.hpp"
 #include "syncyte/core/text.hpp"
 #include "syncyte/io/h5ad_writer.hpp"

@@ -2,9 +2,9 @@
 
 #include <numeric>
 
-#include "memory_plan.hpp"
+#include "training/memory_plan.hpp"
 
-#include "inspect_facts.hpp"
+#include "inspect/facts.hpp"
 #include "syncyte/parallel/agreement.hpp"
 #include "syncyte/store/cell_columns.hpp"
 

@@ -1,7 +1,7 @@
 #include "syncyte/workflows/map.hpp"
 
-#include "label_transfer.hpp"
-#include "model_columns.hpp"
+#include "inference/label_transfer.hpp"
+#include "inference/model_columns.hpp"
 #include "syncyte/core/text.hpp"
 #include "syncyte/model/derivation.hpp"
 

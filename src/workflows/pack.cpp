@@ -1,11 +1,11 @@
 #include "syncyte/workflows/pack.hpp"
 
-#include "memory_plan.hpp"
 #include "syncyte/core/stopwatch.hpp"
 #include "syncyte/core/text.hpp"
 #include "syncyte/parallel/agreement.hpp"
 #include "syncyte/store/cell_columns.hpp"
 #include "syncyte/store/packing.hpp"
+#include "training/memory_plan.hpp"
 
 namespace syncyte {
 

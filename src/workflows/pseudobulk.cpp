@@ -1,8 +1,8 @@
 #include "syncyte/workflows/pseudobulk.hpp"
 
-#include "group_table.hpp"
-#include "model_job.hpp"
-#include "shared_output.hpp"
+#include "inference/group_table.hpp"
+#include "inference/model_job.hpp"
+#include "outputs/shared_output.hpp"
 #include "syncyte/core/stopwatch.hpp"
 #include "syncyte/core/text.hpp"
 #include "syncyte/io/h5ad_writer.hpp"

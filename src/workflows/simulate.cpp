@@ -1,7 +1,7 @@
 #include <limits>
 #include <numeric>
 
-#include "simulated_atlas.hpp"
+#include "simulate/simulated_atlas.hpp"
 #include "syncyte/core/stopwatch.hpp"
 #include "syncyte/core/text.hpp"
 #include "syncyte/io/files.hpp"

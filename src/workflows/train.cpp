@@ -5,16 +5,16 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "checkpoint.hpp"
-#include "latent_file.hpp"
-#include "recipe.hpp"
+#include "outputs/latent_file.hpp"
+#include "outputs/run_directory.hpp"
+#include "outputs/run_record.hpp"
 #include "report/page.hpp"
-#include "run_directory.hpp"
-#include "run_record.hpp"
 #include "syncyte/core/text.hpp"
 #include "syncyte/model/model.hpp"
 #include "syncyte/parallel/agreement.hpp"
 #include "syncyte/parallel/watchdog.hpp"
+#include "training/checkpoint.hpp"
+#include "training/recipe.hpp"
 
 namespace syncyte {
 namespace {

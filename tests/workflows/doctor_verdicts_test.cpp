@@ -1,5 +1,5 @@
 #include "support/checks.hpp"
-#include "workflows/doctor_facts.hpp"
+#include "workflows/doctor/facts.hpp"
 
 namespace syncyte::test {
 namespace {

@@ -41,7 +41,8 @@ double last_fall(std::span<const double> elbo) {
 MaybeAdvice on_convergence(const AdviceFacts& run) {
   if (run.stopped_early) return {};
   const std::string cure =
-      "Train for longer, with a higher --max-epochs. With --early-stopping, a run ends once the loss levels off.";
+      "Train for longer, with a higher --max-epochs. With --early-stopping, a run ends once the loss levels "
+      "off.";
   if (std::ssize(run.elbo_train) < least_epochs_to_judge) {
     return Advice{"few_epochs",
                   fmt::format("The run had only {}, too few to tell whether the model has converged.",
@@ -61,12 +62,15 @@ MaybeAdvice on_overfitting(const AdviceFacts& run) {
   if (run.early_stopping || std::ssize(run.elbo_validation) < least_epochs_to_judge) return {};
   Index best_fifth = 1;
   for (Index back = 2; back < 5; ++back) {
-    if (mean_of_fifth(run.elbo_validation, back) < mean_of_fifth(run.elbo_validation, best_fifth)) best_fifth = back;
+    if (mean_of_fifth(run.elbo_validation, back) < mean_of_fifth(run.elbo_validation, best_fifth))
+      best_fifth = back;
   }
   const double best = mean_of_fifth(run.elbo_validation, best_fifth);
   const double rise = (mean_of_fifth(run.elbo_validation, 0) - best) / std::abs(best);
   // At a low KL weight both losses may rise together, which is no overfitting.
-  if (!(rise > overfit_elbo_rise) || mean_of_fifth(run.elbo_train, 0) > mean_of_fifth(run.elbo_train, best_fifth)) return {};
+  if (!(rise > overfit_elbo_rise) ||
+      mean_of_fifth(run.elbo_train, 0) > mean_of_fifth(run.elbo_train, best_fifth))
+    return {};
   return Advice{
       "overfitting",
       fmt::format("The validation loss ended {:.1f}% above its best, so the model may be overfitting.",
@@ -79,7 +83,8 @@ MaybeAdvice on_kl_weight(const AdviceFacts& run) {
   return Advice{"kl_weight",
                 fmt::format("The KL weight was still near 0 at the end: {:.2g}, on its way to {:.3g}.",
                             run.final_kl_weight, run.max_kl_weight),
-                fmt::format("A low weight does little to mix the batches. Fit the warm-up to the run, with --n-epochs-kl-warmup {}.",
+                fmt::format("A low weight does little to mix the batches. Fit the warm-up to the run, with "
+                            "--n-epochs-kl-warmup {}.",
                             std::ssize(run.elbo_train) / 2)};
 }
 

@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "recipe.hpp"
 #include "syncyte/io/hdf5.hpp"
+#include "training/recipe.hpp"
 
 namespace syncyte {
 

@@ -18,7 +18,6 @@ bool any_below(std::span<const float, run_points> values, float bound) {
 
 }  // namespace
 
-
 PointSet::PointSet(std::span<const float> values, Index width, std::span<const Index> rows)
     : size_(std::ssize(rows)), width_(width), tiles_(round_up(size_, tile_points) * width) {
   for (Index point = 0; point < size_; ++point) {
@@ -46,12 +45,12 @@ std::span<float> PointSet::squared_distances(Index from, std::vector<float>& buf
 }
 
 void find_nearest(std::span<const float> squares, Index self, Index k, std::vector<NearPoint>& nearest) {
-  
   nearest.resize(2 * k + run_points);
   Index n_kept = 0;
   float bound = INFINITY;
   const auto keep_nearest = [&] {
-    std::ranges::nth_element(nearest.begin(), nearest.begin() + k - 1, nearest.begin() + n_kept, {}, &NearPoint::distance);
+    std::ranges::nth_element(nearest.begin(), nearest.begin() + k - 1, nearest.begin() + n_kept, {},
+                             &NearPoint::distance);
     n_kept = k;
     bound = nearest[k - 1].distance;
   };
@@ -59,7 +58,8 @@ void find_nearest(std::span<const float> squares, Index self, Index k, std::vect
   for (const Range points : {Range{self + 1, std::ssize(squares)}, Range{0, self}}) {
     for (Index first = points.begin; first < points.end; first += run_points) {
       const Index end = std::min(points.end, first + run_points);
-      if (end - first == run_points && !any_below(squares.subspan(first).first<run_points>(), bound)) continue;
+      if (end - first == run_points && !any_below(squares.subspan(first).first<run_points>(), bound))
+        continue;
       for (Index point = first; point < end; ++point) {
         nearest[n_kept] = {squares[point], static_cast<std::int32_t>(point)};
         n_kept += squares[point] < bound ? 1 : 0;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "run_record.hpp"
+#include "outputs/run_record.hpp"
 #include "survey.hpp"
 
 // report.html: the files of page/, with the run's data as JSON.

@@ -1,8 +1,5 @@
-# The report's sources, and its page as one string for page.cpp to include.
+# The report's page, as one string for page.cpp to include.
 block()
-  file(GLOB sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_LIST_DIR}/*.cpp")
-  target_sources(syncyte_workflows PRIVATE ${sources})
-
   set(folder "${CMAKE_CURRENT_LIST_DIR}/page")
   set(parts page.html page.css elements.js cells.js scores.js confusion.js curves.js resources.js main.js)
   set(script "")

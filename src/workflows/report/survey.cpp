@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "label_outputs.hpp"
+#include "outputs/label_outputs.hpp"
 #include "syncyte/core/random.hpp"
 
 namespace syncyte {

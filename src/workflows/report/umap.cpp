@@ -164,7 +164,8 @@ void optimise_layout(std::span<const UmapRow> graph, std::span<PlanePoint> layou
     const auto done = static_cast<float>(epoch);
     const float rate = 1 - done / umap_epochs;
     repellers.draw(layout, random);
-    // Each loop is over edges that seldom share a point, and has no branch, so the processor overlaps its turns.
+    // Each loop is over edges that seldom share a point, and has no branch, so the processor overlaps its
+    // turns.
     for (Index slot = 0; slot < umap_others; ++slot) {
       std::size_t n_acting = 0;
       for (std::int32_t point = 0; point < std::ssize(graph); ++point) {
@@ -173,7 +174,8 @@ void optimise_layout(std::span<const UmapRow> graph, std::span<PlanePoint> layou
         n_acting += static_cast<int>((done + 1) * edge.weight) > static_cast<int>(done * edge.weight) ? 1 : 0;
       }
       for (const int end : {0, 1}) {
-        for (const auto& ends : std::span(acting).first(n_acting)) attract(layout[ends[0]], layout[ends[1]], rate);
+        for (const auto& ends : std::span(acting).first(n_acting))
+          attract(layout[ends[0]], layout[ends[1]], rate);
         for (const auto& ends : std::span(acting).first(n_acting)) repellers.repel(layout[ends[end]], rate);
       }
     }

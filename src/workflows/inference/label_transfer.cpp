@@ -4,7 +4,7 @@
 #include <nanoflann.hpp>
 #include <set>
 
-#include "label_outputs.hpp"
+#include "outputs/label_outputs.hpp"
 #include "syncyte/core/text.hpp"
 
 namespace syncyte {

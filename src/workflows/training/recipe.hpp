@@ -1,6 +1,6 @@
 #pragma once
 
-#include "confusion.hpp"
+#include "outputs/confusion.hpp"
 #include "run_identity.hpp"
 #include "syncyte/model/model.hpp"
 #include "syncyte/sampler/labelled_sampler.hpp"

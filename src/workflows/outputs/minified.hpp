@@ -1,6 +1,6 @@
 #pragma once
 
-#include "expression_decoder.hpp"
+#include "inference/expression_decoder.hpp"
 #include "shared_output.hpp"
 
 // scvi-tools' minified data: each cell's posterior and library size in place of its counts.

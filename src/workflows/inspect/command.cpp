@@ -1,5 +1,5 @@
 // The train command that inspect ends with.
-#include "inspect_facts.hpp"
+#include "facts.hpp"
 #include "syncyte/core/text.hpp"
 
 namespace syncyte {

@@ -2,10 +2,10 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "inspect_facts.hpp"
-#include "memory_plan.hpp"
+#include "facts.hpp"
 #include "syncyte/core/text.hpp"
 #include "syncyte/store/gene_list.hpp"
+#include "training/memory_plan.hpp"
 
 namespace syncyte {
 namespace {

@@ -1,7 +1,7 @@
 #include "derived_run.hpp"
 
-#include "label_outputs.hpp"
-#include "model_columns.hpp"
+#include "inference/model_columns.hpp"
+#include "outputs/label_outputs.hpp"
 #include "syncyte/core/text.hpp"
 
 namespace syncyte {

@@ -2,7 +2,7 @@
 
 #include "evaluators.hpp"
 #include "model_columns.hpp"
-#include "output_file.hpp"
+#include "outputs/output_file.hpp"
 #include "syncyte/workflows/model_request.hpp"
 
 namespace syncyte {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "latent_encoder.hpp"
-#include "training_data.hpp"
+#include "inference/latent_encoder.hpp"
+#include "training/training_data.hpp"
 
 namespace syncyte {
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "doctor_facts.hpp"
+#include "facts.hpp"
 
 #include "syncyte/core/stopwatch.hpp"
 #include "syncyte/core/text.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "outputs/shared_output.hpp"
 #include "recipe.hpp"
-#include "shared_output.hpp"
 #include "syncyte/workflows/annotate.hpp"
 
 // What `annotate` and `map` share: runs that start from a trained model, and may have labels.

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "derived_run.hpp"
 #include "syncyte/workflows/map.hpp"
+#include "training/derived_run.hpp"
 
 namespace syncyte {
 

@@ -2,10 +2,10 @@
 
 #include <nlohmann/json_fwd.hpp>
 
-#include "compute.hpp"
-#include "recipe.hpp"
 #include "syncyte/core/machine.hpp"
-#include "trainer.hpp"
+#include "training/compute.hpp"
+#include "training/recipe.hpp"
+#include "training/trainer.hpp"
 
 // history.csv and run.json, which docs/formats.md describes.
 namespace syncyte {

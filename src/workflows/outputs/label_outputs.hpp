@@ -1,6 +1,6 @@
 #pragma once
 
-#include "evaluators.hpp"
+#include "inference/evaluators.hpp"
 #include "shared_output.hpp"
 #include "syncyte/core/reporter.hpp"
 

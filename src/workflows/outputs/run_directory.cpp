@@ -2,9 +2,9 @@
 
 #include <array>
 
-#include "checkpoint.hpp"
 #include "syncyte/core/text.hpp"
 #include "syncyte/parallel/agreement.hpp"
+#include "training/checkpoint.hpp"
 
 namespace syncyte {
 namespace {

@@ -1,7 +1,7 @@
 #include <cmath>
 #include <set>
 
-#include "doctor_facts.hpp"
+#include "facts.hpp"
 #include "syncyte/core/text.hpp"
 
 namespace syncyte {

@@ -1,4 +1,4 @@
-#include "inspect_facts.hpp"
+#include "facts.hpp"
 
 #include <cmath>
 

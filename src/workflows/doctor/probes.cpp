@@ -4,13 +4,13 @@
 #include <fstream>
 #include <thread>
 
-#include "compute.hpp"
-#include "doctor_facts.hpp"
+#include "facts.hpp"
 #include "syncyte/core/machine.hpp"
 #include "syncyte/core/text.hpp"
 #include "syncyte/parallel/agreement.hpp"
 #include "syncyte/parallel/session.hpp"
 #include "syncyte/reducer/reducer.hpp"
+#include "training/compute.hpp"
 
 namespace syncyte {
 namespace {
