@@ -31,7 +31,6 @@ class AtlasWriter {
   AtlasWriter(const Hdf5Node& root, const SimulateRequest& request, Index n_libraries)
       : n_cells_(request.atlas.cells),
         matrix_(root.add_group("X")),
-
         genes_(matrix_, "indices", request.gzip),
         counts_(matrix_, "data", request.gzip),
         obs_(add_table(root, "obs", n_cells_)),

@@ -319,7 +319,8 @@ void run_recipe(const TrainRequest& given, const Recipe& recipe, const Cluster& 
                           reporter);
   Store store(columns, data.rows());
   // The batches that a model knows already keep their prior.
-  LibraryPrior prior = measure_library_prior(data, store, layout, world, team);
+  LibraryPrior prior =
+      measure_library_prior(data, !request.data.train_cells.empty(), store, layout, world, team);
   std::ranges::copy(start.model.library_prior.log_means, prior.log_means.begin());
   std::ranges::copy(start.model.library_prior.log_variances, prior.log_variances.begin());
   Identity identity = identify_command(request, recipe);

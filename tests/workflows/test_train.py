@@ -3,6 +3,7 @@
 import os
 import subprocess
 
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -91,6 +92,21 @@ def test_a_short_last_step_does_not_spoil_several_blocks(tmp_path):
 def test_max_steps_ends_within_an_epoch(small, tmp_path):
     run = train(small, tmp_path / "run", max_steps=7)
     assert (run.facts["steps"], len(run.history)) == (7, 2)
+
+
+def test_a_fall_under_the_least_delta_is_no_improvement(small, tmp_path):
+    options = {"early_stopping": True, "early_stopping_patience": 3, "max_epochs": 8}
+    assert len(train(small, tmp_path / "any", **options).history) == 8
+    run = train(small, tmp_path / "large", early_stopping_min_delta=1000, **options)
+    assert (len(run.history), run.facts["kept_epoch"]) == (4, 0)
+
+
+def test_held_out_cells_do_not_set_the_prior_of_the_library_size(adata, small, tmp_path):
+    options = {"use_observed_lib_size": False, "train_cells": "cell_type == 'type 0'", "max_steps": 1}
+    logs = np.log(adata[adata.obs["cell_type"] == "type 0"].X.sum(axis=1))
+    with h5py.File(train(small, tmp_path / "run", **options).path / "model.h5") as file:
+        prior = file["data/library_log_means"][0], file["data/library_log_vars"][0]
+    assert prior == pytest.approx((logs.mean(), logs.var()), rel=1e-5)
 
 
 def test_early_stopping_keeps_the_best_weights_on_any_ranks(small, tmp_path):

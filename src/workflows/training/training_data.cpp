@@ -171,8 +171,9 @@ void TrainingData::for_each_own_block(const std::function<void(CellList)>& visit
 
 // As in scvi-tools, an empty cell counts as ln(library) = 0, and a batch with no cells gets a standard
 // normal.
-LibraryPrior measure_library_prior(const TrainingData& data, CellSource& cells, const ParameterLayout& layout,
-                                   const Communicator& ranks, ThreadTeam& team) {
+LibraryPrior measure_library_prior(const TrainingData& data, bool holds_cells_out, CellSource& cells,
+                                   const ParameterLayout& layout, const Communicator& ranks,
+                                   ThreadTeam& team) {
   if (!layout.l_encoder) return {};
   const Index n_batches = layout.data.n_categories[batch_column];
   std::vector<double> moments(3 * n_batches);  // by batch: cells, sum, sum of squares
@@ -181,6 +182,7 @@ LibraryPrior measure_library_prior(const TrainingData& data, CellSource& cells, 
     data.for_each_own_block([&](CellList own) {
       block.read(cells, own, team);
       for (Index i = 0; i < block.size(); ++i) {
+        if (holds_cells_out && data.split().role(own[i]) == Role::unused) continue;
         const double log_library = block.scale[i] > 0 ? std::log(block.scale[i]) : 0;
         const Index batch = block.codes[i * layout.data.n_code_columns() + batch_column];
         for (int power = 0; power < 3; ++power) moments[3 * batch + power] += std::pow(log_library, power);

@@ -57,7 +57,8 @@ class TrainingData {
 };
 
 // Collective over the world. Empty unless the model has a latent library size.
-LibraryPrior measure_library_prior(const TrainingData& data, CellSource& cells, const ParameterLayout& layout,
-                                   const Communicator& ranks, ThreadTeam& team);
+LibraryPrior measure_library_prior(const TrainingData& data, bool holds_cells_out, CellSource& cells,
+                                   const ParameterLayout& layout, const Communicator& ranks,
+                                   ThreadTeam& team);
 
 }  // namespace syncyte
