@@ -11,7 +11,7 @@ import pytest
 from support import inputs, program
 
 PAGES = [program.ROOT / "README.md", *sorted((program.ROOT / "docs").glob("*.md"))]
-# These need several nodes or a GPU. The tests of installing, Slurm and containers run the other kinds of command.
+# These need several nodes, a GPU or an image.
 BEYOND_ONE_MACHINE = re.compile("ppr:|--precision|apptainer")
 COMMANDS = [
     pytest.param(line, id=f"{page.stem}-{number}")
