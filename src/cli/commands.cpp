@@ -116,7 +116,7 @@ void run_completion(const Invocation& call) {
   call.console.result(completion_script(shell, descriptions));
 }
 
-constexpr std::array commands{
+constexpr std::array data_commands{
     Command{"train", "DATA... --out DIR [options]", "Train scVI on one input or many, and embed every cell",
             "  syncyte train atlas.h5ad --batch-key donor --out run\n"
             "  syncyte train atlas.h5ad --layer counts --gene-mask highly_variable --batch-key donor \\\n"
@@ -152,7 +152,7 @@ constexpr std::array commands{
 };
 
 std::vector<Command> all_commands() {
-  std::vector<Command> all(commands.begin(), commands.end());
+  std::vector<Command> all(data_commands.begin(), data_commands.end());
   all.insert(all.begin() + 1, model_commands().begin(), model_commands().end());
   all.push_back(doctor_command());
   return all;
@@ -167,7 +167,7 @@ std::string overview() {
   return text + fmt::format(
                     "\nExamples:\n{}\n\nsyncyte COMMAND --help lists a command's options, and syncyte "
                     "--version gives the version.\n",
-                    commands[0].examples);
+                    data_commands[0].examples);
 }
 
 }  // namespace
