@@ -13,9 +13,9 @@ namespace {
 
 // As Linux numbers them: every core's first thread, and then their second.
 std::vector<CpuPlace> node_of(int cores, int in_cache, int in_numa_node, int threads_on_core = 2) {
-  std::vector<CpuPlace> places;
-  for (int cpu = 0; cpu < cores * threads_on_core; ++cpu)
-    places.push_back({cpu % cores, cpu % cores / in_cache, cpu % cores / in_numa_node});
+  std::vector<CpuPlace> places(static_cast<std::size_t>(cores) * threads_on_core);
+  for (int cpu = 0; cpu < std::ssize(places); ++cpu)
+    places[cpu] = {cpu % cores, cpu % cores / in_cache, cpu % cores / in_numa_node};
   return places;
 }
 
@@ -44,8 +44,8 @@ TEST(Topology, LayoutsSuitCommonNodes) {
 }
 
 TEST(Topology, AnyShareOfANodeIsMostlyUsedAndNeverOversubscribed) {
-  std::mt19937 chance(std::size("seed"));
-  for (int trial = 0; trial < 300; ++trial) {
+  for (unsigned trial = 0; trial < 300; ++trial) {
+    std::mt19937 chance(trial);
     std::vector<CpuPlace> places = node_of(96, 8, 24);
     if (trial % 2 == 0) std::ranges::shuffle(places, chance);
     places.resize(1 + chance() % places.size());
