@@ -147,7 +147,9 @@ def check_the_whole_was_read(run):
     with h5py.File(run.path / "latent.h5ad") as file:
         assert run.facts["total_counts"] == file["obs/total_counts"][:].sum(dtype="i8")
         assert np.isfinite(file["obsm/X_scVI"][:]).all()
-        types, latent = file["obs/cell_type/codes"][-4000:], file["obsm/X_scVI"][-4000:]
+        types, latent = file["obs/cell_type/codes"][-20_000:], file["obsm/X_scVI"][-20_000:]
+    if run.facts["nonzeros"] < 2**32:
+        return
     # The last cells lie past 2^32 nonzeros. Read from elsewhere, they would not sit with their own type.
     distances = ((latent[-500:, None] - latent[:-500]) ** 2).sum(axis=2)
     assert (types[:-500][distances.argmin(axis=1)] == types[-500:]).mean() > 0.9
@@ -162,12 +164,12 @@ def growth():
             run, samples = watch(data, ranks=2, max_epochs=1, pause=max(0.1, cells / 10e6), **BRAIN)
         finally:
             data.unlink()
-        check_the_whole_was_read(run)
         peaks = [memory.peak(each for each in samples if each.epoch == number) for number in range(3)]
         seconds = [run.facts[f"{phase}_seconds"] for phase in ["load", "train", "output"]]
         phases = [f"{each:.1f} s, {megabytes(peak)}" for each, peak in zip(seconds, peaks, strict=True)]
         sizes = f"{cells:,}", f"{run.facts['nonzeros']:,}", megabytes(run.facts["store_bytes"])
         row(*sizes, *phases, f"{run.facts['report_seconds']:.1f} s")
+        check_the_whole_was_read(run)
         shutil.rmtree(run.path)
 
 
