@@ -66,10 +66,12 @@ def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES))
     parser.add_argument("--cores", nargs="+", type=int, help="default: 2, and for brain 1 as well")
-    parser.add_argument("--repeats", type=int, default=3, help="the median is reported")
+    parser.add_argument("--repeats", type=int, help="for a median; default: 3 for brain, else 1")
     parser.add_argument("--simd", help="hold syncyte, but not scvi-tools, to this instruction set")
     parser.add_argument("--end-to-end", action="store_true", help="also time whole runs of the brain shape")
     arguments = parser.parse_args(arguments)
+    if " " in str(program.ROOT):
+        parser.error("torch.compile fails in a path with a space. Run this from another checkout.")
     simd = {"simd": arguments.simd} if arguments.simd else {}
 
     search, profiles, results, settings = rivals.Search(), {}, [], {}
@@ -92,7 +94,7 @@ def main(arguments=None):
             best, first_speed = search.fastest(name, cores)
             settings[name] = best, cores
             theirs, ours = [first_speed], []
-            for repeat in range(arguments.repeats):
+            for repeat in range(arguments.repeats or (3 if name == "brain" else 1)):
                 if repeat > 0:
                     theirs.append(rivals.measure("speed", best, cores, name))
                 run = common.train(data, prefix=common.on_cores(cores), **options)
