@@ -1,4 +1,4 @@
-"""Every figure of docs/performance.md, and then the README's picture. It takes two hours on two cores."""
+"""Every figure of docs/performance.md, and then the README's picture."""
 
 import argparse
 

@@ -1,4 +1,4 @@
-"""The image of containers/cpu.def, built and run without privileges, as on a cluster."""
+"""The image of containers/cpu.def, built and run in a user namespace, as on a cluster."""
 
 import os
 import shlex
