@@ -2,14 +2,13 @@
 
 #include "syncyte/core/machine.hpp"
 #include "syncyte/core/text.hpp"
+#include "syncyte/core/topology.hpp"
 #include "syncyte/io/files.hpp"
 #include "syncyte/parallel/agreement.hpp"
 
 namespace syncyte {
 
 int choose_threads(const RunOptions& options, const Cluster& cluster) {
-  // One block has too little work for more.
-  constexpr int most_useful = 16;
   agree(cluster.world, [&] { require_between("--threads", options.threads.value_or(1), 1, 256); });
   const Index fewest_cpus = cluster.world.combine(std::ssize(allowed_cpus()), Combine::min);
   if (options.threads > fewest_cpus) {
@@ -18,7 +17,7 @@ int choose_threads(const RunOptions& options, const Cluster& cluster) {
         "--threads out, or give mpirun --bind-to none or srun a larger --cpus-per-task.",
         options.threads.value(), counted(fewest_cpus, "CPU")));
   }
-  return static_cast<int>(options.threads.value_or(std::min(most_useful, cluster.share_of_cpus())));
+  return static_cast<int>(options.threads.value_or(std::min(most_useful_threads, cluster.share_of_cpus())));
 }
 
 Index memory_budget(const RunOptions& options, const Cluster& cluster, Index held_bytes) {

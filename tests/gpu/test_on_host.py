@@ -6,7 +6,6 @@ import pytest
 from support import inputs, program
 from support.program import train
 
-ON_HOST = program.BIN.parent / "on_host/bin/syncyte"
 OPTIONS = {
     "batch_key": "batch",
     "categorical_covariate_keys": ["lane"],
@@ -32,7 +31,7 @@ def on_cpu(data):
 
 def gpus(**settings):
     return {
-        "binary": ON_HOST,
+        "binary": program.ON_HOST,
         "env": {f"HOST_GPU_{name.upper()}": str(value) for name, value in settings.items()},
     }
 

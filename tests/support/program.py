@@ -17,6 +17,7 @@ import pandas as pd
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("SYNCYTE_BIN", ROOT / "build/bin"))
+ON_HOST = BIN.parent / "on_host/bin/syncyte"  # with the stand-ins for GPUs
 HOSTS = ROOT / "tests/support/hosts.sh"
 RUN_KEYWORDS = ["ranks", "env", "status", "timeout", "prefix", "binary"]
 # Each rank appends its standard error to a file, which keeps it apart from what the launcher says of itself.

@@ -6,7 +6,6 @@ import pytest
 
 from support import faults, program
 
-ON_HOST = program.BIN.parent / "on_host/bin/syncyte"
 CPUS = sorted(os.sched_getaffinity(0))
 ON_ONE_CPU = ["taskset", "--cpu-list", str(CPUS[0])]
 
@@ -70,7 +69,7 @@ def test_what_would_stop_a_run_is_a_problem(tmp_path):
 
 @pytest.mark.parametrize(("count", "seen"), [(2, "ok: "), (1, "share a GPU"), (4, "2 GPUs with no rank")])
 def test_gpus_on_the_stand_ins(count, seen, tmp_path):
-    how = {"binary": ON_HOST, "env": {"HOST_GPU_COUNT": str(count)}}
+    how = {"binary": program.ON_HOST, "env": {"HOST_GPU_COUNT": str(count)}}
     found = doctor(tmp_path, ranks=2, **how)
     assert seen in found["GPUs"]
     assert ("NCCL" in found) == (count > 1)

@@ -1,9 +1,7 @@
-
-
 #include <cmath>
 
 #include "facts.hpp"
-
+#include "syncyte/core/random.hpp"
 #include "syncyte/core/stopwatch.hpp"
 #include "syncyte/core/text.hpp"
 #include "syncyte/io/data_file.hpp"
@@ -31,10 +29,8 @@ void time_folder(DiskFacts& disk) {
   disk.free_bytes = static_cast<Index>(std::filesystem::space(disk.path).available);
   const Range bytes{0, std::clamp<Index>(disk.free_bytes / 4, 1, trial_file_bytes)};
   // Noise, which a file system cannot compress.
-  std::vector<std::uint64_t> noise(trial_piece_bytes / sizeof(std::uint64_t));
-  std::ranges::generate(noise, [state = std::uint64_t{1}]() mutable {
-    return state = state * 6364136223846793005U + 1442695040888963407U;
-  });
+  std::vector<RandomWords> noise(trial_piece_bytes / sizeof(RandomWords));
+  std::ranges::generate(noise, [stream = RandomStream(0, 0)]() mutable { return stream.words(); });
   const BinaryFile file = BinaryFile::temporary(disk.path);
   const Stopwatch watch;
   for (Index i = 0; i < bytes.pieces(trial_piece_bytes); ++i) {

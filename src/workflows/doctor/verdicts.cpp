@@ -32,6 +32,12 @@ std::string in_milliseconds(double seconds) {
   return fmt::format("{:.2f} ms", 1000 * seconds);
 }
 
+int ranks_of(const JobFacts& job) {
+  int ranks = 0;
+  for (const NodeFacts& node : job.nodes) ranks += node.ranks;
+  return ranks;
+}
+
 // The worst of the nodes' findings.
 template <class Judge>
 Finding worst_node(const JobFacts& job, const Judge& judge_node) {
@@ -43,13 +49,9 @@ Finding worst_node(const JobFacts& job, const Judge& judge_node) {
 }
 
 Finding judge_ranks(const JobFacts& job) {
-  int ranks = 0;
   std::set<std::size_t> machines;
-  for (const NodeFacts& node : job.nodes) {
-    ranks += node.ranks;
-    machines.insert(node.machine);
-  }
-  const std::string seen = fmt::format("{} on {}, with {}.", counted(ranks, "rank"),
+  for (const NodeFacts& node : job.nodes) machines.insert(node.machine);
+  const std::string seen = fmt::format("{} on {}, with {}.", counted(ranks_of(job), "rank"),
                                        counted(std::ssize(job.nodes), "node"), printable(job.mpi));
   if (machines.size() < job.nodes.size()) {
     return doubtful(
@@ -167,15 +169,13 @@ Finding judge_reduction(const JobFacts& job) {
   if (job.nodes.size() == 1) return well(seen + '.');
   seen += fmt::format(", and {} between nodes ({}).", in_milliseconds(job.network_seconds),
                       per_second(static_cast<double>(job.gradient_bytes) / job.network_seconds));
-  int ranks = 0;
-  for (const NodeFacts& node : job.nodes) ranks += node.ranks;
   const double block_seconds = core_seconds_a_block * job.nodes[0].ranks / job.nodes[0].threads;
   const auto blocks = std::llround(std::ceil(job.network_seconds / block_seconds));
   if (blocks <= 1 || job.gpus.sum_seconds) return well(seen);
   return doubtful(seen + " That is longer than a block's arithmetic.",
                   fmt::format("Give --blocks-per-step {} or more, or use fewer nodes. If they have a fast "
                               "interconnect, build with the site's MPI.",
-                              blocks * ranks));
+                              blocks * ranks_of(job)));
 }
 
 Finding judge_gpus(const GpuFacts& gpus) {
