@@ -1,6 +1,8 @@
 #include "sparse_products.hpp"
 
 #include <array>
+#include <bit>
+#include <cstring>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/sparse_products.cpp"
@@ -22,11 +24,25 @@ using Strip = std::array<Vec, strip_vectors>;
 
 // The row's address in one register. Left alone, compilers add base and offset in every load, which on
 // Intel cores splits each FMA in two.
-template <class T>
-HWY_INLINE T* row_address(PanelView<T> panel, Index row, Index column) {
-  T* address = panel.row(row) + column;
+HWY_INLINE const float* row_address(ConstPanel panel, Index row) {
+  const float* address = panel.row(row);
   asm("" : "+r"(address));
   return address;
+}
+
+// The rows of four entries. Loads bound these products, and that of an index costs as much as that of a
+// vector, so indices are loaded in pairs.
+HWY_INLINE std::array<const float*, 4> four_rows(ConstPanel panel, const std::int32_t* indices) {
+  static_assert(std::endian::native == std::endian::little);
+  std::array<const float*, 4> rows;
+  for (Index i = 0; i < 4; i += 2) {
+    std::uint64_t pair = 0;
+    std::memcpy(&pair, indices + i, sizeof(pair));
+    asm("" : "+r"(pair));
+    rows[i] = row_address(panel, static_cast<std::uint32_t>(pair));
+    rows[i + 1] = row_address(panel, static_cast<Index>(pair >> 32U));
+  }
+  return rows;
 }
 
 HWY_INLINE Strip load_strip(const float* from) {
@@ -41,7 +57,7 @@ HWY_INLINE void add_multiple(Strip& sum, float factor, const float* row) {
 }
 
 void gather_rows(SparseRows a, ConstPanel b, Panel out, bool accumulate, const Lookahead& ahead) {
-  for (Index column = 0; column < panel_width; column += strip_width) {
+  for (Index column = 0; column < panel_width; column += strip_width, b.data += strip_width) {
     for (Index r = 0; r < a.size; ++r) {
       if (column == 0) ahead.fetch(r);
       float* const target = out.row(r) + column;
@@ -50,11 +66,12 @@ void gather_rows(SparseRows a, ConstPanel b, Panel out, bool accumulate, const L
       if (accumulate) sums[0] = load_strip(target);
       Index e = a.begin[r];
       const Index end = a.end[r];
-      for (; e + 2 <= end; e += 2) {
-        add_multiple(sums[0], a.value[e], row_address(b, a.index[e], column));
-        add_multiple(sums[chains - 1], a.value[e + 1], row_address(b, a.index[e + 1], column));
+      for (; e + 4 <= end; e += 4) {
+        const auto rows = four_rows(b, a.index + e);
+#pragma GCC unroll 4
+        for (Index i = 0; i < 4; ++i) add_multiple(sums[i % chains], a.value[e + i], rows[i]);
       }
-      if (e < end) add_multiple(sums[0], a.value[e], row_address(b, a.index[e], column));
+      for (; e < end; ++e) add_multiple(sums[0], a.value[e], row_address(b, a.index[e]));
       for (Index v = 0; v < strip_vectors; ++v) {
         store(chains == 1 ? sums[0][v] : sums[0][v] + sums[chains - 1][v], target + v * lanes);
       }
@@ -62,10 +79,15 @@ void gather_rows(SparseRows a, ConstPanel b, Panel out, bool accumulate, const L
   }
 }
 
-HWY_INLINE Vec lanewise_dot(const Strip& left, const float* right) {
-  Vec sum = left[0] * load(right);
-  for (Index v = 1; v < strip_vectors; ++v) sum = hn::MulAdd(left[v], load(right + v * lanes), sum);
-  return sum;
+// Side by side, since each is a chain of dependent operations.
+HWY_INLINE std::array<Vec, 4> lanewise_dots(const Strip& left, const std::array<const float*, 4>& right) {
+  std::array<Vec, 4> sums;
+  for (Index i = 0; i < 4; ++i) sums[i] = left[0] * load(right[i]);
+#pragma GCC unroll 8
+  for (Index v = 1; v < strip_vectors; ++v) {
+    for (Index i = 0; i < 4; ++i) sums[i] = hn::MulAdd(left[v], load(right[i] + v * lanes), sums[i]);
+  }
+  return sums;
 }
 
 // In each 128-bit block of the result, lane i is the sum of that block of the i-th argument.
@@ -94,16 +116,14 @@ HWY_INLINE void add_block_sums(D d, hn::Vec<D> low, hn::Vec<D> high, float* out)
 }
 
 void add_sampled_dots(SparseRows a, ConstPanel left, ConstPanel right, float* dots, const Lookahead& ahead) {
-  for (Index column = 0; column < panel_width; column += strip_width) {
+  for (Index column = 0; column < panel_width; column += strip_width, right.data += strip_width) {
     for (Index r = 0; r < a.size; ++r) {
       if (column == 0) ahead.fetch(r);
       const Strip x = load_strip(left.row(r) + column);
       for (Index e = a.begin[r], end = a.end[r]; e < end; e += dots_at_once) {
         std::array<Vec, 2> halves;
         for (Index half = 0; half < 2; ++half) {
-          std::array<Vec, 4> products;
-          for (Index i = 0; i < 4; ++i)
-            products[i] = lanewise_dot(x, row_address(right, a.index[e + 4 * half + i], column));
+          const auto products = lanewise_dots(x, four_rows(right, a.index + e + 4 * half));
           halves[half] = sum_within_blocks(products[0], products[1], products[2], products[3]);
         }
         add_block_sums(floats, halves[0], halves[1], dots + e);
