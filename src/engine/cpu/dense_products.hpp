@@ -34,11 +34,6 @@ class DenseRows {
   AlignedVector<float> values_;
 };
 
-inline void add_row(const float* row, Index n, float* total) {
-#pragma omp simd
-  for (Index i = 0; i < n; ++i) total[i] += row[i];
-}
-
 // out += a b, over the first `columns` of b and out. Their rows need room up to a multiple of
 // floats_per_line.
 void add_product(DenseView a, ConstPanel b, Index columns, Panel out);

@@ -52,8 +52,8 @@ void DispersionTable::collect_gradient(const Worker& worker, Index panel, Index 
   if (!matrix_) return;
   if (group == 0) std::ranges::fill(panel_gradient_, 0);
   for (Index row = 0; row < rows_in_group_[group]; ++row) {
-    float* const total = &panel_gradient_[code_of_row_[group * group_cells + row] * panel_width];
-    for (Index i = 0; i < panel_width; ++i) total[i] += tile_gradient_[row * panel_width + i];
+    add_row(&tile_gradient_[row * panel_width], panel_width,
+            &panel_gradient_[code_of_row_[group * group_cells + row] * panel_width]);
   }
   if (group + 1 < worker.all_cells().pieces(group_cells)) return;
   worker.deliver(matrix_->panel_row(panel, 0), panel_gradient_.data(), std::ssize(panel_gradient_),

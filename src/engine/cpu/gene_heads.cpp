@@ -1,7 +1,5 @@
 #include "gene_heads.hpp"
 
-#include <functional>
-
 #include "links.hpp"
 #include "sparse_products.hpp"
 
@@ -150,7 +148,7 @@ double GeneHeads::run(const Worker& worker, const Transposed& counts) {
   const auto total = slice(input_.gradients(), entries);
   std::ranges::fill(total, 0);
   for (const Share& share : shares_)
-    std::ranges::transform(total, slice(share.input_gradients, entries), total.begin(), std::plus{});
+    add_row(share.input_gradients.data() + entries.begin, entries.size(), total.data());
   worker.clock.charge(Phase::head_products);
   return reconstruction;
 }

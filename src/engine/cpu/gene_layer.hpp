@@ -4,12 +4,14 @@
 
 namespace syncyte::cpu {
 
-// The genes' part of the encoder's first layer. Forwards a thread takes its cells, and backwards its genes.
+// The genes' part of the encoder's first layer. In training a thread keeps to its own genes, so that their
+// weights, which change at every step, never pass between cores. Otherwise it takes its own cells.
 class GeneLayer {
  public:
   explicit GeneLayer(const Capacity& capacity);
 
-  // Adds the product of ln(1 + counts) and the weights to the worker's own cells of `output`.
+  // Adds the product of ln(1 + counts) and the weights to the worker's own cells of `output`. May have a
+  // barrier.
   void forward(const Worker& worker, Activations& output);
   // The block's counts of the worker's genes, gene by gene.
   const Transposed& sort_by_gene(const Worker& worker);
@@ -21,8 +23,11 @@ class GeneLayer {
     Range genes;
     Transposed counts;
     AlignedVector<float> log_counts;
-    AlignedVector<std::int32_t> run_begin, run_end;  // by own cell: its entries in a run of genes
+    AlignedVector<std::int32_t> run_begin, run_end;  // by cell: its entries in a run of genes
+    Activations sums;                                // over these genes, for all cells
   };
+
+  void add_products(const Worker& worker, Range cells, Range genes, Activations& output);
 
   Matrix matrix_;
   AlignedVector<float> log_counts_;  // in the block's order

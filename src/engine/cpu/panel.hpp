@@ -31,6 +31,11 @@ inline ConstPanel panel_of(const float* weights, const Matrix& matrix, Index pan
   return {weights + matrix.panel_row(panel, first_row)};
 }
 
+inline void add_row(const float* row, Index n, float* total) {
+#pragma omp simd
+  for (Index i = 0; i < n; ++i) total[i] += row[i];
+}
+
 // Panels that will be wanted next. A product is bound by arithmetic, and a step's weights, moments and tiles
 // do not fit a core's cache, so with each of its own rows a product fetches that row of each of these.
 struct Lookahead {
@@ -57,6 +62,17 @@ struct SparseRows {
     return {range.size(), begin + range.begin, end + range.begin, index, value};
   }
   SparseRows with_values(const float* other) const { return {size, begin, end, index, other}; }
+
+  // Starts to load the beginning of a row that another thread may have written.
+  void fetch(Index row) const {
+    constexpr Index most_entries = 512;
+    if (row >= size) return;
+    for (Index e = begin[row], last = std::min<Index>(end[row], e + most_entries); e < last;
+         e += floats_per_line) {
+      __builtin_prefetch(index + e, 0, 2);
+      __builtin_prefetch(value + e, 0, 2);
+    }
+  }
 };
 
 // A dense [cells, width] array, padded to whole panels.

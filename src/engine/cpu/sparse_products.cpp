@@ -120,14 +120,17 @@ void add_sampled_dots(SparseRows a, ConstPanel left, ConstPanel right, float* do
     for (Index r = 0; r < a.size; ++r) {
       if (column == 0) ahead.fetch(r);
       const Strip x = load_strip(left.row(r) + column);
-      for (Index e = a.begin[r], end = a.end[r]; e < end; e += dots_at_once) {
-        std::array<Vec, 2> halves;
-        for (Index half = 0; half < 2; ++half) {
-          const auto products = lanewise_dots(x, four_rows(right, a.index + e + 4 * half));
-          halves[half] = sum_within_blocks(products[0], products[1], products[2], products[3]);
-        }
-        add_block_sums(floats, halves[0], halves[1], dots + e);
+      const auto four_dots = [&](Index e) HWY_ATTR {
+        const auto products = lanewise_dots(x, four_rows(right, a.index + e));
+        return sum_within_blocks(products[0], products[1], products[2], products[3]);
+      };
+      Index e = a.begin[r];
+      const Index end = a.end[r];
+      for (; e + 4 < end; e += dots_at_once) {
+        const Vec low = four_dots(e);
+        add_block_sums(floats, low, four_dots(e + 4), dots + e);
       }
+      if (e < end) add_block_sums(floats, four_dots(e), splat(0), dots + e);
     }
   }
 }

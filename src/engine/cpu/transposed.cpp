@@ -22,6 +22,7 @@ void Transposed::build(SparseRows by_cell, Range columns) {
   const auto first_row = [&](Index cell) { return cell / group_cells * columns.size() - columns.begin; };
 
   for (Index cell = 0; cell < by_cell.size; ++cell) {
+    by_cell.fetch(cell + 3);  // or the search would wait for one cache line after another
     const std::int32_t* const end = from + by_cell.end[cell];
     const std::int32_t* const first = std::lower_bound(from + by_cell.begin[cell], end, columns.begin);
     const Range wanted{first - from, std::lower_bound(first, end, columns.end) - from};

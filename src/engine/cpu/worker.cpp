@@ -1,6 +1,6 @@
 #include "worker.hpp"
 
-#include <functional>
+#include <algorithm>
 
 namespace syncyte::cpu {
 
@@ -9,7 +9,7 @@ void Worker::deliver(Index offset, const float* gradient, Index size, Phase phas
   if (is_first_block) {
     std::copy_n(gradient, size, total);
   } else {
-    std::transform(total, total + size, gradient, total, std::plus{});
+    add_row(gradient, size, total);
   }
   complete(offset, total, size, phase);
 }

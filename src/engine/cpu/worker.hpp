@@ -54,7 +54,7 @@ struct Capacity {
 // One thread's view of the block in hand.
 //
 // Hidden layers are shared out by cells, and everything as wide as the genes by panels of genes. A thread
-// alone computes the gradient of the weights that it owns, so threads never add gradients together.
+// alone computes the gradient of the weights that it owns, so threads never add those together.
 struct Worker {
   const ParameterLayout& layout;
   const float* weights;
