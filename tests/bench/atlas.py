@@ -125,14 +125,10 @@ def scaling():
 def annbatch():
     """scvi-tools' own way to stream, beside syncyte's. Both start from a file that is already shuffled."""
     data = common.simulated(**MILLION)
-    settings, collection, log = (
-        rivals.Settings(newest=True, threads=2),
-        data.with_suffix(".zarr"),
-        common.WORK / "peer.log",
-    )
-    if not collection.exists():
-        rivals.measure("streaming", settings, 2, data, collection, 0)
-    words, env = rivals.command("streaming", settings, data, collection, 20)
+    settings, log = rivals.Settings(newest=True, threads=2, annbatch=True), common.WORK / "peer.log"
+    if not data.with_suffix(".zarr").exists():
+        rivals.measure("speed", settings, 2, "brain", data, 0)
+    words, env = rivals.command("speed", settings, "brain", data, 20)
     samples = memory.watch_command([*common.on_cores(2), *map(str, words)], log, env, pause=0.5)
     speed = float(log.read_text().split()[-1])
     heading("Streaming 1,000,000 cells on two cores", "Peak PSS", "Cells/s")

@@ -1,7 +1,9 @@
 """What the benchmarks share: their folder, their inputs, and tables in the manual's form."""
 
+import functools
 import json
 import os
+import shutil
 import subprocess
 
 from support import inputs, program
@@ -11,8 +13,22 @@ REAL_SETS = ["ding2020_pbmc", "vangalen2019_aml"]
 REAL_MODEL = {"batch_key": "batch", "n_layers": 2, "dispersion": "gene-batch"}
 
 
-def simulated(**options):
+@functools.cache
+def prepare_folder():
+    """Inputs are kept from run to run, but only while simulate would write the same."""
     WORK.mkdir(exist_ok=True)
+    sample, known = WORK / f"sample-{os.getpid()}.h5ad", WORK / "sample.h5ad"
+    written = program.simulate(sample, cells=200, genes=100).read_bytes()
+    sample.unlink()
+    if known.exists() and known.read_bytes() == written:
+        return
+    for path in WORK.iterdir():
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    known.write_bytes(written)
+
+
+def simulated(**options):
+    prepare_folder()
     path = WORK / ("_".join(f"{name}-{value}" for name, value in options.items()) + ".h5ad")
     return path if path.exists() else program.simulate(path, **options)
 
@@ -25,7 +41,7 @@ def packed(source):
 
 
 def real(name):
-    WORK.mkdir(exist_ok=True)
+    prepare_folder()
     path = WORK / f"{name}.h5ad"
     return path if path.exists() else inputs.at_2000_genes(inputs.real(path.name), path)
 

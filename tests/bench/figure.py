@@ -23,7 +23,7 @@ def main():
     names = [f"{row['shape']}, {row['genes']:,} genes" for row in rows]
     ratios = [row["ours"] / row["theirs"] for row in rows]
     bars = axes.barh(names, ratios, height=0.62, color="#2f6fb0", label="syncyte")
-    axes.barh(names, 1, height=0.62, color="#e3a33b", label="scvi-tools from memory, at its best settings")
+    axes.barh(names, 1, height=0.62, color="#e3a33b", label="scvi-tools at its best settings")
     axes.bar_label(bars, [common.times(ratio) for ratio in ratios], padding=4)
     axes.set(
         xlim=(0, 1.12 * max(ratios)),

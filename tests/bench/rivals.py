@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+from pathlib import Path
 from typing import NamedTuple
 
 from bench import common
@@ -16,15 +17,22 @@ MOST_CELLS = 100_000
 NEWEST = [program.ROOT / ".deps" / name for name in ("newest", "annbatch")]
 
 
+# By default glibc gives a step's tensors back to the system, and takes page faults for them at the next step.
+KEPT_HEAP = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str(2**32)}
+
+
 class Settings(NamedTuple):
     newest: bool = False
     threads: int = 1
     bf16: bool = False
     compiled: bool = False
+    kept_heap: bool = False
+    annbatch: bool = False
 
     def __str__(self):
         words = ["newest" if self.newest else "pinned", f"{self.threads} thread" + "s" * (self.threads > 1)]
-        return ", ".join(words + ["bf16"] * self.bf16 + ["torch.compile"] * self.compiled)
+        extras = ["bf16", "compiled", "kept_heap", "annbatch"]
+        return ", ".join(words + [name.replace("_", " ") for name in extras if getattr(self, name)])
 
     def for_train(self):
         precision = {"precision": "bf16-mixed"} if self.bf16 else {}
@@ -34,7 +42,8 @@ class Settings(NamedTuple):
 def command(task, settings, *arguments):
     """The words and the environment."""
     words = [sys.executable, "-m", "bench.rivals", task, json.dumps(settings), *arguments]
-    return words, common.environment(settings.threads, NEWEST if settings.newest else [])
+    environment = common.environment(settings.threads, NEWEST if settings.newest else [])
+    return words, environment | (KEPT_HEAP if settings.kept_heap else {})
 
 
 def measure(task, settings, cores, *arguments):
@@ -46,21 +55,25 @@ class Search:
     """Changes one setting at a time, and keeps the change if it gains."""
 
     def __init__(self):
-        self.hopeless = set()
+        # Which on a large model would take hours to show again.
+        self.emulates_bf16 = False
         self.tried = []
 
     def fastest(self, shape, cores):
-        best = Settings(threads=cores)
-        SHAPES[shape].data(cells=min(MOST_CELLS, SHAPES[shape].atlas["cells"]))
+        best = Settings(threads=cores, kept_heap=True)
+        data_of(shape)
         speed = self.note(shape, cores, best)
-        for name, value in {"newest": True, "threads": 1, "bf16": True, "compiled": True}.items():
-            other = best._replace(**{name: value})
-            if other == best or name in self.hopeless:
+        changes = [{"newest": True}, {"threads": 1}, {"bf16": True}, {"compiled": True}]
+        # annbatch's loader has no size factors.
+        if "size_factor_key" not in SHAPES[shape].model:
+            changes.insert(1, {"newest": True, "annbatch": True})
+        for change in changes:
+            other = best._replace(**change)
+            if other == best or (other.bf16 and self.emulates_bf16):
                 continue
             its_speed = self.note(shape, cores, other)
-            # A processor without bf16 emulates it, which on a large model would take hours to show again.
-            if name == "bf16" and its_speed < speed / 2:
-                self.hopeless.add(name)
+            if "bf16" in change:
+                self.emulates_bf16 = its_speed < speed / 2
             if its_speed > speed:
                 best, speed = other, its_speed
         return best, speed
@@ -92,56 +105,64 @@ def cells_per_second(model, seconds=SECONDS, **options):
     return sum(n for _, n in timed[1:]) / (timed[-1][0] - timed[0][0])
 
 
-def model_of(shape, data):
+def data_of(shape):
+    return SHAPES[shape].data(cells=min(MOST_CELLS, SHAPES[shape].atlas["cells"]))
+
+
+def from_memory(shape, data):
+    """The model, and the options of its training."""
     import anndata
 
     from support import peer
 
-    return peer.new_model(anndata.read_h5ad(data), **SHAPES[shape].model)
+    adata = anndata.read_h5ad(data)
+    # If the two differ, SciPy converts the whole matrix for every block, which halves the speed.
+    assert adata.X.indices.dtype == adata.X.indptr.dtype
+    adata.X.data = adata.X.data.astype("float32")
+    return peer.new_model(adata, **shape.model), {"batch_size": shape.block}
 
 
-def speed(settings, name):
-    shape = SHAPES[name]
-    model = model_of(name, shape.data(cells=min(MOST_CELLS, shape.atlas["cells"])))
-    return cells_per_second(model, batch_size=shape.block, **settings.for_train())
-
-
-def end_to_end(settings, data, epochs, out):
-    """Returns the last epoch's ELBO."""
-    import anndata
-
-    from support import peer
-
-    model = peer.train(model_of("brain", data), max_epochs=int(epochs), **settings.for_train())
-    anndata.settings.allow_write_nullable_strings = True
-    latent = model.get_latent_representation(batch_size=1024)
-    anndata.AnnData(obs=model.adata.obs, obsm={"X_scVI": latent}).write_h5ad(out)
-    return float(model.history["elbo_train"].iloc[-1, 0])
-
-
-def streaming(settings, data, collection, seconds):
-    """With annbatch, which first writes the cells as a shuffled collection if there is none."""
+def from_annbatch(shape, data):
+    """The same. It first writes the cells as a shuffled collection, if there is none."""
     import scvi
     import zarr
 
     from support import peer
 
     zarr.config.set({"codec_pipeline.path": "zarrs.ZarrsCodecPipeline"})
-    options = SHAPES["brain"].model
     cells = scvi.model.SCVI.setup_annbatch(
-        collection_path=collection,
-        paths=[data],
+        collection_path=str(Path(data).with_suffix(".zarr")),
+        paths=[str(data)],
         rebuild=False,
         shuffle=True,
-        batch_size=128,
+        batch_size=shape.block,
         preload_to_gpu=False,
-        **{name: value for name, value in options.items() if name in peer.SETUP_OPTIONS},
+        **{name: value for name, value in shape.model.items() if name in peer.SETUP_OPTIONS},
     )
-    architecture = {name: value for name, value in options.items() if name not in peer.SETUP_OPTIONS}
-    model = scvi.model.SCVI(registry=cells.registry, **architecture)
-    return cells_per_second(model, float(seconds), datamodule=cells, max_epochs=1, **settings.for_train())
+    architecture = {name: value for name, value in shape.model.items() if name not in peer.SETUP_OPTIONS}
+    return scvi.model.SCVI(registry=cells.registry, **architecture), {"datamodule": cells}
+
+
+def speed(settings, shape, data=None, seconds=SECONDS):
+    load = from_annbatch if settings.annbatch else from_memory
+    model, options = load(SHAPES[shape], data or data_of(shape))
+    return cells_per_second(model, float(seconds), max_epochs=400, **options, **settings.for_train())
+
+
+def end_to_end(settings, data, epochs, out):
+    """From memory, as the latent must be in the file's order. Returns the last epoch's ELBO."""
+    import anndata
+
+    from support import peer
+
+    model, options = from_memory(SHAPES["brain"], data)
+    peer.train(model, max_epochs=int(epochs), **options, **settings.for_train())
+    anndata.settings.allow_write_nullable_strings = True
+    latent = model.get_latent_representation(batch_size=1024)
+    anndata.AnnData(obs=model.adata.obs, obsm={"X_scVI": latent}).write_h5ad(out)
+    return float(model.history["elbo_train"].iloc[-1, 0])
 
 
 if __name__ == "__main__":
-    task = {each.__name__: each for each in (speed, end_to_end, streaming)}[sys.argv[1]]
+    task = {each.__name__: each for each in (speed, end_to_end)}[sys.argv[1]]
     print(task(Settings(*json.loads(sys.argv[2])), *sys.argv[3:]))

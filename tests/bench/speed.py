@@ -128,7 +128,7 @@ def main(arguments=None):
     for tried in search.tried:
         row(*tried)
     if arguments.end_to_end:
-        end_to_end(*settings.get("brain", (rivals.Settings(threads=2), 2)), simd)
+        end_to_end(*settings.get("brain", (rivals.Settings(threads=2, kept_heap=True), 2)), simd)
 
 
 if __name__ == "__main__":

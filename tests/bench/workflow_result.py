@@ -95,7 +95,8 @@ def main():
     )
     parser.add_argument("--seeds", type=int, default=3)
     arguments = parser.parse_args()
-    WORK.mkdir(parents=True, exist_ok=True)
+    common.prepare_folder()
+    WORK.mkdir(exist_ok=True)
 
     common.heading("Accuracy", "scvi-tools", "syncyte", "syncyte, by neighbours")
     for name, task in [("annotate", annotate), ("map", map_donors)]:

@@ -122,7 +122,9 @@ def main():
     for case in filter(CASES.__contains__, arguments.cases):
         ours = time_ours(case, arguments.cores)
         theirs = common.number_from(
-            [sys.executable, "-m", "bench.workflow_speed", "--peer", case], arguments.cores
+            [sys.executable, "-m", "bench.workflow_speed", "--peer", case],
+            arguments.cores,
+            common.environment(arguments.cores) | rivals.KEPT_HEAP,
         )
         if "max_steps" in CASES[case][3]:
             common.row(
