@@ -57,8 +57,17 @@ class Manifest {
     return line == lines_.end() ? "" : line->second;
   }
 
+  std::string shown(const TextRow& row) const {
+    std::string line = whole(row);
+    for (const std::string& field : row.fields) {
+      if (const auto at = line.find(field); at != std::string::npos)
+        line.replace(at, field.size(), without_secrets(field));
+    }
+    return line;
+  }
+
   std::string describe(const TextRow& row) const {
-    return fmt::format("{}, line {}: {}", printable(path_.string()), row.line, in_quotes(whole(row)));
+    return fmt::format("{}, line {}: {}", printable(path_.string()), row.line, in_quotes(shown(row)));
   }
 
   static bool looks_like_a_path(const TextRow& row) {
@@ -106,7 +115,8 @@ void require_each_once(std::span<const std::string> addresses) {
     std::error_code error;
     const fs::path place = fs::canonical(address, error);
     if (!seen.insert(error ? fs::path(address) : place).second)
-      refuse("{} is given twice, which would count its cells twice. Give it once.", printable(address));
+      refuse("{} is given twice, which would count its cells twice. Give it once.",
+             printable(without_secrets(address)));
   }
 }
 
@@ -130,12 +140,12 @@ std::vector<std::string> list_inputs(std::span<const std::string> data, Reporter
 }
 
 std::vector<std::string> label_inputs(std::span<const std::string> addresses) {
-  // Each path from its end. A signed address has its secret after the question mark.
+  // Each path from its end.
   std::vector<std::vector<std::string>> paths;
   std::size_t longest = 0;
   for (const std::string& address : addresses) {
-    const fs::path path =
-        is_remote(address) ? fs::path(address.substr(0, address.find('?'))) : fs::absolute(address);
+    const std::string name = without_secrets(address);
+    const fs::path path = is_remote(name) ? fs::path(name.substr(0, name.find('?'))) : fs::absolute(name);
     std::vector<std::string>& parts = paths.emplace_back();
     for (const fs::path& part : path.lexically_normal().relative_path()) {
       if (!part.empty()) parts.insert(parts.begin(), part.string());

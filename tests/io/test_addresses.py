@@ -132,3 +132,16 @@ def test_a_server_that_fails(tamper, words, server):
     with Proxy(server, tamper) as proxy:
         address = f"{proxy.url}/public/atlas.h5ad"
         assert words in program.refusal("inspect", address, ranks=2, env={"AWS_MAX_ATTEMPTS": "2"})
+
+
+def test_messages_leave_out_the_secrets_of_an_address(tmp_path):
+    """None of these commands comes as far as a request."""
+    address = "http://me:hidden@localhost/atlas.h5ad?signature=hidden"
+    (tmp_path / "two.csv").write_text(f"{address},{address.replace('atlas', 'other')}\n")
+    for message in [
+        program.refusal("inspect", address, address),
+        program.refusal("inspect", f"@{tmp_path}/two.csv"),
+        program.run("doctor", address, "--out", tmp_path).stdout,
+    ]:
+        assert "http://localhost/atlas.h5ad" in message
+        assert "hidden" not in message

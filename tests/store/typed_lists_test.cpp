@@ -90,6 +90,7 @@ TEST(InputLabels, AreThePartsOfThePathsThatDiffer) {
   EXPECT_EQ(label_inputs(Names{"a/x.h5ad", "b/y.zarr/", "s3://c/z.csv.gz?secret"}), (Names{"x", "y", "z"}));
   EXPECT_EQ(label_inputs(Names{"s1/outs/matrix.h5", "s2/outs/matrix.h5"}), (Names{"s1", "s2"}));
   EXPECT_EQ(label_inputs(Names{"x.h5ad", "x.loom"}), (Names{"x.h5ad", "x.loom"}));
+  EXPECT_EQ(label_inputs(Names{"http://me:secret@a/x.h5ad", "http://me:secret@b/x.h5ad"}), (Names{"a", "b"}));
 }
 
 }  // namespace

@@ -108,3 +108,14 @@ def test_the_launcher_binds_ranks_to_domains(domain, tmp_path):
 def test_the_launcher_refuses_bad_options(arguments):
     result = launch(*arguments)
     assert (result.returncode, result.stderr.count("\n")) == (2, 1)
+
+
+def test_a_list_and_a_folder_are_timed_by_one_of_their_files(atlas, tmp_path):
+    (tmp_path / "store/X").mkdir(parents=True)
+    (tmp_path / "store/small").write_text("1")
+    (tmp_path / "store/X/chunk").write_bytes(atlas.read_bytes())
+    (tmp_path / "files.txt").write_text(f"{atlas}\n")
+    found = doctor(tmp_path, f"@{tmp_path}/files.txt", tmp_path / "store", "@absent.txt", status=1)["files"]
+    assert "files.txt reads at" in found
+    assert "store reads at" in found
+    assert "problem: absent.txt: no such file" in found

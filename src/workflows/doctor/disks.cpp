@@ -7,6 +7,7 @@
 #include "syncyte/io/data_file.hpp"
 #include "syncyte/io/files.hpp"
 #include "syncyte/parallel/agreement.hpp"
+#include "syncyte/store/input_list.hpp"
 
 namespace syncyte {
 namespace {
@@ -42,12 +43,27 @@ void time_folder(DiskFacts& disk) {
   disk.read_bytes_per_second = time_reading(file, bytes);
 }
 
-// Each node reads a part of its own, as in a run.
+// The input itself, or the largest of the first files in a folder. Empty if the folder has none.
+std::filesystem::path file_of_input(const std::filesystem::path& input) {
+  if (!std::filesystem::is_directory(input)) return input;
+  std::pair<std::uintmax_t, std::filesystem::path> largest;
+  std::error_code error;
+  std::filesystem::recursive_directory_iterator entry(input, error);
+  for (int seen = 0; seen < 1000 && entry != end(entry); ++seen, entry.increment(error)) {
+    const std::uintmax_t size = entry->file_size(error);
+    if (!error && size > largest.first) largest = {size, entry->path()};
+  }
+  return largest.second;
+}
+
+// A list's first input stands for all. Each node reads a part of its own, as in a run.
 void time_input(DiskFacts& disk, const Cluster& cluster) {
-  // A folder, a list or an address has no one file to time; syncyte inspect tries those.
-  if (std::filesystem::is_directory(disk.path) || disk.path.starts_with('@') || is_remote(disk.path)) return;
-  require_readable_file(disk.path);
-  const BinaryFile file = BinaryFile::open(disk.path);
+  Reporter silent;
+  const std::string input = list_inputs({&disk.path, 1}, silent).at(0);
+  const std::filesystem::path path = is_remote(input) ? "" : file_of_input(input);
+  if (path.empty()) return;
+  require_readable_file(path);
+  const BinaryFile file = BinaryFile::open(path);
   Range bytes = Range{0, file.size()}.part(cluster.node_index, cluster.n_nodes());
   bytes.end = std::min(bytes.end, bytes.begin + trial_file_bytes);
   // A small file's time is all in its first byte.
@@ -74,7 +90,7 @@ std::vector<DiskFacts> measure_disks(const DoctorRequest& request, const Cluster
   const Communicator& world = cluster.world;
   std::vector<DiskFacts> disks{{"--out", world.broadcast(nearest_existing(request.out).string())}};
   if (!request.running.scratch.empty()) disks.push_back({"--scratch", request.running.scratch});
-  for (const std::string& input : request.inputs) disks.push_back({"", input});
+  for (const std::string& input : request.inputs) disks.push_back({"", without_secrets(input)});
 
   const bool measures = cluster.node.is_first();
   const auto least = [&](double value) { return world.combine(measures ? value : INFINITY, Combine::min); };

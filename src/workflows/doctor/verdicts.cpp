@@ -141,7 +141,7 @@ Finding judge_disk(const DiskFacts& disk) {
   std::string seen = fmt::format("{}{}{}", disk.option, is_input ? "" : " in ", printable(disk.path));
   if (is_input) {
     if (disk.read_bytes_per_second == 0)
-      return well(seen + " is not timed: only a single file of some megabytes is.");
+      return well(seen + " is not timed: only a local file of some megabytes is.");
     seen += fmt::format(" reads at {}.", per_second(disk.read_bytes_per_second));
     if (disk.read_bytes_per_second >= slow_disk_bytes_per_second) return well(seen);
     return doubtful(seen,
