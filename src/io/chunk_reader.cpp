@@ -20,11 +20,7 @@ template <class T, class Stored>
 T converted(Stored value) {
   using Limits = std::numeric_limits<T>;
   if constexpr (std::is_same_v<Stored, Half>) {
-    const int exponent = value.bits >> 10U & 31U;
-    const auto fraction = static_cast<float>(value.bits & 1023U);
-    float size = exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(1024 + fraction, exponent - 25);
-    if (exponent == 31) size = fraction == 0 ? INFINITY : NAN;
-    return converted<T>(value.bits >> 15U != 0 ? -size : size);
+    return converted<T>(from_half(value.bits));
   } else if constexpr (std::is_floating_point_v<T> || (std::is_integral_v<Stored> && sizeof(T) == 8)) {
     return static_cast<T>(value);
   } else if constexpr (std::is_integral_v<Stored>) {

@@ -1,7 +1,7 @@
 #include "python_values.hpp"
 
 #include <charconv>
-#include <cmath>
+
 #include <filesystem>
 
 #include "syncyte/io/table.hpp"
@@ -41,14 +41,6 @@ Category numpy_element(char kind, std::string_view bytes) {
   return value;
 }
 
-float from_half(const void* bytes) {
-  const unsigned bits = load_as<std::uint16_t>(bytes);
-  const auto exponent = static_cast<int>((bits >> 10U) & 0x1FU);
-  const auto fraction = static_cast<float>((bits & 0x3FFU) + (exponent > 0 ? 0x400U : 0));
-  const float size = exponent == 0x1F ? NAN : std::ldexp(fraction, std::max(exponent, 1) - 25);
-  return bits >= 0x8000U ? -size : size;
-}
-
 struct StorageType {
   std::string_view name;
   Index element_bytes;
@@ -58,7 +50,7 @@ struct StorageType {
 constexpr std::array storage_types{
     StorageType{"FloatStorage", 4, load_as<float>},
     StorageType{"DoubleStorage", 8, [](const void* at) { return static_cast<float>(load_as<double>(at)); }},
-    StorageType{"HalfStorage", 2, from_half},
+    StorageType{"HalfStorage", 2, [](const void* at) { return from_half(load_as<std::uint16_t>(at)); }},
     StorageType{"BFloat16Storage", 2, [](const void* at) {
                   return std::bit_cast<float>(std::uint32_t{load_as<std::uint16_t>(at)} << 16U);
                 }}};

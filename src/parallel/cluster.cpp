@@ -15,14 +15,18 @@ Cluster::Cluster(Communicator ranks)
   for (int rank = 0; rank < world.size(); ++rank) ranks_of_node[node_of_rank[rank]].push_back(rank);
 }
 
-double Cluster::fair_cpus() const {
+std::vector<Index> Cluster::ranks_on_each_cpu() const {
   const std::vector<int> cpus = allowed_cpus();
-  std::vector<Index> ranks_on_cpu(node.combine<Index>(cpus.back() + 1, Combine::max));
-  for (const int cpu : cpus) ranks_on_cpu[cpu] = 1;
-  node.combine_each(std::span(ranks_on_cpu), Combine::sum);
+  std::vector<Index> ranks(node.combine<Index>(cpus.back() + 1, Combine::max));
+  for (const int cpu : cpus) ranks[cpu] = 1;
+  node.combine_each(std::span(ranks), Combine::sum);
+  return ranks;
+}
 
+double Cluster::fair_cpus() const {
+  const std::vector<Index> ranks = ranks_on_each_cpu();
   double share = 0;
-  for (const int cpu : cpus) share += 1 / static_cast<double>(ranks_on_cpu[cpu]);
+  for (const int cpu : allowed_cpus()) share += 1 / static_cast<double>(ranks[cpu]);
   return std::min(share, cpu_limit() / node.size());
 }
 

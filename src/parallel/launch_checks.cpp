@@ -1,6 +1,5 @@
 #include "syncyte/parallel/launch_checks.hpp"
 
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 
@@ -28,8 +27,7 @@ constexpr std::array launchers{Launcher{"OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD
                                Launcher{"MV2_COMM_WORLD_SIZE", "MV2_COMM_WORLD_RANK", own_launcher}};
 
 int number_in(const char* variable) {
-  const char* const text = std::getenv(variable);
-  return text == nullptr ? 0 : static_cast<int>(std::clamp(parse_number(text).value_or(0), 0.0, 1e9));
+  return static_cast<int>(std::min(positive_variable(variable).value_or(0), 1e9));
 }
 
 const Launcher* find_launcher() {

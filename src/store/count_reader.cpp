@@ -1,6 +1,6 @@
 #include "syncyte/store/count_reader.hpp"
 
-#include "syncyte/core/stopwatch.hpp"
+#include "syncyte/core/progress_meter.hpp"
 #include "syncyte/parallel/agreement.hpp"
 
 namespace syncyte {
@@ -28,7 +28,7 @@ CountTotals read_in_rounds(CountReader& reader, Index slab_nonzeros, const Commu
                            const std::function<void(ByteView records)>& take) {
   slab_nonzeros = ranks.combine(slab_nonzeros, Combine::min);
   const Index rounds = std::max<Index>(1, divide_up(reader.work(), slab_nonzeros * ranks.size()));
-  const Stopwatch watch;
+  const ProgressMeter meter("Reading", reader.n_cells(), reporter);
   CountTotals own;
   Bytes records;
   for (Index round = 0; round < rounds; ++round) {
@@ -39,9 +39,7 @@ CountTotals read_in_rounds(CountReader& reader, Index slab_nonzeros, const Commu
       own += reader.read(slab, rounds * ranks.size(), records, team);
     });
     take(records);
-    const double share = static_cast<double>(round + 1) / static_cast<double>(rounds);
-    reporter.progress(
-        {"Reading", share, 1, share * static_cast<double>(reader.n_cells()) / watch.seconds(), ""});
+    meter.show(round + 1, rounds);
   }
   CountTotals totals;
   for (const CountTotals& part : ranks.gather_all(own)) totals += part;

@@ -1,4 +1,4 @@
-#include "syncyte/core/stopwatch.hpp"
+#include "syncyte/core/progress_meter.hpp"
 #include "syncyte/parallel/agreement.hpp"
 #include "syncyte/store/dataset.hpp"
 #include "syncyte/store/record_sorter.hpp"
@@ -18,14 +18,13 @@ void start_slab(CountSlab& slab, Index first_cell) {
 // Calls fill(round, slab) and then take(slab).
 void take_in_rounds(Index rounds, Index n_cells, std::string_view activity, Reporter& reporter,
                     const std::function<void(Index, CountSlab&)>& fill, const TakeSlab& take) {
-  const Stopwatch watch;
+  const ProgressMeter meter(activity, n_cells, reporter);
   CountSlab slab;
   for (Index round = 0; round < rounds; ++round) {
     start_slab(slab, 0);
     fill(round, slab);
     take(slab);
-    const double share = static_cast<double>(round + 1) / static_cast<double>(rounds);
-    reporter.progress({activity, share, 1, share * static_cast<double>(n_cells) / watch.seconds(), ""});
+    meter.show(round + 1, rounds);
   }
 }
 

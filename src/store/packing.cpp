@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "syncyte/core/stopwatch.hpp"
+#include "syncyte/core/progress_meter.hpp"
 #include "syncyte/parallel/agreement.hpp"
 #include "syncyte/store/record_sorter.hpp"
 
@@ -45,14 +45,13 @@ CountTotals write_packed(const Dataset& dataset, CountReader& counts, const Pack
         });
       });
 
-  const Stopwatch watch;
+  const ProgressMeter meter("Packing", n_cells, reporter);
   for (Index bucket = 0; bucket < sorter->n_buckets(); ++bucket) {
     const std::vector<Record> rows = sorter->collect(bucket, ranks, 0);
     on_first_rank(ranks, [&] {
       for (const Record& row : rows) writer->add(row.payload);
     });
-    const auto done = static_cast<double>(sorter->keys_of(bucket).end);
-    reporter.progress({"Packing", done, static_cast<double>(n_cells), done / watch.seconds(), ""});
+    meter.show(sorter->keys_of(bucket).end, n_cells);
   }
   on_first_rank(ranks, [&] { writer->finish(totals); });
   return totals;

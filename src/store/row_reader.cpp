@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "row_source.hpp"
-#include "syncyte/core/stopwatch.hpp"
+#include "syncyte/core/progress_meter.hpp"
 #include "syncyte/core/text.hpp"
 #include "syncyte/parallel/agreement.hpp"
 
@@ -175,13 +175,12 @@ void RowReader::sample(Range work, const Visit& visit) {
 void RowReader::read_all(Index slab_work, std::string_view activity, Reporter& reporter, const Visit& visit) {
   const Communicator& ranks = cluster_.world;
   const Index rounds = divide_up(work(), slab_work * ranks.size());
-  const Stopwatch watch;
+  const ProgressMeter meter(activity, n_cells(), reporter);
   agree(ranks, [&] {
     for (Index round = 0; round < rounds; ++round) {
       const Index slab = is_shared_ ? round * ranks.size() + ranks.rank() : ranks.rank() * rounds + round;
       read(Range{0, work()}.part(slab, rounds * ranks.size()), visit);
-      const double share = static_cast<double>(round + 1) / static_cast<double>(rounds);
-      reporter.progress({activity, share, 1, share * static_cast<double>(n_cells()) / watch.seconds(), ""});
+      meter.show(round + 1, rounds);
     }
   });
 }

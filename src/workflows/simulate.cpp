@@ -2,7 +2,7 @@
 #include <numeric>
 
 #include "simulate/simulated_atlas.hpp"
-#include "syncyte/core/stopwatch.hpp"
+#include "syncyte/core/progress_meter.hpp"
 #include "syncyte/core/text.hpp"
 #include "syncyte/io/files.hpp"
 #include "syncyte/io/h5ad_writer.hpp"
@@ -101,7 +101,7 @@ class AtlasWriter {
 
 Index write_atlas(const Hdf5Node& root, const SimulatedAtlas& atlas, const SimulateRequest& request,
                   ThreadTeam& team, Reporter& reporter) {
-  const Stopwatch watch;
+  const ProgressMeter meter("Simulating", request.atlas.cells, reporter);
   AtlasWriter writer(root, request, atlas.n_libraries());
   const Index slab_cells = std::clamp<Index>((8 << 20) / request.atlas.genes, 16, 4096);
   std::vector<SimulatedAtlas::Cell> cells(slab_cells);
@@ -116,9 +116,7 @@ Index write_atlas(const Hdf5Node& root, const SimulatedAtlas& atlas, const Simul
           atlas.draw(library, cell, tallies[thread], cells[cell - slab.begin]);
       });
       writer.add(slab, slice(cells, {0, slab.size()}), library.batch, number, team);
-      const auto done = static_cast<double>(slab.end);
-      reporter.progress(
-          {"Simulating", done, static_cast<double>(request.atlas.cells), done / watch.seconds(), ""});
+      meter.show(slab.end, request.atlas.cells);
     }
   }
   return writer.finish(team);

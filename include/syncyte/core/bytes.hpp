@@ -1,6 +1,7 @@
 #pragma once
 
 #include <bit>
+#include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <span>
@@ -26,6 +27,16 @@ ByteView bytes_of(std::span<T> values) {
 template <class T>
 std::span<std::uint8_t> writable_bytes_of(std::span<T> values) {
   return {reinterpret_cast<std::uint8_t*>(values.data()), values.size_bytes()};
+}
+
+// IEEE 754's binary16.
+inline float from_half(std::uint16_t half) {
+  const unsigned bits = half;
+  const auto exponent = static_cast<int>((bits >> 10U) & 0x1FU);
+  const auto fraction = static_cast<float>(bits & 0x3FFU);
+  float size = exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(1024 + fraction, exponent - 25);
+  if (exponent == 0x1F) size = fraction == 0 ? INFINITY : NAN;
+  return bits >= 0x8000U ? -size : size;
 }
 
 inline void append(Bytes& out, ByteView bytes) {

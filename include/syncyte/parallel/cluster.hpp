@@ -34,6 +34,8 @@ struct Cluster {
 
   int n_nodes() const { return static_cast<int>(ranks_of_node.size()); }
 
+  // Collective. By CPU, how many of the node's ranks may run on it.
+  std::vector<Index> ranks_on_each_cpu() const;
   // Collective. This rank's fair share of the CPUs that it may run on, within any limit of the node.
   double fair_cpus() const;
   // The same in whole CPUs, at least one, and at most the variable SYNCYTE_THREADS.

@@ -16,14 +16,11 @@ namespace syncyte {
 namespace {
 
 // The CPUs in the mask of any of the node's ranks.
-std::vector<int> cpus_of_node(const Communicator& node) {
-  const std::vector<int> own = allowed_cpus();
-  std::vector<std::uint8_t> is_used(node.combine<Index>(own.back() + 1, Combine::max));
-  for (const int cpu : own) is_used[cpu] = 1;
-  node.combine_each(std::span(is_used), Combine::bit_or);
+std::vector<int> cpus_of_node(const Cluster& cluster) {
   std::vector<int> cpus;
-  for (int cpu = 0; cpu < std::ssize(is_used); ++cpu) {
-    if (is_used[cpu] != 0) cpus.push_back(cpu);
+  for (int cpu = 0; const Index ranks : cluster.ranks_on_each_cpu()) {
+    if (ranks > 0) cpus.push_back(cpu);
+    ++cpu;
   }
   return cpus;
 }
@@ -44,7 +41,7 @@ double cpus_busy_with_others(std::span<const int> cpus, const Communicator& worl
 NodeFacts measure_node(int threads, const Cluster& cluster) {
   const Communicator& node = cluster.node;
   const auto count = [&](Index n) { return static_cast<int>(node.combine(n, Combine::sum)); };
-  const std::vector<int> cpus = cpus_of_node(node);
+  const std::vector<int> cpus = cpus_of_node(cluster);
   const std::vector<int> permitted = permitted_cpus();
   const NodeLayout best = plan_layout(places_of(permitted), cpu_limit(), 0);
   std::string boot;

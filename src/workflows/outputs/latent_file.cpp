@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "syncyte/core/stopwatch.hpp"
+#include "syncyte/core/progress_meter.hpp"
 #include "syncyte/core/text.hpp"
 #include "syncyte/io/h5ad_writer.hpp"
 #include "syncyte/parallel/agreement.hpp"
@@ -48,19 +48,18 @@ class RowWriter {
 class EmbeddingProgress {
  public:
   EmbeddingProgress(Index n_cells, int n_ranks, Reporter& reporter)
-      : total_(static_cast<double>(n_cells)), n_ranks_(n_ranks), reporter_(reporter) {}
+      : meter_("Embedding", n_cells, reporter), n_cells_(n_cells), n_ranks_(n_ranks) {}
 
   void add(CellList cells) {
-    done_ = std::min(total_, done_ + static_cast<double>(cells.size()) * n_ranks_);
-    reporter_.progress({"Embedding", done_, total_, done_ / watch_.seconds(), ""});
+    done_ = std::min(n_cells_, done_ + std::ssize(cells) * n_ranks_);
+    meter_.show(done_, n_cells_);
   }
 
  private:
-  double total_;
-  double done_ = 0;
-  int n_ranks_;
-  Reporter& reporter_;
-  Stopwatch watch_;
+  ProgressMeter meter_;
+  Index n_cells_;
+  Index n_ranks_;
+  Index done_ = 0;
 };
 
 // When every node has every cell, a rank takes one run of them.
