@@ -1,11 +1,13 @@
-"""Every figure of docs/performance.md, and then the README's picture."""
+"""Every benchmark of speed and memory, and the README's picture. It takes over an hour on two cores."""
 
 import argparse
 
-from bench import atlas, figure, speed
+from bench import atlas, figure, genes, speed, workflow_speed
 
 if __name__ == "__main__":
     argparse.ArgumentParser(description=__doc__).parse_args()
     speed.main(["--end-to-end"])
     figure.main()
+    workflow_speed.main()
+    genes.main(["--parts", "speed"])
     atlas.main(["--parts", *atlas.PARTS])

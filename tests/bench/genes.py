@@ -130,12 +130,12 @@ def agreement(_):
         )
 
 
-def main():
+def main(arguments=None):
     parts = {part.__name__: part for part in [speed, agreement]}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--nonzeros-per-cell", type=int, default=2000)
-    arguments = parser.parse_args()
+    arguments = parser.parse_args(arguments)
     for name in arguments.parts:
         parts[name](arguments)
 
