@@ -19,7 +19,7 @@ std::string escaped(std::string_view text, std::string_view special) {
 }
 
 // One word, for any of the three shells.
-std::string shell_word(std::string_view text) {
+std::string double_quoted(std::string_view text) {
   return '"' + escaped(text, "\"\\$`") + '"';
 }
 
@@ -84,10 +84,10 @@ std::string zsh_script(std::span<const CommandDescription> commands) {
   std::string summaries;
   std::string cases;
   for (const CommandDescription& command : commands) {
-    summaries += fmt::format("    {}\n", shell_word(command.name + ':' + command.summary));
+    summaries += fmt::format("    {}\n", double_quoted(command.name + ':' + command.summary));
     cases += fmt::format("    {}) _arguments --help \\\n", command.name);
     for (const OptionDescription& option : command.options)
-      cases += fmt::format("      {} \\\n", shell_word(zsh_specification(option)));
+      cases += fmt::format("      {} \\\n", double_quoted(zsh_specification(option)));
     cases += command.words.empty() ? "      '*:input:_files' ;;\n"
                                    : fmt::format("      ':word:({})' ;;\n", fmt::join(command.words, " "));
   }
@@ -118,7 +118,7 @@ std::string fish_script(std::span<const CommandDescription> commands) {
       "complete -c syncyte -n __fish_use_subcommand -l version\n";
   for (const CommandDescription& command : commands) {
     script += fmt::format("complete -c syncyte -n __fish_use_subcommand -f -a {} -d {}\n", command.name,
-                          shell_word(command.summary));
+                          double_quoted(command.summary));
     const std::string start =
         fmt::format("complete -c syncyte -n 'contains -- {} (commandline -poc)[2]'", command.name);
     if (!command.words.empty())
@@ -127,7 +127,7 @@ std::string fish_script(std::span<const CommandDescription> commands) {
       std::string value;
       if (!option.value_name.empty()) value = takes_path(option) ? " -r" : " -x";
       if (!option.choices.empty()) value += fmt::format(" -a '{}'", fmt::join(option.choices, " "));
-      script += fmt::format("{} -l {}{} -d {}\n", start, option.name, value, shell_word(option.help));
+      script += fmt::format("{} -l {}{} -d {}\n", start, option.name, value, double_quoted(option.help));
     }
   }
   return script;

@@ -7,6 +7,8 @@
 
 namespace syncyte {
 
+inline constexpr float log_two_pi = 1.83787706640934548F;
+
 // One dimension of a cell's q(z | x), for the cpu and cuda engines.
 struct Posterior {
   // `raw` is the output of the variance's head.

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "latent_terms.hpp"
+
 namespace syncyte::cpu {
 
 void log_softmax(std::span<float> row) {

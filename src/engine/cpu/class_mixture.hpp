@@ -4,8 +4,6 @@
 
 namespace syncyte::cpu {
 
-inline constexpr float log_two_pi = 1.83787706640934548F;
-
 // Turns a row of logits into the logarithms of their softmax.
 void log_softmax(std::span<float> row);
 

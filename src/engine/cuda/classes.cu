@@ -6,8 +6,6 @@
 namespace syncyte::cuda {
 namespace {
 
-constexpr float log_two_pi = 1.83787706641F;
-
 __device__ bool is_labelled_row(const PassRows& rows, int row) {
   return row >= rows.size() / 2;
 }
