@@ -39,6 +39,9 @@ struct SparseCounts {
   SparseCounts of(Range cells) const { return {slice(offsets, {cells.begin, cells.end + 1}), genes, counts}; }
 };
 
+// Replaces each value of [rows, panel_width] by its natural logarithm. All must be positive, normal floats.
+void log_of_panel(std::span<float> values);
+
 class Evaluator {
  public:
   explicit Evaluator(const TrainedWeights& model);

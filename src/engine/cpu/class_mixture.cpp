@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "latent_terms.hpp"
+#include "links.hpp"
 
 namespace syncyte::cpu {
 
@@ -23,22 +24,47 @@ ClassMixture::ClassMixture(const ClassParts& parts, const Capacity& capacity)
       u_noise_(capacity.cells * n_classes_, n_latent_),
       u_divergence_(capacity.cells * n_classes_),
       probability_(u_divergence_.size()),
-      direct_gradient_(capacity.cells, n_latent_) {}
+      direct_gradient_(capacity.cells, n_latent_),
+      scratch_(capacity.threads, n_classes_ * n_latent_) {}
+
+// exp(sign * x) of the second half of a stack's outputs, for all a cell's classes side by side.
+float* ClassMixture::exponentials(const Worker& worker, DenseStack& stack, Index cell, float sign) {
+  float* const values = scratch_.row(worker.thread);
+  for (Index c = 0; c < n_classes_; ++c) {
+    const float* const raw = stack.output(cell * n_classes_ + c) + n_latent_;
+    for (Index i = 0; i < n_latent_; ++i) values[c * n_latent_ + i] = sign * raw[i];
+  }
+  exp_each(values, n_classes_ * n_latent_);
+  return values;
+}
 
 // Leaves the means, then the variances less their floor, in the encoder's output.
-void ClassMixture::draw_u(const Worker& worker, Index row) {
-  float* const q = u_encoder_.output(row);
-  float* const u = z_decoder_.input(row);
-  const std::span noise(u_noise_.row(row), n_latent_);
-  worker.pass.noise.of_class(row % n_classes_).latent(worker.block.cells[row / n_classes_], noise);
-  float divergence = 0;
-  for (Index i = 0; i < n_latent_; ++i) {
-    q[n_latent_ + i] = std::exp(q[n_latent_ + i]);
-    const float variance = q[n_latent_ + i] + variance_floor;
-    u[i] = q[i] + std::sqrt(variance) * noise[i];
-    divergence += 0.5F * (q[i] * q[i] + variance - 1 - std::log(variance));
+void ClassMixture::draw_u(const Worker& worker, Index cell) {
+  float* const variances = exponentials(worker, u_encoder_, cell, 1);
+  for (Index c = 0; c < n_classes_; ++c) {
+    const Index row = cell * n_classes_ + c;
+    float* const q = u_encoder_.output(row);
+    float* const u = z_decoder_.input(row);
+    float* const noise = u_noise_.row(row);
+    float* const variance = variances + c * n_latent_;
+    worker.pass.noise.of_class(c).latent(worker.block.cells[cell], std::span(noise, n_latent_));
+#pragma omp simd
+    for (Index i = 0; i < n_latent_; ++i) {
+      q[n_latent_ + i] = variance[i];
+      variance[i] += variance_floor;
+      u[i] = q[i] + std::sqrt(variance[i]) * noise[i];
+    }
   }
-  u_divergence_[row] = divergence;
+  log_each(variances, n_classes_ * n_latent_);
+  for (Index c = 0; c < n_classes_; ++c) {
+    const float* const q = u_encoder_.output(cell * n_classes_ + c);
+    const float* const log_variance = variances + c * n_latent_;
+    float divergence = 0;
+#pragma omp simd reduction(+ : divergence)
+    for (Index i = 0; i < n_latent_; ++i)
+      divergence += 0.5F * (q[i] * q[i] + (q[n_latent_ + i] + variance_floor) - 1 - log_variance[i]);
+    u_divergence_[cell * n_classes_ + c] = divergence;
+  }
 }
 
 // Replaces the outputs of the classifier and the decoder by their gradients.
@@ -49,6 +75,7 @@ void ClassMixture::score_cell(const Worker& worker, Index cell, LossTerms& terms
   const float* const own_z = z(cell);
   float* const direct = direct_gradient_.row(cell);
   std::fill_n(direct, n_latent_, 0.0F);
+  const float* const precisions = exponentials(worker, z_decoder_, cell, -1);
   double expected = 0;
   double total = 0;
   for (Index c = 0; c < n_classes_; ++c) {
@@ -57,9 +84,10 @@ void ClassMixture::score_cell(const Worker& worker, Index cell, LossTerms& terms
     const float weight = worker.pass.loss_scale * p;
     float* const prior = z_decoder_.output(row);
     float surprise = 0;
+#pragma omp simd reduction(+ : surprise)
     for (Index i = 0; i < n_latent_; ++i) {
       const float offset = own_z[i] - prior[i];
-      const float pull = offset * std::exp(-prior[n_latent_ + i]);
+      const float pull = offset * precisions[c * n_latent_ + i];
       surprise += 0.5F * (offset * pull + prior[n_latent_ + i] + log_two_pi);
       direct[i] += weight * pull;
       prior[i] = -weight * pull;
@@ -101,7 +129,7 @@ void ClassMixture::run(const Worker& worker, const Worker& shared, LossTerms& te
   for (Index row = rows.begin; row < rows.end; ++row)
     std::copy_n(z(row / n_classes_), n_latent_, u_encoder_.input(row));
   u_encoder_.forward(worker);
-  for (Index row = rows.begin; row < rows.end; ++row) draw_u(worker, row);
+  for (Index cell = cells.begin; cell < cells.end; ++cell) draw_u(worker, cell);
   z_decoder_.forward(worker);
   for (Index cell = cells.begin; cell < cells.end; ++cell) score_cell(worker, cell, terms);
   if (!worker.wants_gradient()) return;

@@ -26,7 +26,8 @@ class ClassMixture {
   void deliver_gradient(const Worker& worker);
 
  private:
-  void draw_u(const Worker& worker, Index row);
+  float* exponentials(const Worker& worker, DenseStack& stack, Index cell, float sign);
+  void draw_u(const Worker& worker, Index cell);
   void score_cell(const Worker& worker, Index cell, LossTerms& terms);
   void u_backward(const Worker& worker, Index row);
 
@@ -39,6 +40,7 @@ class ClassMixture {
   // By cell and class.
   AlignedVector<float> u_divergence_, probability_;
   DenseRows direct_gradient_;  // by cell: that of z as the argument of p(z | u, class)
+  DenseRows scratch_;          // by thread: a cell's [classes, latent]
 };
 
 }  // namespace syncyte::cpu

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "norms.hpp"
+#include "wide_loops.hpp"
 
 namespace syncyte::cpu {
 
@@ -31,24 +32,26 @@ void DenseActivation::start_measuring(const Worker& worker) {
 void DenseActivation::measure(const Worker& worker, const DenseRows& values, Range tile) {
   if (!measures(worker)) return;
   Share& own = shares_[worker.thread];
-  std::ranges::fill(own.first, 0);
-  std::ranges::fill(own.second, 0);
-  float* const first = own.first.data();
-  float* const second = own.second.data();
-  const float* const origin = values.row(tile.begin);
-  for (Index row = tile.begin; row < tile.end; ++row) {
-    const float* const x = values.row(row);
+  with_wide_loops([&] {
+    std::ranges::fill(own.first, 0);
+    std::ranges::fill(own.second, 0);
+    float* const first = own.first.data();
+    float* const second = own.second.data();
+    const float* const origin = values.row(tile.begin);
+    for (Index row = tile.begin; row < tile.end; ++row) {
+      const float* const x = values.row(row);
 #pragma omp simd
-    for (Index i = 0; i < width_; ++i) {
-      first[i] += x[i] - origin[i];
-      second[i] += (x[i] - origin[i]) * (x[i] - origin[i]);
+      for (Index i = 0; i < width_; ++i) {
+        first[i] += x[i] - origin[i];
+        second[i] += (x[i] - origin[i]) * (x[i] - origin[i]);
+      }
     }
-  }
-  for (Index i = 0; i < width_; ++i) {
-    const double at_origin = static_cast<double>(tile.size()) * origin[i];
-    own.sum[i] += first[i] + at_origin;
-    own.sum_of_squares[i] += second[i] + (2.0 * first[i] + at_origin) * origin[i];
-  }
+    for (Index i = 0; i < width_; ++i) {
+      const double at_origin = static_cast<double>(tile.size()) * origin[i];
+      own.sum[i] += first[i] + at_origin;
+      own.sum_of_squares[i] += second[i] + (2.0 * first[i] + at_origin) * origin[i];
+    }
+  });
 }
 
 void DenseActivation::finish_measuring(const Worker& worker) {
@@ -83,64 +86,69 @@ void DenseActivation::finish_measuring(const Worker& worker) {
 DenseView DenseActivation::apply(const Worker& worker, const DenseRows& values, Range tile,
                                  bool is_first_visit) {
   Share& own = shares_[worker.thread];
-  const float rate = dropout_rate(worker);
-  const float boost = 1 / (1 - rate);
-  const Index width = width_;
-  const float* const mean = own.mean.data();
-  const float* const factor = own.factor.data();
-  const float* const shift = own.shift.data();
-  for (Index r = 0; r < tile.size(); ++r) {
-    const Index row = tile.begin + r;
-    const float* const x = values.row(row);
-    float* const y = layer_.layer_norm ? own.normalized.row(r) : own.result.row(r);
-    float* const h = own.result.row(r);
+  with_wide_loops([&] {
+    const float rate = dropout_rate(worker);
+    const float boost = 1 / (1 - rate);
+    const Index width = width_;
+    const float* const mean = own.mean.data();
+    const float* const factor = own.factor.data();
+    const float* const shift = own.shift.data();
+    for (Index r = 0; r < tile.size(); ++r) {
+      const Index row = tile.begin + r;
+      const float* const x = values.row(row);
+      float* const y = layer_.layer_norm ? own.normalized.row(r) : own.result.row(r);
+      float* const h = own.result.row(r);
 #pragma omp simd
-    for (Index i = 0; i < width; ++i) y[i] = (x[i] - mean[i]) * factor[i] + shift[i];
-    if (layer_.layer_norm) own.layer_norm_factor[r] = normalize_row(y, width);
+      for (Index i = 0; i < width; ++i) y[i] = (x[i] - mean[i]) * factor[i] + shift[i];
+      if (layer_.layer_norm) own.layer_norm_factor[r] = normalize_row(y, width);
 #pragma omp simd
-    for (Index i = 0; i < width; ++i)
-      h[i] = y[i] < 0 ? 0 : y[i];  // a NaN is kept, so that it reaches the loss
-    if (rate == 0) continue;
-    std::uint8_t* const kept = &kept_[row * width];
-    if (is_first_visit) {
-      const Noise noise = by_class_ ? worker.pass.noise.of_class(row % rows_per_cell_) : worker.pass.noise;
-      noise.dropout_mask(worker.block.cells[row / rows_per_cell_], layer_.id, rate, std::span(kept, width));
+      for (Index i = 0; i < width; ++i)
+        h[i] = y[i] < 0 ? 0 : y[i];  // a NaN is kept, so that it reaches the loss
+      if (rate == 0) continue;
+      std::uint8_t* const kept = &kept_[row * width];
+      if (is_first_visit) {
+        const Noise noise = by_class_ ? worker.pass.noise.of_class(row % rows_per_cell_) : worker.pass.noise;
+        noise.dropout_mask(worker.block.cells[row / rows_per_cell_], layer_.id, rate, std::span(kept, width));
+      }
+#pragma omp simd
+      for (Index i = 0; i < width; ++i) h[i] *= boost * static_cast<float>(kept[i]);
     }
-#pragma omp simd
-    for (Index i = 0; i < width; ++i) h[i] *= boost * static_cast<float>(kept[i]);
-  }
+  });
   return own.result.view({0, tile.size()});
 }
 
 void DenseActivation::back_to_batch_norm(const Worker& worker, const DenseRows& values, ConstPanel from,
                                          DenseRows& gradient, Range tile) {
   Share& own = shares_[worker.thread];
-  const float boost = 1 / (1 - dropout_rate(worker));
-  const Index width = width_;
-  std::ranges::fill(own.first, 0);
-  std::ranges::fill(own.second, 0);
-  float* const first = own.first.data();
-  float* const second = own.second.data();
-  const float* const mean = own.mean.data();
-  for (Index r = 0; r < tile.size(); ++r) {
-    const float* const x = values.row(tile.begin + r);
-    const float* const h = own.result.row(r);
-    const float* const incoming = from.row(r);
-    float* const g = gradient.row(tile.begin + r);
+  with_wide_loops([&] {
+    const float boost = 1 / (1 - dropout_rate(worker));
+    const Index width = width_;
+    std::ranges::fill(own.first, 0);
+    std::ranges::fill(own.second, 0);
+    float* const first = own.first.data();
+    float* const second = own.second.data();
+    const float* const mean = own.mean.data();
+    for (Index r = 0; r < tile.size(); ++r) {
+      const float* const x = values.row(tile.begin + r);
+      const float* const h = own.result.row(r);
+      const float* const incoming = from.row(r);
+      float* const g = gradient.row(tile.begin + r);
 #pragma omp simd
-    for (Index i = 0; i < width; ++i) g[i] = (h[i] > 0 ? boost : 0.0F) * incoming[i];
-    if (layer_.layer_norm) normalize_row_backward(own.normalized.row(r), own.layer_norm_factor[r], width, g);
-    if (!layer_.batch_norm) continue;
+      for (Index i = 0; i < width; ++i) g[i] = (h[i] > 0 ? boost : 0.0F) * incoming[i];
+      if (layer_.layer_norm)
+        normalize_row_backward(own.normalized.row(r), own.layer_norm_factor[r], width, g);
+      if (!layer_.batch_norm) continue;
 #pragma omp simd
-    for (Index i = 0; i < width; ++i) {
-      first[i] += g[i];
-      second[i] += g[i] * (x[i] - mean[i]);
+      for (Index i = 0; i < width; ++i) {
+        first[i] += g[i];
+        second[i] += g[i] * (x[i] - mean[i]);
+      }
     }
-  }
-  for (Index i = 0; i < width; ++i) {
-    own.shift_gradient[i] += first[i];
-    own.scale_gradient[i] += second[i] * own.inverse_deviation[i];
-  }
+    for (Index i = 0; i < width; ++i) {
+      own.shift_gradient[i] += first[i];
+      own.scale_gradient[i] += second[i] * own.inverse_deviation[i];
+    }
+  });
 }
 
 void DenseActivation::sum_gradients(const Worker& worker, std::span<float> weight_gradient,
@@ -171,17 +179,19 @@ void DenseActivation::through_batch_norm(const Worker& worker, const DenseRows& 
                                          Range tile) {
   if (!layer_.batch_norm) return;
   const Share& own = shares_[worker.thread];
-  const float* const mean = own.mean.data();
-  const float* const factor = own.factor.data();
-  const float* const mean_gradient = own.mean_gradient.data();
-  const float* const mean_product = own.mean_product.data();
-  for (Index row = tile.begin; row < tile.end; ++row) {
-    const float* const x = values.row(row);
-    float* const g = gradient.row(row);
+  with_wide_loops([&] {
+    const float* const mean = own.mean.data();
+    const float* const factor = own.factor.data();
+    const float* const mean_gradient = own.mean_gradient.data();
+    const float* const mean_product = own.mean_product.data();
+    for (Index row = tile.begin; row < tile.end; ++row) {
+      const float* const x = values.row(row);
+      float* const g = gradient.row(row);
 #pragma omp simd
-    for (Index i = 0; i < width_; ++i)
-      g[i] = factor[i] * (g[i] - mean_gradient[i] - (x[i] - mean[i]) * mean_product[i]);
-  }
+      for (Index i = 0; i < width_; ++i)
+        g[i] = factor[i] * (g[i] - mean_gradient[i] - (x[i] - mean[i]) * mean_product[i]);
+    }
+  });
 }
 
 }  // namespace syncyte::cpu

@@ -1,5 +1,7 @@
 #include "dense_stack.hpp"
 
+#include "wide_loops.hpp"
+
 namespace syncyte::cpu {
 namespace {
 
@@ -48,12 +50,14 @@ void DenseStack::map_forward(const Worker& worker, Map& map, DenseView input, Ra
     const Range columns = columns_of(linear.matrix, panel);
     const ConstPanel weights = panel_of(worker.weights, linear.matrix, panel);
     const Panel out = map.output.panel(tile.begin, columns.begin);
-    for (Index i = 0; i < tile.size(); ++i) {
-      std::copy_n(weights.row(linear.bias_row()), columns.size(), out.row(i));
-      if (linear.n_one_hot > 0)
-        add_row(weights.row(linear.bias_row() + 1 + (tile.begin + i) % rows_per_cell_), columns.size(),
-                out.row(i));
-    }
+    with_wide_loops([&] {
+      for (Index i = 0; i < tile.size(); ++i) {
+        std::copy_n(weights.row(linear.bias_row()), columns.size(), out.row(i));
+        if (linear.n_one_hot > 0)
+          add_row(weights.row(linear.bias_row() + 1 + (tile.begin + i) % rows_per_cell_), columns.size(),
+                  out.row(i));
+      }
+    });
     add_product(input, weights, columns.size(), out);
   }
 }
@@ -79,11 +83,13 @@ void DenseStack::add_weight_gradient(const Worker& worker, const Linear& linear,
     const Panel total{&shares_[worker.thread].gradient[linear.matrix.panel_row(panel, 0) - weights_.begin]};
     const ConstPanel from = gradient.panel(tile.begin, columns.begin).view();
     add_product(input.transposed(), from, columns.size(), total);
-    for (Index i = 0; i < tile.size(); ++i) {
-      // With classes, the bias's gradient is the sum of theirs, and is taken at the end.
-      const Index row = linear.n_one_hot > 0 ? 1 + (tile.begin + i) % rows_per_cell_ : 0;
-      add_row(from.row(i), columns.size(), total.row(linear.bias_row() + row));
-    }
+    with_wide_loops([&] {
+      for (Index i = 0; i < tile.size(); ++i) {
+        // With classes, the bias's gradient is the sum of theirs, and is taken at the end.
+        const Index row = linear.n_one_hot > 0 ? 1 + (tile.begin + i) % rows_per_cell_ : 0;
+        add_row(from.row(i), columns.size(), total.row(linear.bias_row() + row));
+      }
+    });
     if (tile.end < own_rows(worker).end) continue;
     for (Index c = 0; c < linear.n_one_hot; ++c)
       add_row(total.row(linear.bias_row() + 1 + c), columns.size(), total.row(linear.bias_row()));

@@ -213,4 +213,8 @@ std::span<const float> Evaluator::expression(Index panel) {
   return parts_->expression(panel);
 }
 
+void log_of_panel(std::span<float> values) {
+  cpu::log_each(values.data(), std::ssize(values));
+}
+
 }  // namespace syncyte

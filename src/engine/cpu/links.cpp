@@ -32,6 +32,10 @@ void exp_each(float* values, Index n) {
   for (Index i = 0; i < n; i += lanes) store(exp_clamped(load(values + i)), values + i);
 }
 
+void log_each(float* values, Index n) {
+  for (Index i = 0; i < n; i += lanes) store(log_normal(load(values + i)), values + i);
+}
+
 void theta_row(const float* log_theta, float* theta, float* inverse) {
   for (Index i = 0; i < panel_width; i += lanes) {
     const Vec value = exp_clamped(load(log_theta + i));
@@ -110,6 +114,7 @@ namespace syncyte::cpu {
 
 HWY_EXPORT(log_one_plus_each);
 HWY_EXPORT(exp_each);
+HWY_EXPORT(log_each);
 HWY_EXPORT(theta_row);
 HWY_EXPORT(exponentiate_rows);
 HWY_EXPORT(scale_rows);
@@ -124,6 +129,10 @@ void log_one_plus_each(const float* in, float* out, Index n) {
 
 void exp_each(float* values, Index n) {
   HWY_DYNAMIC_DISPATCH(exp_each)(values, n);
+}
+
+void log_each(float* values, Index n) {
+  HWY_DYNAMIC_DISPATCH(log_each)(values, n);
 }
 
 void theta_row(const float* log_theta, float* theta, float* inverse) {

@@ -12,6 +12,8 @@ inline constexpr Index vector_slack = 16;
 // This one needs no such room, so threads can share an array.
 void log_one_plus_each(const float* in, float* out, Index n);
 void exp_each(float* values, Index n);
+// For positive, normal values.
+void log_each(float* values, Index n);
 
 // theta = exp(log_theta) and inverse = 1 / (theta + epsilon), for one row. It may work in place.
 void theta_row(const float* log_theta, float* theta, float* inverse);

@@ -3,6 +3,7 @@
 #include "syncyte/core/error.hpp"
 #include "syncyte/core/text.hpp"
 #include "syncyte/engine/engines.hpp"
+#include "wide_loops.hpp"
 
 namespace syncyte {
 namespace {
@@ -13,7 +14,20 @@ const std::vector<std::int64_t>& available() {
   return targets;
 }
 
+bool has_avx2(std::int64_t target) {
+  return target == HWY_AVX2 || target == HWY_AVX3;
+}
+
+bool& avx2_is_allowed() {
+  static bool is_allowed = has_avx2(available()[0]);
+  return is_allowed;
+}
+
 }  // namespace
+
+bool cpu::may_use_avx2() {
+  return avx2_is_allowed();
+}
 
 std::vector<std::string> simd_targets() {
   std::vector<std::string> names;
@@ -28,7 +42,9 @@ void use_simd_target(const std::string& name) {
   const auto found = std::ranges::find(names, name);
   if (found == names.end())
     refuse("--simd is {}. This processor has {}.", in_quotes(name), list_names(names));
-  hwy::DisableTargets(~available()[found - names.begin()]);
+  const std::int64_t target = available()[found - names.begin()];
+  avx2_is_allowed() = has_avx2(target);
+  hwy::DisableTargets(~target);
 }
 
 }  // namespace syncyte

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <cmath>
+#include <numbers>
 #include <numeric>
 #include <ranges>
 
@@ -124,30 +125,37 @@ void GeneComparer::compare_panel(Index panel, float pseudocount) {
 void GeneComparer::describe_fold_changes(std::span<const float> a, std::span<const float> b, Range genes,
                                          float offset) {
   const Index n = std::ssize(a) / panel_width;
-  ratios_.resize(a.size());
-  std::vector<float> near_median;
+  changes_.resize(a.size());
+  float* const changes = changes_.data();
+#pragma omp simd
+  for (Index i = 0; i < n * panel_width; ++i) changes[i] = (a[i] + offset) / (b[i] + offset);
+  log_of_panel(changes_);
+
+  std::array<double, panel_width> sum{};
+  std::array<double, panel_width> squares{};
+  std::array<float, panel_width> least;
+  std::array<float, panel_width> most;
+  least.fill(INFINITY);
+  most.fill(-INFINITY);
   for (Index sample = 0; sample < n; ++sample) {
-    for (Index i = 0; i < genes.size(); ++i)
-      ratios_[i * n + sample] =
-          (a[sample * panel_width + i] + offset) / (b[sample * panel_width + i] + offset);
-  }
-  for (Index i = 0; i < genes.size(); ++i) {
-    const auto changes = slice(ratios_, {i * n, (i + 1) * n});
-    double sum = 0;
-    double squares = 0;
-    float least = INFINITY;
-    float most = -INFINITY;
-    for (float& change : changes) {
-      change = std::log2(change);
-      sum += change;
-      squares += double{change} * change;
-      least = std::min(least, change);
-      most = std::max(most, change);
+    float* const row = changes + sample * panel_width;
+#pragma omp simd
+    for (Index i = 0; i < panel_width; ++i) {
+      const float change = row[i] *= std::numbers::log2e_v<float>;
+      sum[i] += change;
+      squares[i] += double{change} * change;
+      least[i] = change < least[i] ? change : least[i];
+      most[i] = change > most[i] ? change : most[i];
     }
-    const double mean = sum / static_cast<double>(n);
+  }
+  std::vector<float> of_gene(n);
+  std::vector<float> near_median;
+  for (Index i = 0; i < genes.size(); ++i) {
+    for (Index sample = 0; sample < n; ++sample) of_gene[sample] = changes[sample * panel_width + i];
+    const double mean = sum[i] / static_cast<double>(n);
     results_[genes.begin + i].fold_change = {
-        mean, median_of(changes, near_median),
-        std::sqrt(std::max(0.0, squares / static_cast<double>(n) - mean * mean)), least, most};
+        mean, median_of(of_gene, near_median),
+        std::sqrt(std::max(0.0, squares[i] / static_cast<double>(n) - mean * mean)), least[i], most[i]};
   }
 }
 

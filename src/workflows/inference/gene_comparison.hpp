@@ -55,7 +55,7 @@ class GeneComparer {
   Evaluator first_;
   Evaluator second_;
   std::vector<GeneResult> results_;
-  std::vector<float> ratios_;  // [a panel's genes, samples]
+  std::vector<float> changes_;  // [samples, panel_width]
 };
 
 }  // namespace syncyte
