@@ -87,7 +87,10 @@ void run_simulate(const Invocation& call) {
   set.add("batches", atlas.batches, "N", "batches");
   set.add("libraries", atlas.libraries, "N",
           "libraries, each in one batch (default 40, or the batches if more)");
-  set.add("cell-types", atlas.cell_types, "N", "cell types");
+  set.add("cell-types", atlas.cell_types, "N", "cell types, in families of four");
+  set.add("lineages", atlas.lineages, "N", "group the families into this many lineages");
+  set.add("rarest-share", atlas.rarest_share, "X",
+          "the rarest type's share of the cells; the others' rise from it by a constant ratio");
   set.add("seed", atlas.seed, "N", "for everything");
   set.heading("Running");
   add_threads_option(set, request.running);

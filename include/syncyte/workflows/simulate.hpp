@@ -13,6 +13,10 @@ struct AtlasOptions {
   std::optional<Index> libraries;  // by default 40, or one for each batch if that is more
   Index cell_types = 20;
   Index seed = 0;
+  // Types come in families of four. With lineages, the families of a lineage are related too.
+  std::optional<Index> lineages;
+  // The share of the cells that the rarest type has. The others' rise from it by a constant ratio.
+  std::optional<double> rarest_share;
 };
 
 struct SimulateRequest {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "syncyte/core/error.hpp"
+#include "syncyte/core/permutation.hpp"
 
 namespace syncyte {
 namespace {
@@ -19,7 +20,8 @@ enum Part : std::uint8_t {
   batch_effect,
   library_effect,
   cell_traits,
-  transcripts
+  transcripts,
+  lineage
 };
 
 // Spreads on the log scale, chosen to match the real sets in the tests.
@@ -42,6 +44,20 @@ std::vector<double> perturbed(std::vector<double> weights, RandomStream stream, 
     weight *= std::exp(spread * stream.normal());
   }
   return weights;
+}
+
+// Shares that start at `least`, rise by a constant ratio and sum to 1, in a random order.
+std::vector<double> geometric_shares(Index n, double least, std::uint64_t key) {
+  std::vector<double> shares(n);
+  const Permutation order(n, key);
+  double low = 1;
+  double high = 1 / least;
+  for (int halving = 0; halving < 80; ++halving) {
+    const double ratio = std::midpoint(low, high);
+    for (Index i = 0; i < n; ++i) shares[order(i)] = least * std::pow(ratio, i);
+    (std::reduce(shares.begin(), shares.end()) < 1 ? low : high) = ratio;
+  }
+  return shares;
 }
 
 }  // namespace
@@ -82,6 +98,10 @@ SimulatedAtlas::SimulatedAtlas(const AtlasOptions& options)
   require_between("--batches", options.batches, 1, 1'000'000);
   require_between("--libraries", options.libraries.value_or(options.batches), options.batches, 1'000'000);
   require_between("--cell-types", options.cell_types, 1, 1'000);
+  require_between("--lineages", options.lineages.value_or(1), 1,
+                  static_cast<double>(divide_up(options.cell_types, types_per_family)));
+  require_between("--rarest-share", options.rarest_share.value_or(1e-9), 1e-9,
+                  1 / static_cast<double>(options.cell_types));
   require_between("--seed", options.seed, 0, std::numeric_limits<Index>::max());
   make_programmes();
   cut_libraries();
@@ -90,6 +110,14 @@ SimulatedAtlas::SimulatedAtlas(const AtlasOptions& options)
 
 double SimulatedAtlas::nonzeros_per_cell() const {
   return options_.nonzeros_per_cell.value_or(std::max(1.0, 0.145 * static_cast<double>(options_.genes)));
+}
+
+std::vector<double> SimulatedAtlas::family_programme(const std::vector<double>& base, Index number) const {
+  const auto far_from_base = [&](RandomStream draws) { return perturbed(base, draws, 0.15F, 1.3F, 0.2F); };
+  if (!options_.lineages) return far_from_base(stream(family, number));
+  const Range families{0, divide_up(options_.cell_types, types_per_family)};
+  return perturbed(far_from_base(stream(lineage, families.part_holding(number, *options_.lineages))),
+                   stream(family, number), 0.1F, 1.1F, 0.15F);
 }
 
 void SimulatedAtlas::make_programmes() {
@@ -101,12 +129,14 @@ void SimulatedAtlas::make_programmes() {
     burstiness_.push_back(out_of_2_to_32(0.3 * std::pow(of_genes.uniform(), 2)));
   }
   for (Index i = 0; i < options_.cell_types; ++i) {
-    const auto of_family = perturbed(base, stream(family, i / types_per_family), 0.15F, 1.3F, 0.2F);
-    types_.emplace_back(perturbed(of_family, stream(type, i), 0.05F, 1.0F, 0.1F));
+    types_.emplace_back(
+        perturbed(family_programme(base, i / types_per_family), stream(type, i), 0.05F, 1.0F, 0.1F));
     RandomStream of_type = stream(sizes, 1 + i);
     type_depths_.push_back(std::exp(0.25F * of_type.normal()));
     type_frequencies_.push_back(std::exp(0.8 * of_type.normal()));
   }
+  if (options_.rarest_share)
+    type_frequencies_ = geometric_shares(options_.cell_types, *options_.rarest_share, key_);
   for (Index i = 0; i < n_states; ++i) states_.emplace_back(perturbed(base, stream(state, i), 0.1F, 1.5F, 0));
 }
 

@@ -55,6 +55,7 @@ class SimulatedAtlas {
 
  private:
   RandomStream stream(std::uint32_t part, Index place) const { return {key_, place, part}; }
+  std::vector<double> family_programme(const std::vector<double>& base, Index number) const;
   void make_programmes();
   void cut_libraries();
   void calibrate_depth();
