@@ -13,6 +13,6 @@ if [[ $# -eq 0 ]]; then
   out=$root/quickstart-run
   mkdir -p "$out"
   "$syncyte" simulate --cells 20000 --genes 2000 --out "$out/demo.h5ad" --overwrite
-  set -- "$out/demo.h5ad" --batch-key batch --max-epochs 20 --out "$out" --overwrite
+  set -- "$out/demo.h5ad" --batch-key batch --out "$out" --overwrite
 fi
 exec "$root/build/bin/mpirun" -np 2 "$syncyte" train "$@"

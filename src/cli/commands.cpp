@@ -21,6 +21,7 @@ void add_run_options(OptionSet& set, TrainRequest& request) {
   add_data_options(set, request.data);
   add_model_options(set, request.model);
   add_training_options(set, request.training);
+  set.note_names_in(request.named);
   set.heading("Running");
   add_engine_options(set, request.running);
   add_checkpoint_options(set, request.running);
@@ -32,6 +33,8 @@ void run_train(const Invocation& call) {
   TrainRequest request;
   OptionSet set("train");
   add_output_options(set, request.out, request.running, "DIR", "the folder for the results");
+  set.add("init-from", request.init_from, "MODEL",
+          "go on from this scVI model, with its options, genes and columns");
   add_run_options(set, request);
   if (parse_command(call, set, &request.inputs, &request.out)) train(request, call.cluster, call.console);
 }

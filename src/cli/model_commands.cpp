@@ -121,6 +121,7 @@ bool parse_derived_run(const Invocation& call, OptionSet& set, std::string& mode
   add_query_options(set, run.data, labels_help);
   set.add("train-cells", run.data.train_cells, "EXPR", "train on these cells, and embed all");
   add_training_options(set, run.training);
+  set.note_names_in(run.named);
   add_streaming_options(set, run.running);
   add_engine_options(set, run.running);
   add_checkpoint_options(set, run.running);

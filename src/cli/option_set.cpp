@@ -136,6 +136,7 @@ std::vector<std::string> OptionSet::parse(std::span<const std::string> arguments
       }
     }
     option.set(given.origin, given.text);
+    if (named_ != nullptr) named_->insert(option.name);
   }
   std::vector<std::string> inputs;
   for (const Given& input : givens[inputs_key]) inputs.push_back(input.text);

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <span>
 
 #include "values.hpp"
@@ -62,6 +63,9 @@ class OptionSet {
   // The values that a shell offers for the last option, where its type does not give them.
   void offer(std::vector<std::string> choices) { options_.back().choices = std::move(choices); }
 
+  // `parse` will add the names of the options that it is given.
+  void note_names_in(std::set<std::string>& named) { named_ = &named; }
+
   // Sets the variables, in the order in which they were added, from the arguments and from any --config file,
   // whose settings give way to the arguments. Returns the inputs: the arguments that are not options.
   std::vector<std::string> parse(std::span<const std::string> arguments) const;
@@ -95,6 +99,7 @@ class OptionSet {
   std::string command_;
   std::string heading_;
   std::vector<Option> options_;
+  std::set<std::string>* named_ = nullptr;
 };
 
 }  // namespace syncyte::cli

@@ -74,6 +74,10 @@ void add_model_options(OptionSet& set, ModelOptions& model) {
 
 void add_training_options(OptionSet& set, TrainingOptions& training) {
   set.heading("Training");
+  set.add("schedule", training.schedule, "KIND",
+          "fast chooses the length and the rates; scvi-tools has the defaults below; auto is fast, unless an "
+          "option "
+          "of length, early stopping, rate, epsilon or KL weight is given");
   set.add("max-epochs", training.max_epochs, "N",
           "passes over the cells (default 8,000,000 / cells, from 10 to 400)");
   set.add("max-steps", training.max_steps, "N", "stop after this many steps");

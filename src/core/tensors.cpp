@@ -41,25 +41,33 @@ struct TensorPlace {
 
 using Places = std::vector<TensorPlace>;
 
-void add_linear(Places& places, const std::string& name, const Linear& linear, Range outputs) {
+// As in ParameterLayout::gene_places.
+using GenePlaces = std::span<const std::int32_t>;
+
+// `genes` orders the map's inputs if it has genes among them, and otherwise its outputs.
+void add_linear(Places& places, const std::string& name, const Linear& linear, Range outputs,
+                GenePlaces genes = {}) {
   const Index n_inputs = linear.matrix.rows - 1;
   const Start start{.uniform_bound = 1 / std::sqrt(static_cast<float>(n_inputs))};
-  const auto weight = [linear, outputs](Index output, Index input) {
-    return linear.matrix.at(input < linear.bias_row() ? input : input + 1, outputs.begin + output);
+  const auto column = [=](Index output) -> Index {
+    return linear.n_genes > 0 || genes.empty() ? outputs.begin + output : genes[output];
   };
-  const auto bias = [linear, outputs](Index output, Index) {
-    return linear.matrix.at(linear.bias_row(), outputs.begin + output);
+  const auto weight = [=](Index output, Index input) {
+    if (input < linear.n_genes && !genes.empty()) input = genes[input];
+    return linear.matrix.at(input < linear.bias_row() ? input : input + 1, column(output));
   };
+  const auto bias = [=](Index output, Index) { return linear.matrix.at(linear.bias_row(), column(output)); };
   places.push_back({name + ".weight", {outputs.size(), n_inputs}, weight, start});
   places.push_back({name + ".bias", {outputs.size()}, bias, start});
 }
 
-void add_stack(Places& places, const std::string& name, const std::vector<Layer>& layers) {
+void add_stack(Places& places, const std::string& name, const std::vector<Layer>& layers,
+               GenePlaces genes = {}) {
   for (std::size_t i = 0; i < layers.size(); ++i) {
     const Layer& layer = layers[i];
     const std::string prefix = fmt::format("{}.fc_layers.Layer {}", name, i);
     const Index width = layer.linear.matrix.columns;
-    add_linear(places, prefix + ".0", layer.linear, {0, width});
+    add_linear(places, prefix + ".0", layer.linear, {0, width}, i == 0 ? genes : GenePlaces());
     if (!layer.batch_norm) continue;
     const BatchNorm norm = *layer.batch_norm;
     const auto affine = [norm](Index row) {
@@ -76,10 +84,10 @@ void add_stack(Places& places, const std::string& name, const std::vector<Layer>
 }
 
 // `role` is "encoder" or "decoder".
-void add_encoder(Places& places, const std::string& name, const Encoder& encoder,
+void add_encoder(Places& places, const std::string& name, const Encoder& encoder, GenePlaces genes = {},
                  std::string_view role = "encoder") {
   const Range outputs{0, encoder.head.matrix.columns};
-  add_stack(places, fmt::format("{}.{}", name, role), encoder.layers);
+  add_stack(places, fmt::format("{}.{}", name, role), encoder.layers, genes);
   add_linear(places, fmt::format("{}.mean_{}", name, role), encoder.head, outputs.part(0, 2));
   add_linear(places, fmt::format("{}.var_{}", name, role), encoder.head, outputs.part(1, 2));
 }
@@ -90,18 +98,23 @@ void add_class_parts(Places& places, const ClassParts& parts) {
   add_linear(places, classifier.layers.empty() ? "classifier.classifier.0" : "classifier.classifier.1",
              classifier.head, {0, classifier.head.matrix.columns});
   add_encoder(places, "encoder_z2_z1", parts.u_encoder);
-  add_encoder(places, "decoder_z1_z2", parts.z_decoder, "decoder");
+  add_encoder(places, "decoder_z1_z2", parts.z_decoder, {}, "decoder");
 }
 
 Places tensor_places(const ParameterLayout& layout) {
   Places places;
   const Range genes{0, layout.data.n_genes};
+  const GenePlaces order = layout.gene_places;
   if (layout.dispersion) {
     const Matrix matrix = *layout.dispersion;
     std::vector<Index> shape{genes.size()};
     if (layout.dispersion_column()) shape.push_back(matrix.rows);
-    places.push_back(
-        {"px_r", shape, [matrix](Index gene, Index row) { return matrix.at(row, gene); }, {.normal = true}});
+    places.push_back({"px_r",
+                      shape,
+                      [matrix, order](Index gene, Index row) {
+                        return matrix.at(row, order.empty() ? gene : order[gene]);
+                      },
+                      {.normal = true}});
   }
   if (layout.embedding) {
     const Matrix matrix = *layout.embedding;
@@ -110,12 +123,14 @@ Places tensor_places(const ParameterLayout& layout) {
                       [matrix](Index batch, Index i) { return matrix.at(batch, i); },
                       {.normal = true}});
   }
-  add_encoder(places, "z_encoder", layout.z_encoder);
-  if (layout.l_encoder) add_encoder(places, "l_encoder", *layout.l_encoder);
+  add_encoder(places, "z_encoder", layout.z_encoder, order);
+  if (layout.l_encoder) add_encoder(places, "l_encoder", *layout.l_encoder, order);
   add_stack(places, "decoder.px_decoder", layout.decoder);
-  add_linear(places, "decoder.px_scale_decoder.0", layout.scale_head, genes);
-  if (layout.dispersion_head) add_linear(places, "decoder.px_r_decoder", *layout.dispersion_head, genes);
-  if (layout.dropout_head) add_linear(places, "decoder.px_dropout_decoder", *layout.dropout_head, genes);
+  add_linear(places, "decoder.px_scale_decoder.0", layout.scale_head, genes, order);
+  if (layout.dispersion_head)
+    add_linear(places, "decoder.px_r_decoder", *layout.dispersion_head, genes, order);
+  if (layout.dropout_head)
+    add_linear(places, "decoder.px_dropout_decoder", *layout.dropout_head, genes, order);
   if (layout.scanvi) add_class_parts(places, *layout.scanvi);
   return places;
 }

@@ -46,8 +46,11 @@ void AdamStep::apply(Index offset, std::span<const float> gradient) const {
       refused->store(true);
   };
   if (frozen_rows.empty()) return update(0, std::ssize(gradient));
-  for (Index first = 0; first < std::ssize(gradient); first += panel_width) {
-    if (frozen_rows[(offset + first) / panel_width] == 0) update(first, panel_width);
+  const auto rows = frozen_rows.subspan(offset / panel_width, gradient.size() / panel_width);
+  for (auto first = std::ranges::find(rows, 0); first != rows.end();) {
+    const auto last = std::find_if(first, rows.end(), [](std::uint8_t frozen) { return frozen != 0; });
+    update((first - rows.begin()) * panel_width, (last - first) * panel_width);
+    first = std::find(last, rows.end(), 0);
   }
 }
 

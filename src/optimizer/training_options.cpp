@@ -37,4 +37,29 @@ void check(const TrainingOptions& options) {
   }
 }
 
+std::optional<std::string> option_of_schedule(const TrainingOptions& options,
+                                              const std::set<std::string>& named) {
+  const TrainingOptions usual;
+  std::optional<std::string> found;
+  const auto look = [&](const std::string& name, auto field) {
+    if (!found && (named.contains(name) || options.*field != usual.*field)) found = "--" + name;
+  };
+  look("max-epochs", &TrainingOptions::max_epochs);
+  look("max-steps", &TrainingOptions::max_steps);
+  look("lr", &TrainingOptions::lr);
+  look("n-steps-lr-warmup", &TrainingOptions::n_steps_lr_warmup);
+  look("eps", &TrainingOptions::eps);
+  look("n-epochs-kl-warmup", &TrainingOptions::n_epochs_kl_warmup);
+  look("n-steps-kl-warmup", &TrainingOptions::n_steps_kl_warmup);
+  look("min-kl-weight", &TrainingOptions::min_kl_weight);
+  look("max-kl-weight", &TrainingOptions::max_kl_weight);
+  look("early-stopping", &TrainingOptions::early_stopping);
+  look("early-stopping-patience", &TrainingOptions::early_stopping_patience);
+  look("early-stopping-min-delta", &TrainingOptions::early_stopping_min_delta);
+  look("reduce-lr-on-plateau", &TrainingOptions::reduce_lr_on_plateau);
+  look("lr-factor", &TrainingOptions::lr_factor);
+  look("lr-patience", &TrainingOptions::lr_patience);
+  return found;
+}
+
 }  // namespace syncyte

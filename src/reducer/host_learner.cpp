@@ -8,13 +8,35 @@
 namespace syncyte {
 namespace {
 
+// Sets `rows`, as in ParameterLayout::frozen_rows, for the weights that a step on this sample leaves alone.
+void mark_resting_rows(const ParameterLayout& layout, const GeneSample& sample,
+                       std::span<std::uint8_t> rows) {
+  std::fill(std::ranges::copy(layout.frozen_rows, rows.begin()).out, rows.end(), 0);
+  const auto mark = [&](const Matrix& matrix, Index panel, Range of_panel) {
+    std::ranges::fill(rows.subspan(matrix.panel_row(panel, of_panel.begin) / panel_width, of_panel.size()),
+                      1);
+  };
+  const Matrix& first_layer = layout.z_encoder.layers[0].linear.matrix;
+  const Range genes{0, layout.data.n_genes};
+  for (Index panel = 0; panel < genes.pieces(panel_width); ++panel) {
+    for (Index i = 0; !sample.learns_from(panel) && i < first_layer.panels(); ++i)
+      mark(first_layer, i, genes.piece(panel, panel_width));
+    if (sample.weight(panel) > 0) continue;
+    for (const auto& head : {std::optional(layout.scale_head), layout.dropout_head, layout.dispersion_head}) {
+      if (head) mark(head->matrix, panel, {0, head->matrix.rows});
+    }
+    if (layout.dispersion) mark(*layout.dispersion, panel, {0, layout.dispersion->rows});
+  }
+}
+
 class HostLearner final : public Learner {
  public:
   HostLearner(EngineKind kind, const LearnerSetup& setup, const Cluster& cluster)
       : setup_(setup),
         reducer_(cluster, setup.layout, setup.layout.n_statistics + StepExtras::size, setup.gradient_clip),
         adam_(reducer_.weights(), reducer_.owned()),
-        statistics_(setup.layout.n_statistics) {
+        statistics_(setup.layout.n_statistics),
+        resting_rows_(kind == EngineKind::cpu ? setup.layout.n_weights / panel_width : 0) {
     agree(cluster.world, [&] {
       engine_ = make_engine(kind, {setup.layout, setup.library_prior, reducer_.weights(), statistics_,
                                    setup.cells, setup.max_block_cells, setup.team});
@@ -51,7 +73,11 @@ class HostLearner final : public Learner {
   StepNews step(const StepOrder& order) override {
     AdamStep update = adam_.step(order.adam);
     update.refused = &reducer_.refused();
-    const std::vector<std::uint8_t>& frozen = setup_.layout.frozen_rows;
+    std::span<const std::uint8_t> frozen = setup_.layout.frozen_rows;
+    if (!is_fused_ && !resting_rows_.empty() && !order.pass.genes.empty()) {
+      mark_resting_rows(setup_.layout, order.pass.genes, resting_rows_);
+      frozen = resting_rows_;
+    }
     update.frozen_rows = frozen;
     const std::span<float> extras = reducer_.extras();
     Pass pass = order.pass;
@@ -105,6 +131,7 @@ class HostLearner final : public Learner {
   Reducer reducer_;
   Adam adam_;
   std::vector<float> statistics_;
+  std::vector<std::uint8_t> resting_rows_;  // empty unless the engine samples genes
   std::unique_ptr<Engine> engine_;
   bool is_fused_ = false;  // a lone rank has nothing to sum, so its engine may update as it goes
   StepSums sums_;

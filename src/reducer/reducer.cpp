@@ -42,9 +42,10 @@ Reducer::Reducer(const Cluster& cluster, const ParameterLayout& layout, Index n_
 }
 
 // Calls take(offset, sum, thread) for tiles of this rank's slice, summed in rank order over the node's first
-// `n_ranks`.
+// `n_ranks`. It passes over a tile whose rows are all frozen.
 template <class Take>
-void Reducer::sum_own_slice(int n_ranks, ThreadTeam& team, const Take& take) const {
+void Reducer::sum_own_slice(int n_ranks, std::span<const std::uint8_t> frozen_rows, ThreadTeam& team,
+                            const Take& take) const {
   constexpr Index tile_size = 16 * panel_width;
   const Range own = owned();
   team.run([&](int thread) {
@@ -52,6 +53,8 @@ void Reducer::sum_own_slice(int n_ranks, ThreadTeam& team, const Take& take) con
     const Range tiles = Range{0, own.pieces(tile_size)}.part(thread, team.size());
     for (Index i = tiles.begin; i < tiles.end; ++i) {
       const Range tile = own.piece(i, tile_size);
+      const Range rows{tile.begin / panel_width, tile.end / panel_width};
+      if (!frozen_rows.empty() && std::ranges::count(slice(frozen_rows, rows), 0) == 0) continue;
       std::span<const float> sum = slice(buffer_of(0), tile);
       for (int rank = 1; rank < n_ranks; ++rank) {
         add(sum, &buffer_of(rank)[tile.begin], buffer.data());
@@ -95,7 +98,7 @@ void Reducer::sum_between_nodes() {
 
 float Reducer::length_of_sum(int n_ranks, ThreadTeam& team) {
   std::array<double, 256> by_thread{};
-  sum_own_slice(n_ranks, team, [&](Index /*offset*/, std::span<const float> sum, int thread) {
+  sum_own_slice(n_ranks, {}, team, [&](Index /*offset*/, std::span<const float> sum, int thread) {
     const Index n = std::ssize(sum);
     float squares = 0;
 #pragma omp simd reduction(+ : squares)
@@ -124,9 +127,10 @@ std::span<const float> Reducer::reduce_and_update(AdamStep update, ThreadTeam& t
   int n_parts = cluster_.node.size();
   if (cluster_.n_nodes() > 1) {
     if (n_parts > 1) {
-      sum_own_slice(n_parts, team, [this](Index offset, std::span<const float> sum, int /*thread*/) {
-        std::ranges::copy(sum, &buffer_of(0)[offset]);
-      });
+      sum_own_slice(n_parts, update.frozen_rows, team,
+                    [this](Index offset, std::span<const float> sum, int /*thread*/) {
+                      std::ranges::copy(sum, &buffer_of(0)[offset]);
+                    });
       if (cluster_.node.is_first()) {
         sum_extras(n_parts);
         std::ranges::copy(summed_extras_, extras().begin());
@@ -143,7 +147,7 @@ std::span<const float> Reducer::reduce_and_update(AdamStep update, ThreadTeam& t
     update.gradient_scale = clipping_factor(length, gradient_clip_);
     if (!is_usable(length)) refused() = true;
   }
-  sum_own_slice(n_parts, team,
+  sum_own_slice(n_parts, update.frozen_rows, team,
                 [&](Index offset, std::span<const float> sum, int /*thread*/) { update.apply(offset, sum); });
   meet_after(seconds_.sum_and_update);
   return summed_extras_;

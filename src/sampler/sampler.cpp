@@ -16,7 +16,8 @@ Sampler::Sampler(const Split& split, const SamplerOptions& options)
     : split_(split),
       options_(options),
       strata_(split.strata_of_rank(options.rank, options.n_ranks)),
-      validation_(split.validation_of_rank(options.rank, options.n_ranks)),
+      validating_(split.validation(), options.most_validation_cells.value_or(split.validation().size())),
+      validation_(validating_.within(split.validation_of_rank(options.rank, options.n_ranks))),
       announced_(strata_.size()),
       cells_(std::max<Index>(1, strata_.size()) * std::min(options.batch_size, split.n_cells())) {
   orders_.reserve(strata_.size());
@@ -56,9 +57,9 @@ Step Sampler::step(Index number) {
 }
 
 CellList Sampler::validation_block(Index i) {
-  const Range positions = validation_.piece(i, options_.batch_size);
-  for (Index j = 0; j < positions.size(); ++j) cells_[j] = split_.cell_at(positions.begin + j);
-  return slice(cells_, {0, positions.size()});
+  const Range piece = validation_.piece(i, options_.batch_size);
+  for (Index j = 0; j < piece.size(); ++j) cells_[j] = split_.cell_at(validating_(piece.begin + j));
+  return slice(cells_, {0, piece.size()});
 }
 
 }  // namespace syncyte

@@ -96,6 +96,7 @@ RunStart start_scanvi(const AnnotateRequest& request, const TrainRequest& run, c
   columns.registry = model.registry;
 
   RunStart start{std::move(columns), model, model.layout()};
+  start.task = Task::classes;
   // scvi-tools' rule for a model that is trained already.
   start.default_epochs =
       std::clamp<Index>(std::llrint(static_cast<double>(scvi_epochs(dataset.n_cells())) / 3), 2, 10);

@@ -89,6 +89,7 @@ RunStart start_mapping(const MapRequest& request, const TrainRequest& run, const
                            context.cluster.world);
   const Model model = with_categories(reference, registry_on(dataset, query.registry()), run.training.seed);
   RunStart start{query.load(context.cluster), model, model.layout(), Mode::evaluation};
+  start.task = Task::mapping;
   freeze_for_mapping(start.layout, reference.registry.shape(), request.train_shared_categories);
   report_mapping(request, reference, query, start.layout, context.reporter);
   if (std::ranges::count(start.layout.frozen_rows, 0) == 0) start.default_epochs = 1;

@@ -2,12 +2,13 @@
 
 import argparse
 
-from bench import atlas, figure, genes, speed, workflow_speed
+from bench import atlas, figure, genes, model_time, speed, workflow_speed
 
 if __name__ == "__main__":
     argparse.ArgumentParser(description=__doc__).parse_args()
     speed.main(["--end-to-end"])
     figure.main()
+    model_time.main(["--parts", "default"])
     workflow_speed.main()
     genes.main(["--parts", "speed"])
     atlas.main(["--parts", *atlas.PARTS])

@@ -1,4 +1,4 @@
-"""How the learning rate should follow K, how long an atlas should train, and to what KL weight."""
+"""Under scvi-tools' schedule: how the rate should follow K, and an atlas's length and final KL weight."""
 
 import argparse
 import functools
@@ -51,7 +51,7 @@ def trial(name, label, seeds=1, **options):
     model = inputs.BRAIN if name in ATLASES else common.REAL_MODEL | {"max_epochs": REAL_EPOCHS}
     rows = []
     for seed in range(seeds):
-        run = common.train(source(name), seed=seed, threads=1, **model | options)
+        run = common.train(source(name), seed=seed, threads=1, schedule="scvi-tools", **model | options)
         trained = peer.load(run, scored_cells(name))
         rows.append(
             peer.scores(trained) | scib_scores(trained.get_latent_representation(), trained.adata.obs)

@@ -35,7 +35,8 @@ def annotate(seed):
     adata.obs["label"] = adata.obs["cell_type"].astype(str).where(~hidden, "Unknown")
     data = inputs.save(adata, WORK / "fifth.h5ad")
     base = program.train(data, WORK / "base", overwrite=True, max_epochs=40, seed=seed, **common.REAL_MODEL)
-    ours = commands.annotate(base, data, WORK / "labelled", overwrite=True, labels_key="label", seed=seed)
+    options = {"overwrite": True, "schedule": "scvi-tools", "seed": seed}
+    ours = commands.annotate(base, data, WORK / "labelled", labels_key="label", **options)
     scvi.settings.seed = seed
     theirs = peer.train(
         scvi.model.SCANVI.from_scvi_model(peer.load(base, adata), "Unknown", "label"), max_epochs=10
@@ -53,10 +54,9 @@ def map_donors(seed, epochs=30):
     reference, query = inputs.save(adata[~held_out].copy(), WORK / "reference.h5ad"), adata[held_out].copy()
     truth = query.obs.pop("cell_type")
     base = program.train(reference, WORK / "base", overwrite=True, max_epochs=30, seed=seed, **REFERENCE)
-    labelled = commands.annotate(
-        base, reference, WORK / "labelled", overwrite=True, labels_key="cell_type", seed=seed
-    )
-    options = {"overwrite": True, "max_epochs": epochs, "seed": seed, "reference_latent": labelled.path}
+    options = {"overwrite": True, "schedule": "scvi-tools", "seed": seed}
+    labelled = commands.annotate(base, reference, WORK / "labelled", labels_key="cell_type", **options)
+    options |= {"max_epochs": epochs, "reference_latent": labelled.path}
     ours = commands.map_query(
         labelled, inputs.save(query, WORK / "query.h5ad"), WORK / "mapped", **options
     ).adata.obs

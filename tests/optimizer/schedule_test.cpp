@@ -70,5 +70,73 @@ TEST(Schedule, TooFewStepsAreWarnedOfWithALengthThatIsEnough) {
   EXPECT_NE(schedule_of(1'000'000, 256).too_few_steps(), std::nullopt);
 }
 
+constexpr TrainingOptions fast{.schedule = ScheduleKind::fast};
+
+// Calls check(schedule) for cells from 10 to 100 million, several K, and each task.
+void for_many_fast_schedules(const TrainingOptions& options, const auto& check) {
+  for (Index cells = 10; cells <= 100'000'000; cells = cells * 7 / 2) {
+    for (const Index blocks : {1, 2, 8, 64, 1024}) {
+      for (const Task task : {Task::model, Task::classes, Task::mapping}) {
+        SCOPED_TRACE(testing::Message() << cells << " cells, " << blocks << " blocks");
+        check(Schedule(options, cells, divide_up(cells * 9 / 10, 128 * blocks), blocks, task));
+      }
+    }
+  }
+}
+
+TEST(FastSchedule, EndsAtTheWholeKlWeightWithItsRateSpent) {
+  for (const auto epochs : {std::optional<Index>(), std::optional<Index>(1), std::optional<Index>(7)}) {
+    for_many_fast_schedules(
+        {.max_epochs = epochs, .schedule = ScheduleKind::fast}, [&](const Schedule& plan) {
+          EXPECT_EQ(plan.epochs(), epochs.value_or(plan.epochs()));
+          EXPECT_EQ(plan.final_kl_weight(), 1) << plan.describe();
+          const double last_rate = plan.learning_rate(plan.steps() - 1);
+          EXPECT_GT(last_rate, 0);
+          EXPECT_LE(last_rate, 4 * plan.peak_learning_rate() / static_cast<double>(plan.steps()));
+        });
+  }
+}
+
+TEST(FastSchedule, RoundsEndWithEachEpochAndWithTheRun) {
+  for_many_fast_schedules(fast, [](const Schedule& plan) {
+    Index round = 0;
+    for (Index steps = 0; steps < plan.steps(); steps = plan.end_of_round(round++))
+      ASSERT_GT(plan.end_of_round(round), steps);
+    EXPECT_EQ(divide_up(round, plan.rounds_per_epoch()), plan.epochs());
+    EXPECT_GE(round, std::min<Index>(10, plan.steps()));
+    EXPECT_EQ(plan.too_few_steps(), std::nullopt);
+  });
+}
+
+TEST(FastSchedule, StepsGrowMoreSlowlyThanTheCellsAndEveryCellIsSeen) {
+  for (const Index cells : {20'000, 200'000, 2'000'000}) {
+    const Schedule larger = schedule_of(10 * cells, 1, fast);
+    EXPECT_GT(larger.steps(), schedule_of(cells, 1, fast).steps());
+    EXPECT_LT(larger.steps(), 6 * schedule_of(cells, 1, fast).steps());
+    EXPECT_GE(128 * larger.steps(), 9 * cells);
+  }
+}
+
+TEST(FastSchedule, KeepsTheOptionsThatItIsGiven) {
+  const Schedule plan = schedule_of(200'000, 4,
+                                    {.max_steps = 500,
+                                     .lr = 0.003,
+                                     .eps = 0.5,
+                                     .n_steps_kl_warmup = 100,
+                                     .max_kl_weight = 0.5,
+                                     .schedule = ScheduleKind::fast});
+  EXPECT_EQ(plan.steps(), 500);
+  EXPECT_EQ(plan.learning_rate(50), 0.003);
+  EXPECT_EQ(plan.epsilon(), 0.5);
+  EXPECT_EQ(plan.kl_weight(50), 0.25);
+  EXPECT_EQ(plan.own_steps(), schedule_of(200'000, 4, fast).steps());
+}
+
+TEST(ScheduleOptions, OneCountsIfItIsNamedOrChanged) {
+  EXPECT_EQ(option_of_schedule({.batch_size = 64, .train_size = 0.5, .seed = 3}, {"seed"}), std::nullopt);
+  EXPECT_EQ(option_of_schedule({.lr = 0.001}), "--lr");
+  EXPECT_EQ(option_of_schedule({}, {"max-kl-weight"}), "--max-kl-weight");
+}
+
 }  // namespace
 }  // namespace syncyte

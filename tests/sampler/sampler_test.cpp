@@ -23,6 +23,28 @@ Blocks blocks_of(const Split& split, SamplerOptions options, Index number) {
   return blocks;
 }
 
+TEST(Sampler, ABoundedValidationTakesTheSameCellsOnAnyNumberOfRanks) {
+  for (const Index n_cells : {500, 2570, 30'000}) {
+    const Split split(Permutation(n_cells, 1), {}, {std::nullopt, 128, 4});
+    const auto validating = [&](int n_ranks) {
+      std::multiset<Index> cells;
+      for (int rank = 0; rank < n_ranks; ++rank) {
+        Sampler sampler(split,
+                        {.batch_size = 128, .rank = rank, .n_ranks = n_ranks, .most_validation_cells = 256});
+        for (Index i = 0; i < sampler.n_validation_blocks(); ++i) {
+          for (const Index cell : sampler.validation_block(i)) cells.insert(cell);
+        }
+      }
+      return cells;
+    };
+    const std::multiset<Index> cells = validating(1);
+    EXPECT_EQ(std::ssize(cells), std::min<Index>(256, n_cells / 10));
+    EXPECT_EQ(validating(3), cells);
+    for (const Index cell : cells)
+      ASSERT_TRUE(cells.count(cell) == 1 && split.role(cell) == Role::validation);
+  }
+}
+
 TEST(Sampler, AnEpochTakesEveryTrainingCellOnceOnAnyNumberOfRanks) {
   for (Index trial = 0; trial < 150; ++trial) {
     RandomStream stream(1, trial);

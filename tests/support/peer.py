@@ -47,17 +47,23 @@ def elbo(model, indices=None):
     return -float(model.get_elbo(indices=indices, batch_size=1024))
 
 
-def neighbour_scores(latent, obs, k=30):
+def neighbour_scores(latent, obs, k=30, rare_share=None):
     """The share of cells whose neighbours vote for their own label; and the share of neighbours from other
-    batches, over the share expected by chance."""
+    batches, over the share expected by chance. With `rare_share`, also the mean of the first over the labels
+    that have less than that share of the cells."""
     neighbours = NearestNeighbors(n_neighbors=k).fit(latent).kneighbors(return_distance=False)
     labels, batches = (obs[key].cat.codes.to_numpy() for key in ("cell_type", "batch"))
     votes = np.stack([(labels[neighbours] == label).sum(1) for label in range(labels.max() + 1)])
+    is_right = votes.argmax(0) == labels
     by_chance = 1 - np.sum((np.bincount(batches) / len(batches)) ** 2)
-    return {
-        "accuracy": np.mean(votes.argmax(0) == labels),
-        "mixing": np.mean(batches[neighbours] != batches[:, None]) / by_chance,
-    }
+    found = {"accuracy": np.mean(is_right)}
+    if by_chance > 0:
+        found["mixing"] = np.mean(batches[neighbours] != batches[:, None]) / by_chance
+    sizes = np.bincount(labels)
+    rare = np.flatnonzero((sizes > 0) & (sizes < (rare_share or 0) * len(labels)))
+    if len(rare) > 0:
+        found["rare"] = np.mean([np.mean(is_right[labels == label]) for label in rare])
+    return found
 
 
 def scores(model):

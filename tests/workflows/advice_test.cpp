@@ -25,7 +25,8 @@ AdviceFacts sound_run() {
           .ranks = {{"n1", 90, 5, 5}, {"n2", 92, 3, 5}},
           .ilisi = 0.3,
           .ilisi_if_mixed = 0.8,
-          .validation_accuracy = 0.9};
+          .validation_accuracy = 0.9,
+          .epochs = 50};
 }
 
 std::vector<std::string> advised_topics(const AdviceFacts& facts) {
@@ -63,12 +64,27 @@ TEST(Advice, UnderFiveEpochsCannotBeJudged) {
   EXPECT_THAT(advised_topics(run), IsEmpty());
 }
 
+TEST(Advice, AFastRunIsJudgedByItsLengthAndNotByItsCurve) {
+  AdviceFacts run = sound_run();
+  run.elbo_train = run.elbo_validation = {1400, 1300, 1200};
+  run.share_of_fast_length = 1;
+  EXPECT_THAT(advised_topics(run), IsEmpty());
+  run = sound_run();
+  run.share_of_fast_length = 0.25;
+  run.command_to_go_on = "syncyte train a.h5ad --init-from run --out run-longer";
+  ASSERT_THAT(advised_topics(run), ElementsAre("not_converged"));
+  EXPECT_THAT(advise(run)[0].finding, HasSubstr("25% of the steps"));
+  EXPECT_EQ(advise(run)[0].command, run.command_to_go_on);
+}
+
 TEST(Advice, OverfittingIsALastingRiseWhoseWeightsWereKept) {
   AdviceFacts run = sound_run();
   run.elbo_validation.back() = 1050;
   EXPECT_THAT(advised_topics(run), IsEmpty());
   std::fill(run.elbo_validation.begin() + 40, run.elbo_validation.end(), 1020);
   EXPECT_THAT(advised_topics(run), ElementsAre("overfitting"));
+  run.share_of_fast_length = 1;
+  EXPECT_THAT(advise(run).at(0).cure, HasSubstr("--schedule fast and --max-epochs 40"));
   run.early_stopping = true;
   EXPECT_THAT(advised_topics(run), IsEmpty());
   run.early_stopping = false;

@@ -48,6 +48,18 @@ def test_shape_sparsity_and_order(tmp_path):
     assert (again.X != adata.X).nnz == 0
 
 
+def test_a_hierarchy_goes_down_to_rare_types_that_are_like_their_lineage(tmp_path):
+    options = {"cells": 60_000, "genes": 200, "cell_types": 24, "lineages": 3, "rarest_share": 0.002}
+    adata = anndata.read_h5ad(program.simulate(tmp_path / "atlas.h5ad", **options))
+    shares = adata.obs["cell_type"].value_counts(normalize=True)
+    assert len(shares) == 24
+    assert shares.min() == pytest.approx(0.002, rel=0.4)
+    means = scanpy.get.aggregate(adata, "cell_type", "mean")
+    alike = np.corrcoef(np.log(means.layers["mean"] + 0.05) - np.log(means.layers["mean"] + 0.05).mean(0))
+    lineage = means.obs_names.str.extract(r"(\d+)")[0].astype(int).to_numpy() // 8
+    assert alike[lineage[:, None] == lineage].min() > alike[lineage[:, None] != lineage].max()
+
+
 def test_scanpy_finds_its_variable_genes(tmp_path):
     adata = anndata.read_h5ad(program.simulate(tmp_path / "atlas.h5ad", cells=1000, genes=300))
     assert adata.X.indptr.dtype == adata.X.indices.dtype

@@ -96,7 +96,11 @@ struct ParameterLayout {
   // For each panel_width weights, whether Adam leaves them alone; empty if all train. An engine need not
   // compute their gradient.
   std::vector<std::uint8_t> frozen_rows;
+  // For each gene, its row in the first layers and its column in the heads and the dispersion; empty if the
+  // genes keep their order. Tensors always do. Only the cpu engine takes a layout that has these.
+  std::vector<std::int32_t> gene_places;
 
+  Index place_of_gene(Index gene) const { return gene_places.empty() ? gene : gene_places[gene]; }
   bool is_frozen(const Matrix& matrix, Range rows) const;
   bool is_frozen(const Matrix& matrix) const { return is_frozen(matrix, {0, matrix.rows}); }
 

@@ -21,6 +21,7 @@ enum class Purpose : std::uint8_t {
   simulation,
   labelled_order,
   expression,
+  gene_sampling,
 };
 
 // The key for one use of a seed: `a` and `b` say which one, such as an epoch and a stratum.
@@ -99,6 +100,8 @@ class Noise {
   void latent(Index cell, std::span<float> out) const { RandomStream(key_, cell, 0).fill_normal(out); }
   SYNCYTE_PORTABLE float latent_at(Index cell, Index i) const { return normal_at(cell, 0, i); }
   float library(Index cell) const { return normal_at(cell, 1, 0); }
+  // Between 0 and 1: it picks the one that stands for a cell's unlikely classes.
+  float class_draw(Index cell) const { return uniform_from(words_at(key_, cell, 1, 1)[0]); }
 
   // What dropout multiplies each unit of a layer by: 0, or 1 / (1 - rate).
   void dropout(Index cell, Index layer, float rate, std::span<float> out) const;

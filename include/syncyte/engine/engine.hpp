@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "syncyte/core/block.hpp"
+#include "syncyte/core/gene_sample.hpp"
 #include "syncyte/core/parameter_layout.hpp"
 #include "syncyte/core/random.hpp"
 #include "syncyte/engine/loss_terms.hpp"
@@ -50,6 +51,12 @@ struct Pass {
   // through, the block's statistics are the mean of the two.
   std::span<const CellList> labelled;
   float classification_ratio = 50;
+  // Two ways to estimate the loss and the gradient for less, which only the cpu engine takes. First: it
+  // leaves the gradient of the panels that are out of the sample as it was.
+  GeneSample genes;
+  // Second, if not 0: scANVI takes so many of a cell's classes. All but one are its likeliest, and that one
+  // is drawn from the rest, and has their whole probability.
+  Index classes_per_cell = 0;
 
   CellList labelled_with(std::size_t block) const { return labelled.empty() ? CellList() : labelled[block]; }
 };

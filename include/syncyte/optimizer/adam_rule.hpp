@@ -22,19 +22,20 @@ SYNCYTE_PORTABLE inline float clipping_factor(float length, float limit) {
 
 struct AdamRule {
   // For the update with this `number`, counted from 1.
-  static AdamRule at(Index number, double learning_rate, double weight_decay, double epsilon) {
+  static AdamRule at(Index number, double learning_rate, double weight_decay, double epsilon,
+                     double beta2 = 0.999) {
     const double first_correction = 1 - std::pow(0.9, number);
-    const double root_second_correction = std::sqrt(1 - std::pow(0.999, number));
+    const double root_second_correction = std::sqrt(1 - std::pow(beta2, number));
     return {static_cast<float>(weight_decay),
             static_cast<float>(learning_rate * root_second_correction / first_correction),
-            static_cast<float>(epsilon * root_second_correction)};
+            static_cast<float>(epsilon * root_second_correction), static_cast<float>(1 - beta2)};
   }
 
   SYNCYTE_PORTABLE void update(float gradient, float& weight, float& first_moment,
                                float& second_moment) const {
     const float g = gradient + weight_decay * weight;
     first_moment += 0.1F * (g - first_moment);
-    second_moment += 0.001F * (g * g - second_moment);
+    second_moment += forgetting * (g * g - second_moment);
     weight -= rate * (first_moment / (sqrtf(second_moment) + epsilon));
   }
 
@@ -42,6 +43,7 @@ struct AdamRule {
   // The bias corrections are folded into these two.
   float rate = 0;
   float epsilon = 0;
+  float forgetting = 0.001F;  // 1 - beta2
 };
 
 }  // namespace syncyte

@@ -1,10 +1,19 @@
 #pragma once
 
+#include <array>
 #include <optional>
+#include <set>
+#include <string>
 
+#include "syncyte/core/enum_names.hpp"
 #include "syncyte/core/range.hpp"
 
 namespace syncyte {
+
+enum class ScheduleKind : std::uint8_t { automatic, fast, scvi_tools };
+constexpr auto names_of(ScheduleKind /*tag*/) {
+  return std::array{"auto", "fast", "scvi-tools"};
+}
 
 // The names and defaults are scvi-tools'. An empty optional is an option that the user did not give.
 struct TrainingOptions {
@@ -29,6 +38,7 @@ struct TrainingOptions {
   double lr_factor = 0.6;
   Index lr_patience = 30;
   Index seed = 0;
+  ScheduleKind schedule = ScheduleKind::automatic;
 
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {
@@ -53,10 +63,16 @@ struct TrainingOptions {
     visit("lr_factor", self.lr_factor);
     visit("lr_patience", self.lr_patience);
     visit("seed", self.seed);
+    visit("schedule", self.schedule);
   }
 };
 
 // Refuses values that are out of range or contradict one another.
 void check(const TrainingOptions& options);
+
+// The first option that shapes the schedule and was `named` by the user or is not at its default, such as
+// "--max-epochs". With one, `automatic` means scvi-tools' schedule, for which such options are written.
+std::optional<std::string> option_of_schedule(const TrainingOptions& options,
+                                              const std::set<std::string>& named = {});
 
 }  // namespace syncyte

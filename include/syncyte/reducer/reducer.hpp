@@ -56,7 +56,8 @@ class Reducer {
   }
 
   template <class Take>
-  void sum_own_slice(int n_ranks, ThreadTeam& team, const Take& take) const;
+  void sum_own_slice(int n_ranks, std::span<const std::uint8_t> frozen_rows, ThreadTeam& team,
+                     const Take& take) const;
   void sum_between_nodes();
   float length_of_sum(int n_ranks, ThreadTeam& team);
 

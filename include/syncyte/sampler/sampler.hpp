@@ -4,6 +4,7 @@
 
 #include "syncyte/core/block.hpp"
 #include "syncyte/sampler/epoch_order.hpp"
+#include "syncyte/sampler/even_sample.hpp"
 #include "syncyte/sampler/split.hpp"
 
 namespace syncyte {
@@ -14,6 +15,7 @@ struct SamplerOptions {
   Index run_cells = 0;  // see EpochOrder
   int rank = 0;
   int n_ranks = 1;
+  std::optional<Index> most_validation_cells;  // over all ranks
 };
 
 struct Step {
@@ -40,7 +42,8 @@ class Sampler {
   const Split& split_;
   SamplerOptions options_;
   Range strata_;
-  Range validation_;
+  EvenSample validating_;
+  Range validation_;  // this rank's part of it
   Index epoch_ = -1;
   std::vector<EpochOrder> orders_;  // by own stratum
   std::vector<Range> announced_;    // likewise: the last run given as upcoming

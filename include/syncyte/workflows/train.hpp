@@ -14,6 +14,10 @@ struct TrainRequest {
   ModelOptions model;
   TrainingOptions training;
   RunOptions running;
+  // For `train`: a model to go on from, whose options, genes and columns are then the run's.
+  std::string init_from;
+  // The options that the user named, as in "max-epochs". One counts as given even at its default value.
+  std::set<std::string> named;
 };
 
 // Trains scVI, embeds every cell, and writes the run's folder. Collective over the world.

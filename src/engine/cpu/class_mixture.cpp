@@ -1,6 +1,8 @@
 #include "class_mixture.hpp"
 
 #include <cmath>
+#include <numeric>
+#include <utility>
 
 #include "latent_terms.hpp"
 #include "links.hpp"
@@ -18,36 +20,73 @@ void log_softmax(std::span<float> row) {
 ClassMixture::ClassMixture(const ClassParts& parts, const Capacity& capacity)
     : n_latent_(capacity.layout.options.n_latent),
       n_classes_(capacity.layout.options.n_classes),
-      classifier_(parts.classifier, capacity, false),
-      u_encoder_(parts.u_encoder, capacity, true),
-      z_decoder_(parts.z_decoder, capacity, true),
+      classes_(capacity.cells * n_classes_),
+      classifier_(parts.classifier, capacity),
+      u_encoder_(parts.u_encoder, capacity, {classes_}),
+      z_decoder_(parts.z_decoder, capacity, {classes_}),
       u_noise_(capacity.cells * n_classes_, n_latent_),
       u_divergence_(capacity.cells * n_classes_),
       probability_(u_divergence_.size()),
+      loss_(u_divergence_.size()),
       direct_gradient_(capacity.cells, n_latent_),
       scratch_(capacity.threads, n_classes_ * n_latent_) {}
+
+// Leaves the logarithms of the probabilities in the classifier's output.
+void ClassMixture::choose_classes(const Worker& worker, Index cell) {
+  const std::span logits(classifier_.output(cell), n_classes_);
+  log_softmax(logits);
+  const Index n = worker.classes_per_cell();
+  std::int32_t* const classes = &classes_[cell * n];
+  float* const probabilities = &probability_[cell * n];
+  if (n == n_classes_) {
+    std::iota(classes, classes + n, 0);
+    for (Index c = 0; c < n; ++c) probabilities[c] = std::exp(logits[c]);
+    return;
+  }
+  // The probabilities of the classes not yet chosen; -1 for the others.
+  const std::span left(scratch_.row(worker.thread), n_classes_);
+  std::ranges::copy(logits, left.begin());
+  exp_each(left.data(), n_classes_);
+  for (Index i = 0; i + 1 < n; ++i) {
+    const auto likeliest = std::ranges::max_element(left);
+    classes[i] = static_cast<std::int32_t>(likeliest - left.begin());
+    probabilities[i] = std::exchange(*likeliest, -1.0F);
+  }
+  float rest = 0;
+  for (const float p : left) rest += std::max(p, 0.0F);
+  probabilities[n - 1] = rest;
+  rest *= worker.pass.noise.class_draw(worker.block.cells[cell]);
+  for (std::int32_t c = 0; c < n_classes_; ++c) {
+    if (left[c] < 0) continue;
+    classes[n - 1] = c;
+    rest -= left[c];
+    if (rest <= 0) break;
+  }
+}
 
 // exp(sign * x) of the second half of a stack's outputs, for all a cell's classes side by side.
 float* ClassMixture::exponentials(const Worker& worker, DenseStack& stack, Index cell, float sign) {
   float* const values = scratch_.row(worker.thread);
-  for (Index c = 0; c < n_classes_; ++c) {
-    const float* const raw = stack.output(cell * n_classes_ + c) + n_latent_;
+  const Index n = worker.classes_per_cell();
+  for (Index c = 0; c < n; ++c) {
+    const float* const raw = stack.output(cell * n + c) + n_latent_;
     for (Index i = 0; i < n_latent_; ++i) values[c * n_latent_ + i] = sign * raw[i];
   }
-  exp_each(values, n_classes_ * n_latent_);
+  exp_each(values, n * n_latent_);
   return values;
 }
 
 // Leaves the means, then the variances less their floor, in the encoder's output.
 void ClassMixture::draw_u(const Worker& worker, Index cell) {
   float* const variances = exponentials(worker, u_encoder_, cell, 1);
-  for (Index c = 0; c < n_classes_; ++c) {
-    const Index row = cell * n_classes_ + c;
+  const Index n = worker.classes_per_cell();
+  for (Index c = 0; c < n; ++c) {
+    const Index row = cell * n + c;
     float* const q = u_encoder_.output(row);
     float* const u = z_decoder_.input(row);
     float* const noise = u_noise_.row(row);
     float* const variance = variances + c * n_latent_;
-    worker.pass.noise.of_class(c).latent(worker.block.cells[cell], std::span(noise, n_latent_));
+    worker.pass.noise.of_class(classes_[row]).latent(worker.block.cells[cell], std::span(noise, n_latent_));
 #pragma omp simd
     for (Index i = 0; i < n_latent_; ++i) {
       q[n_latent_ + i] = variance[i];
@@ -55,22 +94,22 @@ void ClassMixture::draw_u(const Worker& worker, Index cell) {
       u[i] = q[i] + std::sqrt(variance[i]) * noise[i];
     }
   }
-  log_each(variances, n_classes_ * n_latent_);
-  for (Index c = 0; c < n_classes_; ++c) {
-    const float* const q = u_encoder_.output(cell * n_classes_ + c);
+  log_each(variances, n * n_latent_);
+  for (Index c = 0; c < n; ++c) {
+    const float* const q = u_encoder_.output(cell * n + c);
     const float* const log_variance = variances + c * n_latent_;
     float divergence = 0;
 #pragma omp simd reduction(+ : divergence)
     for (Index i = 0; i < n_latent_; ++i)
       divergence += 0.5F * (q[i] * q[i] + (q[n_latent_ + i] + variance_floor) - 1 - log_variance[i]);
-    u_divergence_[cell * n_classes_ + c] = divergence;
+    u_divergence_[cell * n + c] = divergence;
   }
 }
 
 // Replaces the outputs of the classifier and the decoder by their gradients.
 void ClassMixture::score_cell(const Worker& worker, Index cell, LossTerms& terms) {
   const std::span logits(classifier_.output(cell), n_classes_);
-  log_softmax(logits);
+  const Index n = worker.classes_per_cell();
   const float log_classes = std::log(static_cast<float>(n_classes_));
   const float* const own_z = z(cell);
   float* const direct = direct_gradient_.row(cell);
@@ -78,9 +117,9 @@ void ClassMixture::score_cell(const Worker& worker, Index cell, LossTerms& terms
   const float* const precisions = exponentials(worker, z_decoder_, cell, -1);
   double expected = 0;
   double total = 0;
-  for (Index c = 0; c < n_classes_; ++c) {
-    const Index row = cell * n_classes_ + c;
-    const float p = probability_[row] = std::exp(logits[c]);
+  for (Index c = 0; c < n; ++c) {
+    const Index row = cell * n + c;
+    const float p = probability_[row];
     const float weight = worker.pass.loss_scale * p;
     float* const prior = z_decoder_.output(row);
     float surprise = 0;
@@ -93,17 +132,18 @@ void ClassMixture::score_cell(const Worker& worker, Index cell, LossTerms& terms
       prior[i] = -weight * pull;
       prior[n_latent_ + i] = 0.5F * weight * (1 - offset * pull);
     }
-    const float divergence = u_divergence_[row] + logits[c] + log_classes;
+    const float divergence = u_divergence_[row] + logits[classes_[row]] + log_classes;
     terms.reconstruction += p * surprise;
     terms.kl_latent += p * divergence;
-    logits[c] = surprise + worker.pass.kl_weight * divergence;
-    expected += double{p} * logits[c];
+    loss_[row] = surprise + worker.pass.kl_weight * divergence;
+    expected += double{p} * loss_[row];
     total += p;
   }
   // A logit's gradient is its probability times how far its class's loss lies above the expected one.
-  for (Index c = 0; c < n_classes_; ++c) {
-    logits[c] = worker.pass.loss_scale * probability_[cell * n_classes_ + c] *
-                static_cast<float>(logits[c] - expected / total);
+  std::ranges::fill(logits, 0);
+  for (Index row = cell * n; row < (cell + 1) * n; ++row) {
+    logits[classes_[row]] =
+        worker.pass.loss_scale * probability_[row] * static_cast<float>(loss_[row] - expected / total);
   }
 }
 
@@ -124,10 +164,12 @@ void ClassMixture::u_backward(const Worker& worker, Index row) {
 void ClassMixture::run(const Worker& worker, const Worker& shared, LossTerms& terms) {
   worker.clock.charge(Phase::hidden_layers);
   const Range cells = worker.cells();
-  const Range rows{cells.begin * n_classes_, cells.end * n_classes_};
+  const Index n = worker.classes_per_cell();
+  const Range rows{cells.begin * n, cells.end * n};
   classifier_.forward(shared);
+  for (Index cell = cells.begin; cell < cells.end; ++cell) choose_classes(worker, cell);
   for (Index row = rows.begin; row < rows.end; ++row)
-    std::copy_n(z(row / n_classes_), n_latent_, u_encoder_.input(row));
+    std::copy_n(z(row / n), n_latent_, u_encoder_.input(row));
   u_encoder_.forward(worker);
   for (Index cell = cells.begin; cell < cells.end; ++cell) draw_u(worker, cell);
   z_decoder_.forward(worker);
@@ -141,8 +183,7 @@ void ClassMixture::run(const Worker& worker, const Worker& shared, LossTerms& te
   for (Index cell = cells.begin; cell < cells.end; ++cell) {
     float* const total = classifier_.input_gradient(cell);
     add_row(direct_gradient_.row(cell), n_latent_, total);
-    for (Index c = 0; c < n_classes_; ++c)
-      add_row(u_encoder_.input_gradient(cell * n_classes_ + c), n_latent_, total);
+    for (Index c = 0; c < n; ++c) add_row(u_encoder_.input_gradient(cell * n + c), n_latent_, total);
   }
   worker.clock.charge(Phase::classes);
 }

@@ -26,6 +26,7 @@ class ClassMixture {
   void deliver_gradient(const Worker& worker);
 
  private:
+  void choose_classes(const Worker& worker, Index cell);
   float* exponentials(const Worker& worker, DenseStack& stack, Index cell, float sign);
   void draw_u(const Worker& worker, Index cell);
   void score_cell(const Worker& worker, Index cell, LossTerms& terms);
@@ -33,12 +34,13 @@ class ClassMixture {
 
   Index n_latent_;
   Index n_classes_;
+  // A row is a cell and one of the classes that the pass takes of it.
+  std::vector<std::int32_t> classes_;
   DenseStack classifier_;
   DenseStack u_encoder_;
   DenseStack z_decoder_;
   DenseRows u_noise_;
-  // By cell and class.
-  AlignedVector<float> u_divergence_, probability_;
+  AlignedVector<float> u_divergence_, probability_, loss_;  // by row
   DenseRows direct_gradient_;  // by cell: that of z as the argument of p(z | u, class)
   DenseRows scratch_;          // by thread: a cell's [classes, latent]
 };

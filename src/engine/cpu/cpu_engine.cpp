@@ -1,3 +1,4 @@
+#include "gene_order.hpp"
 #include "network.hpp"
 #include "subnormals.hpp"
 #include "syncyte/engine/engines.hpp"
@@ -11,6 +12,7 @@ class CpuEngine final : public Engine {
   explicit CpuEngine(const EngineSetup& setup)
       : setup_(setup),
         block_(setup.layout.data, setup.max_block_cells, setup.cells.max_nonzeros_per_cell()),
+        gene_order_(setup.layout, setup.team.size()),
         network_(
             {setup.layout, setup.max_block_cells, setup.cells.max_nonzeros_per_cell(), setup.team.size()}),
         threads_(setup.team.size()) {}
@@ -61,6 +63,7 @@ class CpuEngine final : public Engine {
     PhaseClock& clock = threads_[0].clock;
     clock.restart(!pass.gradient.empty());
     block_.read(setup_.cells, cells, setup_.team);
+    gene_order_.apply(block_, setup_.team);
     clock.charge(Phase::read);
     setup_.team.run([&](int thread) {
       [[maybe_unused]] const FlushSubnormals flush;
@@ -77,6 +80,7 @@ class CpuEngine final : public Engine {
 
   EngineSetup setup_;
   Block block_;
+  GeneOrder gene_order_;
   Network network_;
   std::vector<ThreadState> threads_;
 };

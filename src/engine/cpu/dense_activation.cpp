@@ -7,12 +7,11 @@
 
 namespace syncyte::cpu {
 
-DenseActivation::DenseActivation(const Layer& layer, const Capacity& capacity, bool by_class)
+DenseActivation::DenseActivation(const Layer& layer, const Capacity& capacity, StackRows rows)
     : layer_(layer),
       width_(layer.linear.matrix.columns),
-      by_class_(by_class),
-      rows_per_cell_(by_class ? capacity.layout.options.n_classes : 1),
-      kept_(layer.dropout_rate > 0 ? capacity.cells * rows_per_cell_ * width_ : 0) {
+      rows_(rows),
+      kept_(layer.dropout_rate > 0 ? rows.most(capacity) * width_ : 0) {
   const AlignedVector<double> sums(width_);
   const AlignedVector<float> zeros(width_);
   const AlignedVector<float> ones(width_, 1);
@@ -59,7 +58,7 @@ void DenseActivation::finish_measuring(const Worker& worker) {
   const BatchNorm& norm = *layer_.batch_norm;
   if (worker.training()) worker.meet(Phase::classes);
   Share& own = shares_[worker.thread];
-  const auto n = static_cast<double>(worker.block.size() * rows_per_cell_);
+  const auto n = static_cast<double>(worker.block.size() * rows_.per_cell(worker));
   for (Index i = 0; i < width_; ++i) {
     double mean = worker.statistics[norm.statistics + i];
     double variance = worker.statistics[norm.statistics + width_ + i];
@@ -107,8 +106,10 @@ DenseView DenseActivation::apply(const Worker& worker, const DenseRows& values, 
       if (rate == 0) continue;
       std::uint8_t* const kept = &kept_[row * width];
       if (is_first_visit) {
-        const Noise noise = by_class_ ? worker.pass.noise.of_class(row % rows_per_cell_) : worker.pass.noise;
-        noise.dropout_mask(worker.block.cells[row / rows_per_cell_], layer_.id, rate, std::span(kept, width));
+        const Noise noise =
+            rows_.by_class() ? worker.pass.noise.of_class(rows_.classes[row]) : worker.pass.noise;
+        noise.dropout_mask(worker.block.cells[row / rows_.per_cell(worker)], layer_.id, rate,
+                           std::span(kept, width));
       }
 #pragma omp simd
       for (Index i = 0; i < width; ++i) h[i] *= boost * static_cast<float>(kept[i]);
@@ -166,7 +167,7 @@ void DenseActivation::sum_gradients(const Worker& worker, std::span<float> weigh
   // In training the mean and variance depend on the rows too; running statistics do not.
   if (!worker.training()) return;
   worker.meet(Phase::classes);
-  const auto n = static_cast<double>(worker.block.size() * rows_per_cell_);
+  const auto n = static_cast<double>(worker.block.size() * rows_.per_cell(worker));
   for (const Share& share : shares_) {
     for (Index i = 0; i < width_; ++i) {
       own.mean_gradient[i] += static_cast<float>(share.shift_gradient[i] / n);

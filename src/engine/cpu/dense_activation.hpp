@@ -7,11 +7,20 @@ namespace syncyte::cpu {
 
 inline constexpr Index dense_tile_rows = 48;
 
+// A stack's rows: one for each cell, or one for each of the classes that the pass takes of each cell.
+struct StackRows {
+  std::span<const std::int32_t> classes;  // by row, with room for all; empty for the former
+
+  bool by_class() const { return !classes.empty(); }
+  Index most(const Capacity& capacity) const { return by_class() ? std::ssize(classes) : capacity.cells; }
+  Index per_cell(const Worker& worker) const { return by_class() ? worker.classes_per_cell() : 1; }
+};
+
 // What follows a linear map of a DenseStack: batch norm, layer norm, ReLU and dropout, a tile at a time.
 // `values` is always the map's output.
 class DenseActivation {
  public:
-  DenseActivation(const Layer& layer, const Capacity& capacity, bool by_class);
+  DenseActivation(const Layer& layer, const Capacity& capacity, StackRows rows);
 
   // Batch norm's statistics, over all threads' tiles. The last call has a barrier.
   void start_measuring(const Worker& worker);
@@ -44,8 +53,7 @@ class DenseActivation {
 
   Layer layer_;
   Index width_;
-  bool by_class_;
-  Index rows_per_cell_;
+  StackRows rows_;
   std::vector<std::uint8_t> kept_;  // [rows, width], with dropout
   std::vector<Share> shares_;
 };

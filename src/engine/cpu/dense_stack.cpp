@@ -11,21 +11,20 @@ Range columns_of(const Matrix& matrix, Index panel) {
 
 }  // namespace
 
-DenseStack::DenseStack(const Encoder& part, const Capacity& capacity, bool by_class)
-    : rows_per_cell_(by_class ? capacity.layout.options.n_classes : 1),
+DenseStack::DenseStack(const Encoder& part, const Capacity& capacity, StackRows rows)
+    : rows_(rows),
       weights_{(part.layers.empty() ? part.head : part.layers[0].linear).matrix.offset,
                part.head.matrix.offset + part.head.matrix.size()},
-      input_(capacity.cells * rows_per_cell_, capacity.layout.options.n_latent),
+      input_(rows.most(capacity), capacity.layout.options.n_latent),
       input_gradient_(input_),
-      hidden_gradient_(capacity.cells * rows_per_cell_, capacity.layout.options.n_hidden) {
-  const Index rows = capacity.cells * rows_per_cell_;
+      hidden_gradient_(rows.most(capacity), capacity.layout.options.n_hidden) {
   const auto add_map = [&](const Linear& linear) {
-    maps_.push_back(
-        {linear, capacity.layout.is_frozen(linear.matrix), DenseRows(rows, linear.matrix.columns)});
+    maps_.push_back({linear, capacity.layout.is_frozen(linear.matrix),
+                     DenseRows(rows.most(capacity), linear.matrix.columns)});
   };
   for (const Layer& layer : part.layers) {
     add_map(layer.linear);
-    activations_.emplace_back(layer, capacity, by_class);
+    activations_.emplace_back(layer, capacity, rows);
   }
   add_map(part.head);
   const ModelOptions& options = capacity.layout.options;
@@ -36,7 +35,8 @@ DenseStack::DenseStack(const Encoder& part, const Capacity& capacity, bool by_cl
 }
 
 Range DenseStack::own_rows(const Worker& worker) const {
-  return {worker.cells().begin * rows_per_cell_, worker.cells().end * rows_per_cell_};
+  const Index per_cell = rows_.per_cell(worker);
+  return {worker.cells().begin * per_cell, worker.cells().end * per_cell};
 }
 
 DenseView DenseStack::input_of(const Worker& worker, std::size_t map, Range tile, bool is_first_visit) {
@@ -54,7 +54,7 @@ void DenseStack::map_forward(const Worker& worker, Map& map, DenseView input, Ra
       for (Index i = 0; i < tile.size(); ++i) {
         std::copy_n(weights.row(linear.bias_row()), columns.size(), out.row(i));
         if (linear.n_one_hot > 0)
-          add_row(weights.row(linear.bias_row() + 1 + (tile.begin + i) % rows_per_cell_), columns.size(),
+          add_row(weights.row(linear.bias_row() + 1 + rows_.classes[tile.begin + i]), columns.size(),
                   out.row(i));
       }
     });
@@ -86,7 +86,7 @@ void DenseStack::add_weight_gradient(const Worker& worker, const Linear& linear,
     with_wide_loops([&] {
       for (Index i = 0; i < tile.size(); ++i) {
         // With classes, the bias's gradient is the sum of theirs, and is taken at the end.
-        const Index row = linear.n_one_hot > 0 ? 1 + (tile.begin + i) % rows_per_cell_ : 0;
+        const Index row = linear.n_one_hot > 0 ? 1 + rows_.classes[tile.begin + i] : 0;
         add_row(from.row(i), columns.size(), total.row(linear.bias_row() + row));
       }
     });

@@ -9,7 +9,7 @@ namespace syncyte::cpu {
 // the output of each linear map is kept, and the rest is computed again on the way back.
 class DenseStack {
  public:
-  DenseStack(const Encoder& part, const Capacity& capacity, bool by_class);
+  DenseStack(const Encoder& part, const Capacity& capacity, StackRows rows = {});
 
   float* input(Index row) { return input_.row(row); }
   // The caller replaces it by its gradient before `backward`.
@@ -40,7 +40,7 @@ class DenseStack {
   void add_weight_gradient(const Worker& worker, const Linear& linear, DenseView input, DenseRows& gradient,
                            Range tile);
 
-  Index rows_per_cell_;
+  StackRows rows_;
   Range weights_;
   std::vector<Map> maps_;                     // the head is the last
   std::vector<DenseActivation> activations_;  // after each of the others

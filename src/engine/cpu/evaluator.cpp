@@ -38,7 +38,7 @@ class Evaluator::Parts {
 
   void classify(std::span<const float> means, std::span<float> probabilities) {
     if (!classifier_)
-      classifier_ = std::make_unique<DenseStack>(layout_.scanvi.value().classifier, capacity(0), false);
+      classifier_ = std::make_unique<DenseStack>(layout_.scanvi.value().classifier, capacity(0));
     const Index n_classes = layout_.options.n_classes;
     in_blocks(std::ssize(means) / n_latent_, [&](Range cells, const Worker& worker) {
       for (Index i = 0; i < cells.size(); ++i)

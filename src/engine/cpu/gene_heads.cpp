@@ -15,29 +15,36 @@ GeneHeads::GeneHeads(const Capacity& capacity)
   for (int thread = 0; thread < capacity.threads; ++thread) {
     const Range genes = genes_of_thread(layout_.data.n_genes, thread, capacity.threads);
     shares_.push_back(
-        {genes, Transposed(capacity.cells, rows, rows), AlignedVector<float>(input_.gradients().size()),
-         DispersionTable(layout_, capacity.cells), NonzeroScratch(), tile, tile, tile, panel, panel, panel});
+        {genes, std::vector<Index>(genes.pieces(panel_width)), Transposed(capacity.cells, rows, rows),
+         AlignedVector<float>(input_.gradients().size()), DispersionTable(layout_, capacity.cells),
+         NonzeroScratch(), tile, tile, tile, panel, panel, panel});
     if (!layout_.data.has_size_factor) softmax_.emplace_back(genes.pieces(panel_width), capacity.cells);
+  }
+}
+
+void GeneHeads::list_panels(const Worker& worker) {
+  Share& own = shares_[worker.thread];
+  own.panels.clear();
+  for (Index gene = own.genes.begin; gene < own.genes.end; gene += panel_width) {
+    if (worker.pass.genes.weight(gene / panel_width) > 0) own.panels.push_back(gene / panel_width);
   }
 }
 
 template <class Visit>
 void GeneHeads::for_each_tile(const Worker& worker, const Visit& visit) const {
-  const Range genes = shares_[worker.thread].genes;
+  const std::vector<Index>& panels = shares_[worker.thread].panels;
+  const Range genes{0, layout_.data.n_genes};
   const Range cells = worker.all_cells();
-  for (Index i = 0; i < genes.pieces(panel_width); ++i) {
-    for (Index group = 0; group < cells.pieces(group_cells); ++group) {
-      visit(Tile{genes.begin / panel_width + i, i, group, cells.piece(group, group_cells),
-                 genes.piece(i, panel_width)});
-    }
+  for (Index i = 0; i < std::ssize(panels); ++i) {
+    for (Index group = 0; group < cells.pieces(group_cells); ++group)
+      visit(Tile{panels[i], i, group, cells.piece(group, group_cells), genes.piece(panels[i], panel_width)});
   }
 }
 
-// A thread's panels follow one another in a head's matrix, as its tiles do in softmax's arrays.
 const float* GeneHeads::next_weights(const Worker& worker, const Linear& head, const Tile& tile) const {
-  const bool is_due =
-      tile.cells.end == worker.block.size() && tile.genes.end < shares_[worker.thread].genes.end;
-  return is_due ? panel_of(worker.weights, head.matrix, tile.panel + 1).data : nullptr;
+  const std::vector<Index>& panels = shares_[worker.thread].panels;
+  const bool is_due = tile.cells.end == worker.block.size() && tile.own_panel + 1 < std::ssize(panels);
+  return is_due ? panel_of(worker.weights, head.matrix, panels[tile.own_panel + 1]).data : nullptr;
 }
 
 void GeneHeads::forward(const Worker& worker, const Linear& head, const Tile& tile, float* output,
@@ -73,8 +80,9 @@ void GeneHeads::backward(const Worker& worker, const Linear& head, const Tile& t
 double GeneHeads::score(const Worker& worker, const Tile& tile, const Transposed& counts) {
   Share& own = shares_[worker.thread];
   const Index n_cells = tile.cells.size();
+  const float weight = worker.pass.genes.weight(tile.panel);
   LikelihoodTile terms{.likelihood = layout_.options.gene_likelihood,
-                       .loss_scale = worker.pass.loss_scale,
+                       .loss_scale = weight * worker.pass.loss_scale,
                        .cells = n_cells,
                        .counts = counts.rows(tile.group, tile.genes),
                        .mu = own.mu.data(),
@@ -92,7 +100,7 @@ double GeneHeads::score(const Worker& worker, const Tile& tile, const Transposed
     terms.mu = softmax_[worker.thread].means(worker, tile.own_panel, tile.cells);
   }
 
-  const double log_likelihood = likelihood_and_gradients(terms, own.nonzeros);
+  const double log_likelihood = weight * likelihood_and_gradients(terms, own.nonzeros);
   if (!worker.wants_gradient()) return log_likelihood;
 
   if (softmax_.empty()) {
@@ -112,6 +120,7 @@ double GeneHeads::score(const Worker& worker, const Tile& tile, const Transposed
 
 double GeneHeads::run(const Worker& worker, const Transposed& counts) {
   Share& own = shares_[worker.thread];
+  list_panels(worker);
   worker.meet(Phase::hidden_layers);
   if (worker.wants_gradient()) {
     if (!is_frozen_)
@@ -126,9 +135,10 @@ double GeneHeads::run(const Worker& worker, const Transposed& counts) {
     for_each_tile(worker, [&](const Tile& tile) {
       forward(worker, layout_.scale_head, tile, softmax->logits(tile.own_panel, tile.cells),
               {softmax->next_tiles(tile.own_panel, tile.cells)[0]});
-      softmax->exponentiate(tile.own_panel, tile.cells, tile.genes.size());
+      softmax->exponentiate(tile.own_panel, tile.cells, tile.genes.size(),
+                            worker.pass.genes.weight(tile.panel));
     });
-    softmax->normalize(worker, softmax_);
+    softmax->normalize(worker, std::ssize(own.panels), softmax_);
   }
 
   double reconstruction = 0;

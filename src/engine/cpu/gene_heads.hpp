@@ -24,7 +24,7 @@ class GeneHeads {
   // A group of cells against one of a thread's panels.
   struct Tile {
     Index panel;
-    Index own_panel;  // counted from the thread's first
+    Index own_panel;  // its place among the thread's `panels`
     Index group;
     Range cells;
     Range genes;
@@ -32,6 +32,7 @@ class GeneHeads {
 
   struct Share {
     Range genes;
+    std::vector<Index> panels;  // those of them that the pass takes
     Transposed input_by_unit;
     AlignedVector<float> input_gradients;  // from this thread's genes
     DispersionTable dispersions;
@@ -40,6 +41,7 @@ class GeneHeads {
     AlignedVector<float> scale_gradient, dropout_gradient, dispersion_gradient;  // a panel of each head
   };
 
+  void list_panels(const Worker& worker);
   template <class Visit>
   void for_each_tile(const Worker& worker, const Visit& visit) const;
   const float* next_weights(const Worker& worker, const Linear& head, const Tile& tile) const;

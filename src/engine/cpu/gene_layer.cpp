@@ -85,8 +85,13 @@ const Transposed& GeneLayer::sort_by_gene(const Worker& worker) {
 void GeneLayer::deliver_gradient(const Worker& worker, Activations& output_gradient) {
   Share& own = shares_[worker.thread];
   log_one_plus_each(own.counts.values().data(), own.log_counts.data(), own.counts.entries());
-  deliver_products(worker, own.counts, own.log_counts.data(), own.genes, output_gradient, matrix_, 0,
-                   Phase::gene_layer);
+  const Index run_length = worker.pass.genes.empty() ? matrix_.rows : panel_width;
+  for (Index run = 0; run < own.genes.pieces(run_length); ++run) {
+    const Range genes = own.genes.piece(run, run_length);
+    if (!worker.pass.genes.learns_from(genes.begin / panel_width)) continue;
+    deliver_products(worker, own.counts, own.log_counts.data(), genes, output_gradient, matrix_, 0,
+                     Phase::gene_layer);
+  }
 }
 
 }  // namespace syncyte::cpu

@@ -7,16 +7,17 @@ namespace syncyte::cpu {
 
 // One thread's part of the softmax over genes. It couples all genes, forwards through its denominator and
 // backwards through the sum of the gradients, so the threads meet twice and the tiles are kept in between.
-// Panels are numbered from the thread's first.
+// Panels are numbered among those that the thread takes.
 class SoftmaxShare {
  public:
   SoftmaxShare(Index panels, Index max_cells);
 
   // Where the logits go.
   float* logits(Index panel, Range cells) { return &exponentials_[tile_start(panel, cells)]; }
-  void exponentiate(Index panel, Range cells, Index n_genes);
+  // In the denominator, the panel counts so many `times`.
+  void exponentiate(Index panel, Range cells, Index n_genes, float times);
   // Once every panel is exponentiated. Has a barrier.
-  void normalize(const Worker& worker, std::span<const SoftmaxShare> all);
+  void normalize(const Worker& worker, Index panels, std::span<const SoftmaxShare> all);
 
   // Returns a tile of means, which the caller overwrites with the gradient of their logarithms.
   float* means(const Worker& worker, Index panel, Range cells);
@@ -38,11 +39,11 @@ class SoftmaxShare {
     return (panel * max_cells_ + cells.begin) * panel_width;
   }
   Index row_start(Index panel, Range cells) const { return panel * max_cells_ + cells.begin; }
-  // factors_ <- the cells' weights in this panel, times `multipliers`.
-  const float* weigh(Index panel, Range cells, const float* multipliers);
+  // factors_ <- the cells' weights in this panel, times `multipliers` and `times`.
+  const float* weigh(Index panel, Range cells, const float* multipliers, float times);
 
-  Index panels_;
   Index max_cells_;
+  std::vector<float> times_;           // by panel
   AlignedVector<float> exponentials_;  // [panels, cells, panel_width]: exp(logit - the panel's maximum)
   AlignedVector<float> gradients_;     // the same shape
   AlignedVector<float> weights_;       // [panels, cells]: maxima, and then what turns exponentials into rho

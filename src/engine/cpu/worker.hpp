@@ -70,6 +70,10 @@ struct Worker {
 
   bool training() const { return pass.mode == Mode::training; }
   bool wants_gradient() const { return !pass.gradient.empty(); }
+  Index classes_per_cell() const {
+    const Index all = layout.options.n_classes;
+    return pass.classes_per_cell == 0 ? all : std::min(all, pass.classes_per_cell);
+  }
   Range all_cells() const { return {0, block.size()}; }
   Range share(Range whole) const { return whole.part(thread, team.size()); }
   Range cells() const { return share(all_cells()); }

@@ -93,7 +93,8 @@ def run_command(command: str, arguments: dict[str, Any], read: Callable[[Path], 
             "--progress=json",
             *option_words(options, workspace.inputs),
         ]
-        words += [*filter(None, [model]), *_data_words(data, model, options, workspace.inputs)]
+        start_model = model or (options.get("init_from") and path_word(options["init_from"]))
+        words += [*filter(None, [model]), *_data_words(data, start_model, options, workspace.inputs)]
 
         def reword(line: str) -> str:
             return line.replace(f"{workspace.inputs}/adata.h5ad", "adata").replace(f"{workspace.inputs}/", "")

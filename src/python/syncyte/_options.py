@@ -22,7 +22,7 @@ Stacks: TypeAlias = Literal["none", "encoder", "decoder", "both"]
 LISTS = {"categorical_covariate_keys", "continuous_covariate_keys", "group1", "transform_batch"}
 JOINED_KEYS = {"batch_key", "hvg_batch_key", "gene_key", "groupby"}
 GENE_LISTS = {"gene_list", "include_genes", "exclude_genes"}
-PATHS = {"obs", "reference_latent", "scratch", *GENE_LISTS}
+PATHS = {"init_from", "obs", "reference_latent", "scratch", *GENE_LISTS}
 
 
 def path_word(path: PathLike) -> str:

@@ -16,6 +16,7 @@ def train(
     ranks: int | Literal["auto"] | None = None,
     launcher: str | Sequence[str] | None = None,
     overwrite: bool | None = None,
+    init_from: PathLike | None = None,
     layer: str | None = None,
     use_raw: bool | None = None,
     modality: str | None = None,
@@ -56,6 +57,7 @@ def train(
     deeply_inject_covariates: bool | None = None,
     batch_representation: Literal["one-hot", "embedding"] | None = None,
     var_activation: Literal["exp", "softplus"] | None = None,
+    schedule: Literal["auto", "fast", "scvi-tools"] | None = None,
     max_epochs: int | None = None,
     max_steps: int | None = None,
     batch_size: int | None = None,
@@ -96,7 +98,8 @@ def train(
 
     `data` is an AnnData, which is never changed, a path, or a list of either. `out` is the folder for the
     results; without it they are temporary. `ranks` is the number of MPI ranks, or "auto" for those that suit
-    the node or the Slurm job. `launcher`, such as "srun", starts them.
+    the node or the Slurm job. `launcher`, such as "srun", starts them. `init_from` is a `Run`, or a saved
+    model, to go on from.
 
     The other keywords have the names of scvi-tools' `setup_anndata`, `SCVI`, `train` and `plan_kwargs`. None
     leaves one at its default, which `syncyte train --help` gives; but `n_epochs_kl_warmup=None` means no
@@ -135,6 +138,7 @@ def annotate(
     min_genes: int | None = None,
     min_counts: float | None = None,
     train_cells: str | None = None,
+    schedule: Literal["auto", "fast", "scvi-tools"] | None = None,
     max_epochs: int | None = None,
     max_steps: int | None = None,
     batch_size: int | None = None,
@@ -212,6 +216,7 @@ def map(
     min_genes: int | None = None,
     min_counts: float | None = None,
     train_cells: str | None = None,
+    schedule: Literal["auto", "fast", "scvi-tools"] | None = None,
     max_epochs: int | None = None,
     max_steps: int | None = None,
     batch_size: int | None = None,

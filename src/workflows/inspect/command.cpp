@@ -1,40 +1,10 @@
 // The train command that inspect ends with.
 #include "facts.hpp"
+#include "outputs/command_line.hpp"
 #include "syncyte/core/text.hpp"
 
 namespace syncyte {
 namespace {
-
-// Each option as its words on a command line; none if it is unset.
-template <class Options>
-std::vector<std::string> spell_options(const Options& options) {
-  std::vector<std::string> spelled;
-  Options::fields(options, [&]<class T>(std::string name, const T& value) {
-    std::ranges::replace(name, '_', '-');
-    std::string text;
-    if constexpr (NamedEnum<T>) {
-      text = name_of(value);
-    } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
-      for (const std::string& item : value) text += (text.empty() ? "" : ",") + item;
-    } else if constexpr (requires { value.has_value(); }) {
-      if (value) text = fmt::format("{}", *value);
-    } else {
-      text = fmt::format("{}", value);
-    }
-    if (std::is_same_v<T, bool> && text == "true") return spelled.push_back(" --" + name);
-    spelled.push_back(fmt::format(" --{}{}{}", name, text.starts_with('-') ? '=' : ' ', shell_word(text)));
-  });
-  return spelled;
-}
-
-template <class Options>
-std::string spell_changes(const Options& options) {
-  const std::vector<std::string> defaults = spell_options(Options());
-  std::string words;
-  for (std::size_t i = 0; const std::string& option : spell_options(options))
-    words += option == defaults[i++] ? "" : option;
-  return words;
-}
 
 // The one in use if it has whole counts, else any that has, else the one in use if train would take it.
 std::optional<MatrixName> choose_matrix(const Facts& facts, bool was_read) {
@@ -111,8 +81,7 @@ void propose_command(Facts& facts) {
   for (int i = 2; std::filesystem::exists(out, ignored); ++i) out = fmt::format("run{}", i);
 
   facts.command = "syncyte train";
-  for (const std::string& input : run.inputs)
-    facts.command += ' ' + shell_word(input.starts_with('-') ? "./" + input : input);
+  for (const std::string& input : run.inputs) facts.command += spell_path(input);
   facts.command +=
       spell_changes(data) + spell_changes(run.model) + spell_changes(run.training) + " --out " + out;
 }

@@ -39,6 +39,7 @@ Json options_json(const TrainRequest& request) {
   DataOptions::fields(request.data, add);
   ModelOptions::fields(request.model, add);
   TrainingOptions::fields(request.training, add);
+  add("init_from", request.init_from);
   RunOptions::fields(request.running, add);
   return options;
 }
@@ -82,14 +83,14 @@ std::string json_text(const Json& json, int indent) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
-std::string history_csv(std::span<const EpochRecord> history, bool has_classes) {
+std::string history_csv(std::span<const RoundRecord> history, bool has_classes) {
   std::string csv =
       "epoch,elbo_train,elbo_validation,reconstruction_loss_train,reconstruction_loss_validation,"
       "kl_local_train,kl_local_validation,kl_global_train,kl_global_validation,"
       "train_loss,validation_loss,kl_weight,lr,seconds";
   csv += has_classes ? ",train_classification_loss,train_accuracy\n" : "\n";
   Index epoch = 0;
-  for (const EpochRecord& record : history) {
+  for (const RoundRecord& record : history) {
     const LossTerms& train = record.train;
     const LossTerms& validation = record.validation;
     csv += std::to_string(epoch++);
@@ -148,15 +149,17 @@ Json run_json(const RunRecord& run, const Cluster& cluster) {
             {"processor", processor_name()},
             {"weights", run.n_weights},
             {"blocks_per_step", split.n_strata()},
-            {"epochs", result.history.size()},
+            {"schedule", name_of(run.schedule.is_fast() ? ScheduleKind::fast : ScheduleKind::scvi_tools)},
+            {"epochs", divide_up(std::ssize(result.history), run.schedule.rounds_per_epoch())},
             {"steps", result.steps},
-            {"kept_epoch", result.kept_epoch},
+            {"kept_epoch", result.kept_round / run.schedule.rounds_per_epoch()},
             {"stopped_early", result.stopped_early},
             {"retreats", result.retreats},
             {"statistics_recomputed", result.statistics_recomputed},
             {"learning_rate", run.schedule.peak_learning_rate()},
             {"epsilon", run.schedule.epsilon()},
-            {"final_kl_weight", result.history[result.kept_epoch].kl_weight},
+            {"share_of_genes_per_step", run.share_of_genes},
+            {"final_kl_weight", result.history[result.kept_round].kl_weight},
             {"load_seconds", run.load_seconds},
             {"train_seconds", result.seconds},
             {"output_seconds", run.output_seconds},
@@ -191,6 +194,7 @@ Identity read_identity(const std::filesystem::path& path) {
     const Json json = Json::parse(std::ifstream(path));
     Identity identity = identify_inputs(json.at("options").at("data"));
     identity.merge(json.at("identity").get<Identity>());
+    bring_up_to_date(identity);
     return identity;
   } catch (const Json::exception&) {
     refuse("{} is not the record of a run. Give another --out, or --overwrite in place of --resume.",

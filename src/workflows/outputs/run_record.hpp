@@ -14,7 +14,7 @@ using Json = nlohmann::ordered_json;
 // Bytes that are not UTF-8 become U+FFFD. An `indent` of -1 gives one line.
 std::string json_text(const Json& json, int indent);
 
-std::string history_csv(std::span<const EpochRecord> history, bool has_classes);
+std::string history_csv(std::span<const RoundRecord> history, bool has_classes);
 
 struct RunRecord {
   const TrainRequest& request;
@@ -27,6 +27,7 @@ struct RunRecord {
   const Identity& identity;
   const Compute& compute;
   Index n_weights;
+  double share_of_genes;  // that a step takes, on average
   LearnerFacts learner;
   int threads;
   MemoryUse after_training;

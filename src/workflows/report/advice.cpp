@@ -13,6 +13,7 @@ namespace {
 
 constexpr Index least_epochs_to_judge = 5;
 constexpr double level_elbo_fall = 0.005;
+constexpr double short_share_of_length = 0.5;
 constexpr double overfit_elbo_rise = 0.01;
 constexpr double low_kl_weight = 0.1;
 constexpr double least_seconds_to_judge = 10;  // shorter runs are mostly their start
@@ -38,16 +39,32 @@ double last_fall(std::span<const double> elbo) {
   return (mean_of_fifth(elbo, 1) - mean_of_fifth(elbo, 0)) / std::abs(mean_of_fifth(elbo, 1));
 }
 
+std::string cure_for_length(const AdviceFacts& run) {
+  const std::string anew =
+      "Run it again without --max-epochs and --max-steps, and it chooses its own length.";
+  return run.command_to_go_on.empty() ? anew : anew + " Or go on from this model:";
+}
+
+// Its rate falls to 0, so its losses level off however short it is, and only its length can tell.
+MaybeAdvice on_fast_length(const AdviceFacts& run, double share) {
+  if (share >= short_share_of_length) return {};
+  return Advice{
+      "not_converged",
+      fmt::format("The model may not have converged: it took {:.2g}% of the steps that the fast schedule "
+                  "gives such data.",
+                  100 * share),
+      cure_for_length(run), run.command_to_go_on};
+}
+
 MaybeAdvice on_convergence(const AdviceFacts& run) {
   if (run.stopped_early) return {};
-  const std::string cure =
-      "Train for longer, with a higher --max-epochs. With --early-stopping, a run ends once the loss levels "
-      "off.";
+  if (run.share_of_fast_length) return on_fast_length(run, *run.share_of_fast_length);
+  const std::string cure = cure_for_length(run);
   if (std::ssize(run.elbo_train) < least_epochs_to_judge) {
     return Advice{"few_epochs",
                   fmt::format("The run had only {}, too few to tell whether the model has converged.",
                               counted(std::ssize(run.elbo_train), "epoch")),
-                  cure};
+                  cure, run.command_to_go_on};
   }
   double fall = last_fall(run.elbo_train);
   if (!run.elbo_validation.empty()) fall = std::min(fall, last_fall(run.elbo_validation));
@@ -55,7 +72,7 @@ MaybeAdvice on_convergence(const AdviceFacts& run) {
   return Advice{"not_converged",
                 fmt::format("The model has not converged: the loss still fell by {:.1f}% over the last {}.",
                             100 * fall, counted(epochs_in_fifth(run.elbo_train), "epoch")),
-                cure};
+                cure, run.command_to_go_on};
 }
 
 MaybeAdvice on_overfitting(const AdviceFacts& run) {
@@ -75,7 +92,9 @@ MaybeAdvice on_overfitting(const AdviceFacts& run) {
       "overfitting",
       fmt::format("The validation loss ended {:.1f}% above its best, so the model may be overfitting.",
                   100 * rise),
-      "Give --early-stopping, which keeps the best weights."};
+      run.share_of_fast_length ? fmt::format("Train for less, with --schedule fast and --max-epochs {}.",
+                                             std::max<Index>(1, run.epochs * (5 - best_fifth) / 5))
+                               : "Give --early-stopping, which keeps the best weights."};
 }
 
 MaybeAdvice on_kl_weight(const AdviceFacts& run) {
@@ -85,7 +104,7 @@ MaybeAdvice on_kl_weight(const AdviceFacts& run) {
                             run.final_kl_weight, run.max_kl_weight),
                 fmt::format("A low weight does little to mix the batches. Fit the warm-up to the run, with "
                             "--n-epochs-kl-warmup {}.",
-                            std::ssize(run.elbo_train) / 2)};
+                            run.epochs / 2)};
 }
 
 MaybeAdvice on_divergence(const AdviceFacts& run) {

@@ -18,7 +18,8 @@ struct RankSeconds {
 };
 
 struct AdviceFacts {
-  // By epoch; lower is better. The second is empty if no cell validates.
+  // By round, which is an epoch unless the schedule is the fast one; lower is better. The second is empty if
+  // no cell validates.
   std::vector<double> elbo_train;
   std::vector<double> elbo_validation;
   bool early_stopping = false;
@@ -32,12 +33,17 @@ struct AdviceFacts {
   std::optional<double> ilisi;
   std::optional<double> ilisi_if_mixed;
   std::optional<double> validation_accuracy;
+  Index epochs = 0;
+  std::optional<double>
+      share_of_fast_length;      // under the fast schedule: the steps over those that it would choose
+  std::string command_to_go_on;  // for `train`
 };
 
 struct Advice {
   std::string topic;  // a name for programs to test for
   std::string finding;
   std::string cure;
+  std::string command;  // that the cure speaks of, if any
 };
 
 std::vector<Advice> advise(const AdviceFacts& facts);

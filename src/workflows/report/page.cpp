@@ -6,6 +6,8 @@
 #include <nlohmann/json.hpp>
 
 #include "advice.hpp"
+#include "outputs/command_line.hpp"
+#include "syncyte/io/data_file.hpp"
 
 namespace syncyte {
 namespace {
@@ -45,38 +47,60 @@ RankSeconds rank_seconds(const Json& rank) {
   return sums;
 }
 
+// The same cells, split alike. The genes and the model's options come with the model.
+std::string command_to_go_on(const TrainRequest& request) {
+  DataOptions data = request.data;
+  data.gene_mask = data.gene_list = data.include_genes = data.exclude_genes = data.hvg_batch_key = "";
+  data.n_top_genes.reset();
+  data.span = DataOptions().span;
+  const TrainingOptions training{.batch_size = request.training.batch_size,
+                                 .train_size = request.training.train_size,
+                                 .max_kl_weight = request.training.max_kl_weight};
+  std::string command = "syncyte train";
+  for (const std::string& input : request.inputs) command += spell_path(without_secrets(input));
+  const std::string folder = (std::filesystem::path(request.out) / "").parent_path().string();
+  return command + spell_changes(data) + spell_changes(training) +
+         (training.max_kl_weight == 1 ? "" : " --schedule fast") + " --init-from" + spell_path(folder) +
+         " --out" + spell_path(folder + "-longer");
+}
+
 AdviceFacts advice_facts(const Json& facts, const RunRecord& run, const IntegrationScores& scores) {
   const TrainingProgress& result = run.result;
   AdviceFacts known{.early_stopping = run.request.training.early_stopping,
                     .stopped_early = result.stopped_early,
-                    .final_kl_weight = result.history[result.kept_epoch].kl_weight,
+                    .final_kl_weight = result.history[result.kept_round].kl_weight,
                     .max_kl_weight = run.request.training.max_kl_weight,
                     .retreats = result.retreats,
                     .too_few_steps = run.schedule.too_few_steps(),
                     .blocks_per_step = run.data.split().n_strata(),
                     .ilisi = scores.ilisi,
                     .ilisi_if_mixed = scores.ilisi_if_mixed,
-                    .validation_accuracy = run.labels.validation_accuracy};
-  for (const EpochRecord& epoch : result.history) {
-    known.elbo_train.push_back(epoch.train.loss(1) / epoch.train.cells);
-    if (epoch.validation.cells > 0)
-      known.elbo_validation.push_back(epoch.validation.loss(1) / epoch.validation.cells);
+                    .validation_accuracy = run.labels.validation_accuracy,
+                    .epochs = facts.at("epochs")};
+  if (run.schedule.is_fast())
+    known.share_of_fast_length =
+        static_cast<double>(result.steps) / static_cast<double>(run.schedule.own_steps());
+  if (run.recipe.command == "train") known.command_to_go_on = command_to_go_on(run.request);
+  for (const RoundRecord& round : result.history) {
+    known.elbo_train.push_back(round.train.loss(1) / round.train.cells);
+    if (round.validation.cells > 0)
+      known.elbo_validation.push_back(round.validation.loss(1) / round.validation.cells);
   }
   for (const Json& rank : facts.at("layout")) known.ranks.push_back(rank_seconds(rank));
   return known;
 }
 
 // A mean over no cells is NaN, which JSON has as null.
-Json history_json(std::span<const EpochRecord> history) {
-  Json columns;
-  for (const EpochRecord& epoch : history) {
-    for (const auto& [side, terms] : {std::pair{"train", &epoch.train}, {"validation", &epoch.validation}}) {
+Json history_json(const RunRecord& run) {
+  Json columns{{"rounds_per_epoch", run.schedule.rounds_per_epoch()}, {"kept_round", run.result.kept_round}};
+  for (const RoundRecord& round : run.result.history) {
+    for (const auto& [side, terms] : {std::pair{"train", &round.train}, {"validation", &round.validation}}) {
       columns["elbo"][side].push_back(terms->loss(1) / terms->cells);
       columns["reconstruction"][side].push_back(terms->reconstruction / terms->cells);
       columns["kl"][side].push_back(terms->kl() / terms->cells);
     }
-    columns["kl_weight"].push_back(epoch.kl_weight);
-    columns["accuracy"].push_back(epoch.train.correct / epoch.train.classified);
+    columns["kl_weight"].push_back(round.kl_weight);
+    columns["accuracy"].push_back(round.train.correct / round.train.classified);
   }
   return columns;
 }
@@ -150,13 +174,15 @@ void add_findings(Json& facts, const RunRecord& run, const CellSurvey& survey) {
                      {"clisi", or_null(scores.clisi)},
                      {"silhouette_label", or_null(scores.silhouette_label)}};
   Json list = Json::array();
-  for (const Advice& advice : advise(advice_facts(facts, run, scores)))
+  for (const Advice& advice : advise(advice_facts(facts, run, scores))) {
     list.push_back({{"topic", advice.topic}, {"finding", advice.finding}, {"cure", advice.cure}});
+    if (!advice.command.empty()) list.back()["command"] = advice.command;
+  }
   facts["advice"] = std::move(list);
 }
 
 std::string report_page(const Json& facts, const RunRecord& run, const CellSurvey& survey) {
-  Json data{{"run", facts}, {"history", history_json(run.result.history)}};
+  Json data{{"run", facts}, {"history", history_json(run)}};
   data["run"].erase("identity");
   data["picture"] = picture_json(survey);
   data["confusion"] = confusion_json(run.labels);

@@ -42,8 +42,8 @@ void write_progress(const Hdf5Node& root, const TrainingProgress& progress) {
       progress, [&](const char* name, auto value) { scalars.set_number(name, static_cast<double>(value)); });
   std::map<std::string, std::vector<double>> columns;
   const auto add = [&](const std::string& name, double value) { columns[name].push_back(value); };
-  for (const EpochRecord& record : progress.history) EpochRecord::fields(record, add);
-  EpochRecord::fields(progress.epoch, add);
+  for (const RoundRecord& record : progress.history) RoundRecord::fields(record, add);
+  RoundRecord::fields(progress.round, add);
   const Hdf5Node history = root.add_group("history");
   for (const auto& [name, values] : columns) history.add_array<double>(name, {std::ssize(values)}, values);
 }
@@ -59,8 +59,8 @@ TrainingProgress read_progress(const Hdf5Node& root) {
   for (const std::string& name : root["history"].children())
     columns[name] = root["history"][name].read_all<double>();
   for (std::size_t i = 0; i < columns["seconds"].size(); ++i) {
-    if (i > 0) progress.history.push_back(progress.epoch);
-    EpochRecord::fields(progress.epoch, [&](const std::string& name, double& value) {
+    if (i > 0) progress.history.push_back(progress.round);
+    RoundRecord::fields(progress.round, [&](const std::string& name, double& value) {
       value = i < columns[name].size() ? columns[name][i] : 0;
     });
   }
@@ -107,6 +107,7 @@ Checkpoint read_checkpoint(const fs::path& path) {
   const std::vector<std::string> names = root["identity/names"].read_texts(entries);
   const std::vector<std::string> values = root["identity/values"].read_texts(entries);
   for (std::size_t i = 0; i < names.size(); ++i) checkpoint.identity[names[i]] = values[i];
+  bring_up_to_date(checkpoint.identity);
   return checkpoint;
 }
 
@@ -128,8 +129,8 @@ void broadcast_checkpoint(Checkpoint& checkpoint, const Communicator& ranks) {
   progress.history.resize(ranks.combine(std::ssize(progress.history), Combine::max));
   const auto each_number = [&](const auto& visit) {
     TrainingProgress::fields(progress, visit);
-    for (EpochRecord& record : progress.history) EpochRecord::fields(record, visit);
-    EpochRecord::fields(progress.epoch, visit);
+    for (RoundRecord& record : progress.history) RoundRecord::fields(record, visit);
+    RoundRecord::fields(progress.round, visit);
   };
   bytes.clear();
   each_number([&](const auto& /*name*/, auto value) { append_value(bytes, value); });

@@ -19,22 +19,28 @@ TrainRequest request_for(const Model& model, TrainRequest given, const Communica
 }
 
 Recipe recipe_for(std::string_view command, const std::string& path, const Model& model,
-                  const LabellingOptions& labelling, const Communicator& ranks) {
+                  const Communicator& ranks) {
   Recipe recipe{command};
+  agree(ranks, [&] { recipe.other_inputs = {model_file_at(path).string()}; });
+  std::uint32_t checksum = 0;
+  for (const Tensor& tensor : model.tensors) checksum = crc32(bytes_of(std::span(tensor.values)), checksum);
+  recipe.options[starting_model_entry] = fmt::format("checksum {:08x}", checksum);
+  return recipe;
+}
+
+Recipe recipe_for(std::string_view command, const std::string& path, const Model& model,
+                  const LabellingOptions& labelling, const Communicator& ranks) {
   agree(ranks, [&] {
     require_between("--n-samples-per-label", labelling.n_samples_per_label.value_or(1), 1, 1'000'000'000);
     require_between("--classification-ratio", labelling.classification_ratio, 0, 1e6);
-    recipe.other_inputs = {model_file_at(path).string()};
   });
-  std::uint32_t checksum = 0;
-  for (const Tensor& tensor : model.tensors) checksum = crc32(bytes_of(std::span(tensor.values)), checksum);
-  recipe.options = {
-      {"the model that it starts from", fmt::format("checksum {:08x}", checksum)},
-      {"--unlabeled-category",
-       labelling.unlabeled_category.empty() ? "not given" : labelling.unlabeled_category},
-      {"--n-samples-per-label",
-       labelling.n_samples_per_label ? std::to_string(*labelling.n_samples_per_label) : "not given"},
-      {"--classification-ratio", fmt::format("{}", labelling.classification_ratio)}};
+  Recipe recipe = recipe_for(command, path, model, ranks);
+  recipe.options.insert(
+      {{"--unlabeled-category",
+        labelling.unlabeled_category.empty() ? "not given" : labelling.unlabeled_category},
+       {"--n-samples-per-label",
+        labelling.n_samples_per_label ? std::to_string(*labelling.n_samples_per_label) : "not given"},
+       {"--classification-ratio", fmt::format("{}", labelling.classification_ratio)}});
   return recipe;
 }
 

@@ -4,7 +4,8 @@
 #include "recipe.hpp"
 #include "syncyte/workflows/annotate.hpp"
 
-// What `annotate` and `map` share: runs that start from a trained model, and may have labels.
+// What `annotate`, `map` and `train --init-from` share: runs that start from a trained model, and may have
+// labels.
 namespace syncyte {
 
 // A model's registry, as that of a run on this dataset.
@@ -16,7 +17,10 @@ std::vector<Index> group_sizes(const CellGroups& groups);
 
 // `given`, for this model.
 TrainRequest request_for(const Model& model, TrainRequest given, const Communicator& ranks);
-// With no functions yet. Refuses options that are out of range.
+// With no functions yet.
+Recipe recipe_for(std::string_view command, const std::string& path, const Model& model,
+                  const Communicator& ranks);
+// The same for a run with labels. Refuses options that are out of range.
 Recipe recipe_for(std::string_view command, const std::string& path, const Model& model,
                   const LabellingOptions& labelling, const Communicator& ranks);
 

@@ -3,6 +3,7 @@
 #include "outputs/confusion.hpp"
 #include "run_identity.hpp"
 #include "syncyte/model/model.hpp"
+#include "syncyte/optimizer/schedule.hpp"
 #include "syncyte/sampler/labelled_sampler.hpp"
 
 // What tells `train`, `annotate` and `map` apart. All else about their runs is the same.
@@ -15,7 +16,8 @@ struct RunStart {
   Mode mode = Mode::training;
   std::optional<LabelOptions> labels;  // none if no cell has one
   float classification_ratio = 0;
-  std::optional<Index> default_epochs;
+  std::optional<Index> default_epochs;  // of scvi-tools' schedule
+  Task task = Task::model;
 };
 
 // What run.json and the report say of the labels that a run predicts.

@@ -82,7 +82,9 @@ void write_results(const Run& run, const TrainingState& state, RunRecord& record
     const Model model = trained_model();
     save_model(model, run.out.pending("model.h5"));
     export_to_scvi(model, run.out.pending("model.pt"));
-    write_text_file(run.out.pending("history.csv"), history_csv(state.progress.history, model.is_scanvi()));
+    write_text_file(
+        run.out.pending("history.csv"),
+        history_csv(by_epoch(state.progress.history, record.schedule.rounds_per_epoch()), model.is_scanvi()));
   });
   malloc_trim(0);
   record.after_output = memory_use();

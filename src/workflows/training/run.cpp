@@ -3,6 +3,8 @@
 
 #include <cmath>
 
+#include "informed_start.hpp"
+#include "schedule_choice.hpp"
 #include "syncyte/core/text.hpp"
 #include "syncyte/parallel/agreement.hpp"
 #include "syncyte/parallel/watchdog.hpp"
@@ -32,28 +34,6 @@ void report_data(const TrainRequest& request, const Dataset& dataset, const Trai
   }
 }
 
-void report_plan(const TrainRequest& request, const Compute& compute, const Split& split,
-                 const Schedule& schedule, const Cluster& cluster, int threads, Reporter& reporter) {
-  reporter.say(fmt::format("Training on {}, validating on {}: {} of up to {} a step, {}, {} on {}, {} each.",
-                           counted(split.training().size(), "cell"), with_commas(split.validation().size()),
-                           counted(split.n_strata(), "block"), counted(request.training.batch_size, "cell"),
-                           compute.describe(), counted(cluster.world.size(), "rank"),
-                           counted(cluster.n_nodes(), "node"), counted(threads, "thread")));
-  reporter.say(fmt::format("Schedule: {}.", schedule.describe()));
-  if (split.n_strata() < cluster.world.size()) {
-    reporter.warn(
-        fmt::format("With {} a step, only {} of the {} ranks train. Run fewer ranks, with more threads.",
-                    counted(split.n_strata(), "block"), split.n_strata(), cluster.world.size()));
-  }
-  if (const auto advice = schedule.too_few_steps()) reporter.warn(*advice);
-  if (split.validation().empty() &&
-      (request.training.early_stopping || request.training.reduce_lr_on_plateau)) {
-    reporter.warn(
-        "No cell is left to validate on, so there is no early stopping and no reduction of the learning "
-        "rate.");
-  }
-}
-
 // With three checkpoints, as there are while one is written. obs is not counted: it may be of any size, and
 // the point is to catch a disk that is all but full.
 Index least_output_bytes(const ParameterLayout& layout, Index n_cells) {
@@ -63,11 +43,13 @@ Index least_output_bytes(const ParameterLayout& layout, Index n_cells) {
 Identity identify_command(const TrainRequest& request, const Recipe& recipe) {
   Identity identity = identify_options(request);
   identity.insert(recipe.options.begin(), recipe.options.end());
+  identity.try_emplace(starting_model_entry, "none");
   identity["the command"] = recipe.command;
   return identity;
 }
 
-// The checkpoint to go on from, if there is one. Its K is the run's, whatever the ranks are now.
+// The checkpoint to go on from, if there is one. Its schedule and its K are the run's, whatever the ranks are
+// now.
 std::optional<Checkpoint> checkpoint_to_resume(TrainRequest& request, const Recipe& recipe,
                                                const Communicator& world, Reporter& reporter) {
   if (!request.running.resume) return std::nullopt;
@@ -75,6 +57,8 @@ std::optional<Checkpoint> checkpoint_to_resume(TrainRequest& request, const Reci
   if (!checkpoint) return std::nullopt;
   agree(world, [&] { require_same(identify_command(request, recipe), checkpoint->identity, request.out); });
   request.training.blocks_per_step = std::stoll(checkpoint->identity.at("--blocks-per-step"));
+  const bool was_fast = checkpoint->identity.at("--schedule") == name_of(ScheduleKind::fast);
+  request.training.schedule = was_fast ? ScheduleKind::fast : ScheduleKind::scvi_tools;
   return checkpoint;
 }
 
@@ -91,6 +75,7 @@ void start_state(const Run& run, const std::optional<Checkpoint>& checkpoint, Tr
   if (run.cluster.node.is_first() && run.start.model.tensors.empty()) {
     initialize_weights(run.layout, run.request.training.seed, first.weights);
     initialize_statistics(run.layout, first.statistics);
+    if (run.shortcuts.profile) inform_start(run.layout, *run.shortcuts.profile, first.weights);
   } else if (run.cluster.node.is_first()) {
     from_tensors(run.layout, run.start.model.tensors, first.weights, first.statistics);
   }
@@ -106,57 +91,6 @@ std::vector<Index> cells_in_slots(const Split& split, Range slots) {
 // The slots of the cells that this rank trains and validates on.
 std::array<Range, 2> used_slots(const Run& run) {
   return run.data.split().slots_of_rank(run.cluster.world.rank(), run.cluster.world.size());
-}
-
-std::optional<LabelledSampler> sample_labels(const Run& run) {
-  if (!run.start.labels) return std::nullopt;
-  LabelledSampler sampler(run.data.split(), run.data.sampler_options(), *run.start.labels);
-  const Index alone = run.cluster.world.combine(sampler.n_alone(), Combine::sum);
-  if (run.cluster.world.combine(sampler.n_labelled(), Combine::sum) == alone) {
-    run.reporter.warn(
-        "Too few labelled cells train for their labels to count. Label more cells, or give a smaller "
-        "--blocks-per-step.");
-  } else if (alone > 0) {
-    run.reporter.warn(
-        fmt::format("{} no other to share a block with, and cannot count. Give a smaller --blocks-per-step.",
-                    counted(alone, "labelled cell has", "labelled cells have")));
-  }
-  return sampler;
-}
-
-void fit(const Run& run, Sampler& sampler, const Schedule& schedule, TrainingState& state,
-         RunRecord& record) {
-  const Communicator& world = run.cluster.world;
-  const TrainingOptions& options = run.request.training;
-  const LearnerSetup setup{
-      run.layout,
-      run.prior,
-      run.store,
-      run.data.max_block_cells(),
-      std::max<Index>(1, run.data.split().strata_of_rank(world.rank(), world.size()).size()),
-      run.team,
-      run.start.mode,
-      static_cast<float>(options.gradient_clip_val.value_or(0)),
-      [&](const auto& visit) { for_each_used_block(run, visit); }};
-  const std::unique_ptr<Learner> learner = run.compute.make_learner(setup, state.last.view(), sampler);
-  report_plan(run.request, run.compute, run.data.split(), schedule, run.cluster, run.team.size(),
-              run.reporter);
-  const auto save = [&] {
-    if (state.progress.finished) {
-      record.after_training = memory_use();
-      record.learner = learner->facts();
-    }
-    save_checkpoint(run.out.path(), run.identity, run.layout, state, world);
-  };
-  std::optional<LabelledSampler> labelled = sample_labels(run);
-  Trainer({options, run.request.running, schedule, run.data, sampler, *learner, setup.mode, state, save,
-           run.since_start, run.cluster, run.reporter, labelled ? &*labelled : nullptr,
-           run.start.classification_ratio})
-      .run();
-  const TrainingProgress& result = state.progress;
-  run.reporter.say(fmt::format("Trained {} in {}, at {} cells/s.",
-                               counted(std::ssize(result.history), "epoch"), format_duration(result.seconds),
-                               with_commas(std::llround(result.cells / result.seconds))));
 }
 
 }  // namespace
@@ -196,6 +130,8 @@ void run_recipe(const TrainRequest& given, const Recipe& recipe, const Cluster& 
   }
   const std::optional<Checkpoint> checkpoint = checkpoint_to_resume(request, recipe, world, reporter);
   request.training.blocks_per_step = request.training.blocks_per_step.value_or(world.size());
+  const std::optional<std::string> slowing_option = choose_schedule(request);
+  const bool is_fast = request.training.schedule == ScheduleKind::fast;
   Compute compute(request.running, request.model, !request.data.size_factor_key.empty(), cluster, reporter);
 
   set_phase("loading");
@@ -204,8 +140,10 @@ void run_recipe(const TrainRequest& given, const Recipe& recipe, const Cluster& 
   const Dataset dataset(request.inputs, request.data, context);
   const RunStart start = recipe.start(dataset, context);
   const CellColumns& columns = start.columns;
-  const ParameterLayout& layout = start.layout;
-  if (!request.training.max_epochs) request.training.max_epochs = start.default_epochs;
+  ParameterLayout layout = start.layout;
+  const bool has_nothing_to_train = layout.is_frozen({0, layout.n_weights / panel_width, panel_width});
+  if (!request.training.max_epochs && (!is_fast || has_nothing_to_train))
+    request.training.max_epochs = start.default_epochs;
   on_first_rank(world, [&] {
     // A model that is too large for the memory is better refused for that.
     if (layout.n_weights < available_memory_bytes() / 32)
@@ -221,16 +159,21 @@ void run_recipe(const TrainRequest& given, const Recipe& recipe, const Cluster& 
   std::ranges::copy(start.model.library_prior.log_variances, prior.log_variances.begin());
   Identity identity = identify_command(request, recipe);
   identity.merge(identify_data(data, columns, store, world, team));
+  Shortcuts shortcuts =
+      is_fast ? choose_shortcuts(data, layout, compute.engine(), store, world, team) : Shortcuts();
+  if (shortcuts.genes) layout.gene_places = shortcuts.genes->places();
   const double load_seconds = since_start.seconds();
   report_data(request, dataset, data, load_seconds, reporter);
 
-  const Run run{request, cluster, team,  reporter, since_start, compute, out,   scratch,
-                dataset, recipe,  start, layout,   data,        store,   prior, identity};
+  const Run run{request, cluster, team,   reporter, since_start, compute, out,      scratch,  dataset,
+                recipe,  start,   layout, data,     store,       prior,   identity, shortcuts};
   TrainingState state(cluster, layout, request.training.early_stopping);
   start_state(run, checkpoint, state);
-  Sampler sampler(data.split(), data.sampler_options());
-  const Schedule schedule(request.training, data.split().training().end, sampler.steps_per_epoch(),
-                          data.split().n_strata());
+  SamplerOptions sampling = data.sampler_options();
+  sampling.most_validation_cells = shortcuts.most_validation_cells;
+  Sampler sampler(data.split(), sampling);
+  const Schedule schedule = plan_schedule(run, request.training, sampler);
+  if (slowing_option) offer_fast_schedule(run, *slowing_option, sampler);
   RunRecord record{.request = request,
                    .recipe = recipe,
                    .dataset = dataset,
@@ -241,6 +184,7 @@ void run_recipe(const TrainRequest& given, const Recipe& recipe, const Cluster& 
                    .identity = identity,
                    .compute = compute,
                    .n_weights = layout.n_weights,
+                   .share_of_genes = shortcuts.genes ? shortcuts.genes->mean_chance() : 1,
                    .threads = team.size(),
                    .load_seconds = load_seconds};
   if (!state.progress.finished) fit(run, sampler, schedule, state, record);

@@ -4,6 +4,7 @@
 #include "outputs/run_directory.hpp"
 #include "outputs/run_record.hpp"
 #include "recipe.hpp"
+#include "shortcuts.hpp"
 
 namespace syncyte {
 
@@ -25,7 +26,11 @@ struct Run {
   Store& store;
   const LibraryPrior& prior;
   const Identity& identity;
+  Shortcuts& shortcuts;
 };
+
+// Trains until the schedule ends. Collective over the world.
+void fit(const Run& run, Sampler& sampler, const Schedule& schedule, TrainingState& state, RunRecord& record);
 
 // The cells that this rank validates and trains on, a block at a time.
 void for_each_used_block(const Run& run, const std::function<void(CellList)>& visit);

@@ -19,6 +19,13 @@ std::string value_text(const T& value) {
   }
 }
 
+auto option_adder(Identity& identity) {
+  return [&identity](std::string name, const auto& value) {
+    std::ranges::replace(name, '_', '-');
+    identity["--" + name] = value_text(value);
+  };
+}
+
 std::string digest_text(std::uint32_t checksum) {
   return fmt::format("checksum {:08x}", checksum);
 }
@@ -53,19 +60,27 @@ std::uint32_t digest_counts(const TrainingData& data, const DataShape& shape, Ce
 
 }  // namespace
 
-Identity identify_options(const TrainRequest& request) {
+Identity identify_model(const ModelOptions& options) {
   Identity identity;
-  const auto add = [&](std::string name, const auto& value) {
-    std::ranges::replace(name, '_', '-');
-    identity["--" + name] = value_text(value);
-  };
-  ModelOptions::fields(request.model, add);
+  ModelOptions::fields(options, option_adder(identity));
+  return identity;
+}
+
+Identity identify_options(const TrainRequest& request) {
+  Identity identity = identify_model(request.model);
+  const auto add = option_adder(identity);
   const TrainingOptions& training = request.training;
   add("batch_size", training.batch_size);
   add("train_size", training.train_size);
   add("seed", training.seed);
   if (training.blocks_per_step) add("blocks_per_step", training.blocks_per_step);
+  if (training.schedule != ScheduleKind::automatic) add("schedule", training.schedule);
   return identity;
+}
+
+void bring_up_to_date(Identity& stored) {
+  stored.try_emplace("--schedule", name_of(ScheduleKind::scvi_tools));
+  stored.try_emplace(starting_model_entry, "none");
 }
 
 Identity identify_data(const TrainingData& data, const CellColumns& columns, CellSource& cells,

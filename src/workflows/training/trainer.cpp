@@ -14,7 +14,7 @@ namespace {
 constexpr Index steps_to_settle = 1000;
 constexpr Index blocks_to_recompute_from = 200;
 
-// The state to go back to is renewed at the end of an epoch, within these bounds on the steps since.
+// The state to go back to is renewed at the end of a round, within these bounds on the steps since.
 constexpr Index least_steps_between_states = 100;
 constexpr Index most_steps_between_states = 5000;
 constexpr Index max_retreats = 4;
@@ -29,7 +29,7 @@ double elbo(const LossTerms& terms) {
 Trainer::Trainer(Parts parts)
     : parts_(std::move(parts)), ranks_(parts_.cluster.world), progress_(parts_.state.progress) {
   for (auto* history : {&progress_.history, &parts_.state.progress.history})
-    history->reserve(std::min<Index>(parts_.schedule.epochs(), 100'000));
+    history->reserve(std::min<Index>(parts_.schedule.epochs() * parts_.schedule.rounds_per_epoch(), 100'000));
 }
 
 void Trainer::add_over_ranks(LossTerms& terms) const {
@@ -57,7 +57,7 @@ StepNews Trainer::take_step() {
   const Index number = progress_.steps++;
   const Step step = parts_.sampler.step(number);
   for (const Range slots : step.upcoming_slots) parts_.data.rows().expect(slots);
-  EpochRecord& record = progress_.epoch;
+  RoundRecord& record = progress_.round;
   record.kl_weight = parts_.schedule.kl_weight(number);
   record.learning_rate = progress_.rate_factor * parts_.schedule.learning_rate(number);
   progress_.cells += static_cast<double>(step.cells);
@@ -72,9 +72,11 @@ StepNews Trainer::take_step() {
                .kl_weight = static_cast<float>(record.kl_weight),
                .loss_scale = 1 / static_cast<float>(cells_to_average_over(step)),
                .labelled = labelled_blocks(number),
-               .classification_ratio = parts_.classification_ratio},
+               .classification_ratio = parts_.classification_ratio,
+               .genes = parts_.genes == nullptr ? GeneSample() : parts_.genes->step(number),
+               .classes_per_cell = parts_.classes_per_cell},
       .adam = AdamRule::at(number + 1, record.learning_rate, parts_.options.weight_decay,
-                           parts_.schedule.epsilon()),
+                           parts_.schedule.epsilon(), parts_.schedule.beta2()),
       .votes = {
           .stop = stop_signal() != 0 || parts_.since_start.seconds() >= running.max_time.value_or(INFINITY),
           .checkpoint = since_checkpoint_.seconds() >= running.checkpoint_every.value_or(INFINITY)}};
@@ -92,8 +94,8 @@ StepNews Trainer::take_step() {
 StepNews Trainer::take_steps() {
   set_phase("training");
   const Schedule& schedule = parts_.schedule;
-  const Index end = std::min({schedule.steps(), (epoch() + 1) * parts_.sampler.steps_per_epoch(),
-                              parts_.state.progress.steps + most_steps_between_states});
+  const Index end =
+      std::min(schedule.end_of_round(round()), parts_.state.progress.steps + most_steps_between_states);
   StepNews news;
   while (progress_.steps < end && !news.diverged && !news.votes.stop && !news.votes.checkpoint) {
     news = take_step();
@@ -112,20 +114,23 @@ StepNews Trainer::take_steps() {
 
   StepSums sums = parts_.learner.take_sums();
   add_over_ranks(sums.terms);
-  progress_.epoch.train += sums.terms;
-  progress_.epoch.train_loss += ranks_.combine(sums.weighted_loss, Combine::sum) +
+  progress_.round.train += sums.terms;
+  progress_.round.train_loss += ranks_.combine(sums.weighted_loss, Combine::sum) +
                                 parts_.classification_ratio * sums.terms.classification;
   const double seconds = uncounted_.lap();
-  progress_.epoch.seconds += seconds;
+  progress_.round.seconds += seconds;
   progress_.seconds += seconds;
   return {.diverged = news.diverged || rest.diverged,
           .votes = {news.votes.stop || rest.votes.stop, news.votes.checkpoint || rest.votes.checkpoint}};
 }
 
-LossTerms Trainer::validate(Index epoch) {
+// The fast schedule validates on fewer cells, and keeps its curve as smooth by giving them the same noise.
+LossTerms Trainer::validate() {
   set_phase("validation");
   LossTerms terms;
-  const Pass pass{.noise = Noise(parts_.options.seed, Purpose::validation, epoch)};
+  const Pass pass{
+      .noise = Noise(parts_.options.seed, Purpose::validation, parts_.schedule.is_fast() ? 0 : round()),
+      .classes_per_cell = parts_.classes_per_cell};
   agree(ranks_, [&] {
     for (Index i = 0; i < parts_.sampler.n_validation_blocks(); ++i) {
       const CellList block = parts_.sampler.validation_block(i);
@@ -136,9 +141,9 @@ LossTerms Trainer::validate(Index epoch) {
   return terms;
 }
 
-bool Trainer::end_epoch() {
-  EpochRecord& record = progress_.epoch;
-  record.validation = validate(epoch());
+bool Trainer::end_round() {
+  RoundRecord& record = progress_.round;
+  record.validation = validate();
   const double seconds = uncounted_.lap();
   for (double* total : {&record.seconds, &progress_.seconds, &progress_.validation_seconds})
     *total += seconds;
@@ -148,20 +153,21 @@ bool Trainer::end_epoch() {
   return true;
 }
 
-void Trainer::review(const EpochRecord& record) {
+void Trainer::review(const RoundRecord& record) {
   const TrainingOptions& options = parts_.options;
   const bool validated = record.validation.cells > 0;
+  const Index rounds = parts_.schedule.rounds_per_epoch();
   parts_.reporter.log(fmt::format(
-      "Epoch {}/{}: ELBO {:.2f}{}, KL weight {:.3g}, {} cells/s, {} left", epoch() + 1,
-      parts_.schedule.epochs(), elbo(record.train),
-      validated ? fmt::format(", validation {:.2f}", elbo(record.validation)) : "", record.kl_weight,
-      with_commas(std::llround(record.train.cells / record.seconds)),
+      "Epoch {}/{}{}: ELBO {:.2f}{}, KL weight {:.3g}, {} cells/s, {} left", epoch() + 1,
+      parts_.schedule.epochs(), rounds > 1 ? ", step " + with_commas(progress_.steps) : "",
+      elbo(record.train), validated ? fmt::format(", validation {:.2f}", elbo(record.validation)) : "",
+      record.kl_weight, with_commas(std::llround(record.train.cells / record.seconds)),
       format_duration(progress_.seconds * static_cast<double>(parts_.schedule.steps() - progress_.steps) /
                       static_cast<double>(progress_.steps))));
   if (!validated) return;
 
   progress_.slowing.record(elbo(record.validation), 0);
-  if (options.reduce_lr_on_plateau && progress_.slowing.length > options.lr_patience) {
+  if (options.reduce_lr_on_plateau && progress_.slowing.length > options.lr_patience * rounds) {
     progress_.slowing.length = 0;
     progress_.rate_factor *= options.lr_factor;
     parts_.reporter.say(fmt::format("The validation ELBO has levelled off; the learning rate is now {:.3g}.",
@@ -169,12 +175,12 @@ void Trainer::review(const EpochRecord& record) {
   }
   if (!parts_.state.best) return;
   if (!progress_.stopping.record(elbo(record.validation), options.early_stopping_min_delta)) {
-    progress_.stopped_early = progress_.stopping.length >= options.early_stopping_patience;
+    progress_.stopped_early = progress_.stopping.length >= options.early_stopping_patience * rounds;
     return;
   }
   parts_.state.best->take(parts_.learner);
   progress_.best_steps = progress_.steps;
-  progress_.kept_epoch = epoch();
+  progress_.kept_round = round();
 }
 
 void Trainer::keep_state() {
@@ -230,11 +236,13 @@ void Trainer::recompute_statistics() {
   agree(ranks_, [&] {
     for (Index number = 0; number < steps; ++number) {
       const Step step = parts_.sampler.step(number);
-      parts_.learner.engine().run(step.own_blocks,
-                                  {.mode = Mode::training,
-                                   .noise = Noise(parts_.options.seed, Purpose::settling, number),
-                                   .statistics = of_step,
-                                   .labelled = labelled_blocks(number)});
+      parts_.learner.engine().run(
+          step.own_blocks, {.mode = Mode::training,
+                            .noise = Noise(parts_.options.seed, Purpose::settling, number),
+                            .statistics = of_step,
+                            .labelled = labelled_blocks(number),
+                            .genes = parts_.genes == nullptr ? GeneSample() : parts_.genes->step(number),
+                            .classes_per_cell = parts_.classes_per_cell});
       const double cells_per_block = static_cast<double>(step.cells) / static_cast<double>(step.blocks);
       for (std::size_t i = 0; i < sums.size(); ++i) sums[i] += cells_per_block * of_step[i];
       cells += static_cast<double>(step.cells);
@@ -253,10 +261,10 @@ void Trainer::choose_weights() {
     parts_.learner.load(parts_.state.best.value().view());
     parts_.reporter.say(fmt::format("{} the weights of epoch {}, which had the best validation ELBO, {:.2f}.",
                                     progress_.stopped_early ? "Stopped early. Keeping" : "Keeping",
-                                    progress_.kept_epoch + 1,
-                                    elbo(progress_.history[progress_.kept_epoch].validation)));
+                                    epoch_of(progress_.kept_round) + 1,
+                                    elbo(progress_.history[progress_.kept_round].validation)));
   } else {
-    progress_.kept_epoch = epoch() - 1;
+    progress_.kept_round = round() - 1;
   }
   progress_.finished = true;
   keep_state();
@@ -272,12 +280,11 @@ void Trainer::run() {
     return progress_.steps >= parts_.schedule.steps() || progress_.stopped_early;
   };
   uncounted_.lap();
-  while (!is_done() || progress_.epoch.train.cells > 0) {
+  while (!is_done() || progress_.round.train.cells > 0) {
     const StepNews news = take_steps();
-    const bool ends_epoch = progress_.steps >= std::min(parts_.schedule.steps(),
-                                                        (epoch() + 1) * parts_.sampler.steps_per_epoch());
+    const bool ends_round = progress_.steps >= parts_.schedule.end_of_round(round());
     const Index best_steps = progress_.best_steps;
-    if (news.diverged || (ends_epoch && !end_epoch())) {
+    if (news.diverged || (ends_round && !end_round())) {
       retreat();
       continue;
     }

@@ -2,6 +2,7 @@
 
 #include "syncyte/core/stopwatch.hpp"
 #include "syncyte/optimizer/schedule.hpp"
+#include "syncyte/sampler/gene_sampler.hpp"
 #include "syncyte/sampler/labelled_sampler.hpp"
 #include "training_data.hpp"
 #include "training_state.hpp"
@@ -26,6 +27,8 @@ class Trainer {
     Reporter& reporter;
     LabelledSampler* labelled = nullptr;  // for scANVI, if any cell has a label
     float classification_ratio = 0;
+    GeneSampler* genes = nullptr;  // if steps take a sample of them
+    Index classes_per_cell = 0;    // as in Pass
   };
 
   explicit Trainer(Parts parts);
@@ -38,19 +41,21 @@ class Trainer {
   Index cells_to_average_over(const Step& step) const;
   std::span<const CellList> labelled_blocks(Index step) const;
   StepNews take_step();
-  // Up to the end of the epoch or of the run, or to news that needs an answer.
+  // Up to the end of the round, or to news that needs an answer.
   StepNews take_steps();
   // False if the model has diverged.
-  bool end_epoch();
-  LossTerms validate(Index epoch);
-  void review(const EpochRecord& record);
+  bool end_round();
+  LossTerms validate();
+  void review(const RoundRecord& record);
   void keep_state();
   void retreat();
   [[noreturn]] void stop();
   void choose_weights();
   void recompute_statistics();
   void add_over_ranks(LossTerms& terms) const;
-  Index epoch() const { return std::ssize(progress_.history); }
+  Index round() const { return std::ssize(progress_.history); }
+  Index epoch_of(Index round) const { return round / parts_.schedule.rounds_per_epoch(); }
+  Index epoch() const { return epoch_of(round()); }
 
   Parts parts_;
   const Communicator& ranks_;

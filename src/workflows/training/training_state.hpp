@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "syncyte/optimizer/plateau.hpp"
 #include "syncyte/parallel/shared_window.hpp"
 #include "syncyte/reducer/learner.hpp"
@@ -7,11 +9,12 @@
 // Where a run has got to: what a checkpoint holds, and what a run that diverges goes back to.
 namespace syncyte {
 
-struct EpochRecord {
+// Of the steps between two validations: see Schedule.
+struct RoundRecord {
   LossTerms train;
   double train_loss = 0;  // summed over cells, at each step's own KL weight
   LossTerms validation;
-  double kl_weight = 0;  // at the epoch's last step
+  double kl_weight = 0;  // at the last step
   double learning_rate = 0;
   double seconds = 0;
 
@@ -37,14 +40,14 @@ struct EpochRecord {
 // The same on every rank.
 struct TrainingProgress {
   Index steps = 0;
-  std::vector<EpochRecord> history;
-  EpochRecord epoch;  // so far, of the one in hand
+  std::vector<RoundRecord> history;
+  RoundRecord round;  // so far, of the one in hand
   double rate_factor = 1;
   Index retreats = 0;  // from a divergence
   Plateau stopping;
   Plateau slowing;
   Index best_steps = 0;  // that the best weights had taken; 0 if there are none
-  Index kept_epoch = 0;
+  Index kept_round = 0;
   bool stopped_early = false;
   bool statistics_recomputed = false;
   bool finished = false;  // the weights are those to be written
@@ -52,7 +55,7 @@ struct TrainingProgress {
   double seconds = 0;
   double cells = 0;  // trained on, over all epochs
 
-  // All but the epochs' records.
+  // All but the rounds' records. The names are those in a checkpoint.
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {
     visit("steps", self.steps);
@@ -63,7 +66,7 @@ struct TrainingProgress {
     visit("slowing_best", self.slowing.best);
     visit("slowing_length", self.slowing.length);
     visit("best_steps", self.best_steps);
-    visit("kept_epoch", self.kept_epoch);
+    visit("kept_epoch", self.kept_round);
     visit("stopped_early", self.stopped_early);
     visit("statistics_recomputed", self.statistics_recomputed);
     visit("finished", self.finished);
@@ -72,6 +75,19 @@ struct TrainingProgress {
     visit("cells", self.cells);
   }
 };
+
+// A record for each epoch: the sums of its rounds' training, and its last validation.
+inline std::vector<RoundRecord> by_epoch(std::span<const RoundRecord> rounds, Index rounds_per_epoch) {
+  std::vector<RoundRecord> epochs(divide_up(std::ssize(rounds), rounds_per_epoch));
+  for (Index i = 0; i < std::ssize(rounds); ++i) {
+    RoundRecord& epoch = epochs[i / rounds_per_epoch];
+    const RoundRecord before = std::exchange(epoch, rounds[i]);
+    epoch.train += before.train;
+    epoch.train_loss += before.train_loss;
+    epoch.seconds += before.seconds;
+  }
+  return epochs;
+}
 
 // A snapshot's arrays, once on each node. They start as zeros.
 class SharedSnapshot {

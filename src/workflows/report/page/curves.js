@@ -1,4 +1,4 @@
-// The losses and the KL weight, by epoch.
+// The losses and the KL weight, by round: an epoch, or a part of a long one.
 
 // Round numbers from `low` to `high`, about `n` of them, and at least `leastStep` apart.
 function ticks(low, high, n, leastStep = 0) {
@@ -17,11 +17,11 @@ function lossRange(lines) {
   return [low - margin, high + margin];
 }
 
-function drawLines(svg, lines, [low, high], keptEpoch) {
+function drawLines(svg, lines, [low, high], { rounds_per_epoch: perEpoch, kept_round: keptRound }) {
   const { clientWidth: width, clientHeight: height } = svg.parentNode;
   const n = lines[0].values.length;
   const left = 58, right = width - 14, top = 8, bottom = height - 36;
-  const x = (epoch) => left + 8 + (right - left - 16) * (n === 1 ? 0.5 : (epoch - 1) / (n - 1));
+  const x = (round) => left + 8 + (right - left - 16) * (n === 1 ? 0.5 : (round - 1) / (n - 1));
   const y = (value) => bottom - (bottom - top) * (value - low) / (high - low);
   const curve = (line) => {
     const points = line.values.flatMap((value, i) => (value === null ? [] : [[x(i + 1), y(value)]]));
@@ -37,21 +37,21 @@ function drawLines(svg, lines, [low, high], keptEpoch) {
       shape("text", { x: left - 6, y: y(value) + 4, "text-anchor": "end" },
         Math.abs(value) < 1e6 ? value.toLocaleString("en-US", { maximumFractionDigits: 6 }) : value.toExponential(1)),
     ]),
-    ticks(1, n, width / 70, 1).map((epoch) =>
-      shape("text", { x: x(epoch), y: bottom + 16, "text-anchor": "middle" }, withCommas(epoch))),
+    ticks(1 / perEpoch, n / perEpoch, width / 70, 1 / perEpoch).map((epoch) =>
+      shape("text", { x: x(epoch * perEpoch), y: bottom + 16, "text-anchor": "middle" }, epoch.toLocaleString("en-US"))),
     shape("text", { x: (left + right) / 2, y: height - 3, "text-anchor": "middle" }, "epoch"),
-    keptEpoch < n && shape("line", { class: "kept", x1: x(keptEpoch), x2: x(keptEpoch), y1: top, y2: bottom }),
+    keptRound + 1 < n && shape("line", { class: "kept", x1: x(keptRound + 1), x2: x(keptRound + 1), y1: top, y2: bottom }),
     // An inner svg cuts off what is off the scale.
     shape("svg", { width, height: bottom }, lines.flatMap(curve)),
   ]);
 }
 
-function lineChart(title, allLines, keptEpoch, range = null) {
+function lineChart(title, allLines, history, range = null) {
   const lines = allLines.filter((line) => line.values.some(Number.isFinite));
   if (lines.length === 0) return null;
   const svg = shape("svg", { role: "img", "aria-label": title });
   const frame = element("div.chart", {}, svg);
-  whenSized(frame, () => drawLines(svg, lines, range ?? lossRange(lines), keptEpoch));
+  whenSized(frame, () => drawLines(svg, lines, range ?? lossRange(lines), history));
   return panel(title, colourKey(lines), frame);
 }
 
@@ -60,18 +60,18 @@ function curvesSection({ history, run }) {
   const loss = (title, { train, validation }) => lineChart(title, [
     { name: "training", colour: BLUE, values: train },
     { name: "validation", colour: ORANGE, values: validation },
-  ], kept);
+  ], history);
   const top = Math.max(run.options.max_kl_weight, largest(history.kl_weight)) || 1;
   const weight = { name: `${Number(run.final_kl_weight.toPrecision(3))} at the end`, colour: GREEN, values: history.kl_weight };
   return section("curves", "Training",
     element("div.panels", {},
       loss("Loss (negative ELBO)", history.elbo),
-      lineChart("KL weight", [weight], kept, [-0.03 * top, 1.03 * top]),
+      lineChart("KL weight", [weight], history, [-0.03 * top, 1.03 * top]),
       loss("Reconstruction loss", history.reconstruction),
       loss("KL divergence", history.kl),
-      lineChart("Classifier's accuracy", [{ name: "training", colour: BLUE, values: history.accuracy }], kept, [-0.03, 1.03])),
+      lineChart("Classifier's accuracy", [{ name: "training", colour: BLUE, values: history.accuracy }], history, [-0.03, 1.03])),
     note("Losses are means over cells, and lower is better. ",
-      run.epochs >= 20 && "The first epochs may be off the scale. ",
+      history.kl_weight.length >= 20 && "The first losses may be off the scale. ",
       run.validation_cells === 0 && "No cell was held out for validation. ",
       kept < run.epochs && `The weights are those of epoch ${kept}, at the dashed line.`));
 }

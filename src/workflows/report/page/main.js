@@ -2,7 +2,7 @@
 
 // Sets the options in a sentence of ours as code.
 function withFlags(text) {
-  return text.split(/(--[a-z-]+(?: \d+)?|syncyte doctor)/).map((part, i) => (i % 2 ? element("code", {}, part) : part));
+  return text.split(/(--[a-z-]+(?: \d+| fast)?|syncyte doctor)/).map((part, i) => (i % 2 ? element("code", {}, part) : part));
 }
 
 function heading({ run }) {
@@ -23,7 +23,8 @@ function heading({ run }) {
 }
 
 function adviceSection({ run }) {
-  const items = run.advice.map(({ finding, cure }) => element("p.advice", {}, element("b", {}, finding), withFlags(cure)));
+  const items = run.advice.map(({ finding, cure, command }) =>
+    element("p.advice", {}, element("b", {}, finding), withFlags(cure), command && element("code.command", {}, command)));
   return section("advice", "Advice", items.length > 0 ? items :
     element("p.advice.fine", {}, "Nothing looks wrong in the losses, the scores or the ranks' times."));
 }

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "count_profile.hpp"
+
+namespace syncyte {
+
+// Turns scvi-tools' random draw of the weights into a model that already predicts the mean cell.
+void inform_start(const ParameterLayout& layout, const CountProfile& profile, std::span<float> weights);
+
+}  // namespace syncyte
