@@ -61,7 +61,7 @@ def test_an_option_of_the_schedule_means_scvi_tools_own(small, tmp_path, option)
 
 @pytest.mark.parametrize("engine", ["cpu", "torch"])
 def test_it_fits_itself_to_a_length(atlas, tmp_path, engine):
-    cells = {"cells": "library == 'library 0'"} if engine == "torch" else {}
+    cells = {"cells": "library == 'library_00'"} if engine == "torch" else {}
     run = program.train(atlas, tmp_path, schedule="fast", max_epochs=2, engine=engine, **cells, **SMALL)
     assert run.history["epoch"].tolist() == [0, 1]
     assert run.history["kl_weight"].iloc[-1] == 1
