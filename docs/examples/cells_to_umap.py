@@ -9,7 +9,7 @@ import syncyte
 source, batch_key, picture = sys.argv[1:]
 adata = scanpy.read_h5ad(source)
 
-run = syncyte.train(adata, batch_key=batch_key, n_layers=2, early_stopping=True, ranks=2)
+run = syncyte.train(adata, batch_key=batch_key, n_layers=2, ranks=2)
 adata.obsm["X_scVI"] = run.latent
 
 scanpy.pp.neighbors(adata, use_rep="X_scVI")

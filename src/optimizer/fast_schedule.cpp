@@ -1,4 +1,4 @@
-// The fast schedule's length and rates. docs/training.md has the reasons, and the measurements.
+// The fast schedule's length and rates. docs/fast-schedule.md has the reasons, and the measurements.
 #include <cmath>
 
 #include "syncyte/optimizer/schedule.hpp"

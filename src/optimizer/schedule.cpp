@@ -14,7 +14,7 @@ constexpr double base_rate = 1e-3;
 constexpr double base_epsilon = 0.01;  // so large that the scale of the loss matters
 constexpr Index default_kl_warmup_epochs = 400;
 
-// docs/training.md has the measurements behind these.
+// docs/scvi-tools-schedule.md has the measurements behind these.
 constexpr double rate_exponent = 1.2;
 constexpr double max_rate = 0.032;
 constexpr double min_epsilon = 1e-3;

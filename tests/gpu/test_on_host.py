@@ -52,6 +52,14 @@ def test_gpus_train_the_cpu_engines_model(ranks, count, ordinals, reducer, data,
     assert run.by_rank("phase_seconds")[0]["heads_and_likelihood"] > 0
 
 
+def test_gpus_follow_the_fast_schedule(data, tmp_path):
+    # At Adam's smallest epsilon, the rounding of a gradient that is 0 would move its weight.
+    options = OPTIONS | {"schedule": "fast", "eps": 0.01}
+    run = train(data, tmp_path / "gpu", ranks=2, **gpus(), **options)
+    assert (run.facts["engine"], run.facts["schedule"]) == ("cuda", "fast")
+    run.assert_matches(train(data, tmp_path / "cpu", engine="cpu", **options))
+
+
 @pytest.mark.parametrize("command", ["annotate", "map"])
 def test_gpus_annotate_and_map_as_the_cpus_do(command, data, tmp_path):
     base = train(data, tmp_path / "base", encode_covariates=True, **OPTIONS)
