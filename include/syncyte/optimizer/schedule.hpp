@@ -35,6 +35,7 @@ class Schedule {
   double final_kl_weight() const { return kl_weight(steps_ - 1); }
 
   // It depends only on the cells, the blocks and the task, so that a run may resume with another length.
+  // A checkpoint has a record for each round, so a change to this rule needs a migration.
   Index rounds_per_epoch() const { return rounds_per_epoch_; }
   // The steps taken by then.
   Index end_of_round(Index round) const;

@@ -41,7 +41,9 @@ double last_fall(std::span<const double> elbo) {
 
 std::string cure_for_length(const AdviceFacts& run) {
   const std::string anew =
-      "Run it again without --max-epochs and --max-steps, and it chooses its own length.";
+      run.share_of_fast_length
+          ? "Run it again without --max-epochs and --max-steps, and it chooses its own length."
+          : "Train for longer, with a higher --max-epochs.";
   return run.command_to_go_on.empty() ? anew : anew + " Or go on from this model:";
 }
 

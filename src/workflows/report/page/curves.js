@@ -72,6 +72,7 @@ function curvesSection({ history, run }) {
       lineChart("Classifier's accuracy", [{ name: "training", colour: BLUE, values: history.accuracy }], history, [-0.03, 1.03])),
     note("Losses are means over cells, and lower is better. ",
       history.kl_weight.length >= 20 && "The first losses may be off the scale. ",
+      run.share_of_genes_per_step < 1 && "The training losses are noisy, since each step took a sample of the genes. ",
       run.validation_cells === 0 && "No cell was held out for validation. ",
       kept < run.epochs && `The weights are those of epoch ${kept}, at the dashed line.`));
 }
