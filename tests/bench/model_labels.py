@@ -85,9 +85,9 @@ def usual(name, seed):
     return kept(f"{name}-usual-{seed}", *task(name).words(), "--schedule=scvi-tools", f"--seed={seed}")
 
 
-def fast(name, seed, env=None):
+def fast(name, seed):
     out = WORK / "fast"
-    program.run(*task(name).words(), *program.flags(out=out, overwrite=True, seed=seed), env=env)
+    program.run(*task(name).words(), *program.flags(out=out, overwrite=True, seed=seed))
     return program.Run(out)
 
 

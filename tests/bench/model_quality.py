@@ -19,18 +19,18 @@ SCORES = {
 }
 
 
-def trained(name, kind, seed, **options):
+def trained(name, kind, seed):
     data = model_sets.data(name)
-    return common.train(data, seed=seed, **model_sets.model(name, kind), **options)
+    return common.train(data, seed=seed, **model_sets.model(name, kind))
 
 
-def usual(name, kind, seed, **options):
+def usual(name, kind, seed):
     """A run of scvi-tools' schedule. It is long, so it is kept."""
     data, out = model_sets.data(name), common.WORK / "usual" / f"{name}-{kind}-{seed}"
     if (out / "run.json").exists():
         return program.Run(out)
     out.parent.mkdir(exist_ok=True)
-    options |= model_sets.model(name, kind)
+    options = model_sets.model(name, kind)
     return program.train(
         data, out, schedule="scvi-tools", seed=seed, overwrite=True, timeout=36000, **options
     )

@@ -4,13 +4,13 @@ import argparse
 import functools
 
 import anndata
-import numpy as np
 import pandas as pd
 import scib_metrics
 from scib_metrics.nearest_neighbors import NeighborsResults
 from sklearn.neighbors import NearestNeighbors
 
 from bench import common
+from bench.model_scores import sample
 from support import inputs, peer
 
 ATLASES = {"atlas": {"cells": 1_000_000, "genes": 500}, "brain": {"cells": 1_000_000, "genes": 2000}}
@@ -22,10 +22,6 @@ DIGITS = {"elbo": 1, "accuracy": 3, "mixing": 2, "NMI": 3, "label silhouette": 3
 
 def source(name):
     return common.simulated(**ATLASES[name]) if name in ATLASES else common.real(name)
-
-
-def sample(n_cells, limit):
-    return np.sort(np.random.default_rng(0).permutation(n_cells)[:limit])
 
 
 @functools.cache
