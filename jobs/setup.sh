@@ -5,7 +5,7 @@
 #   jobs/setup.sh cuda [12.9]  the same with CUDA, although this machine has no NVIDIA driver
 #   jobs/setup.sh scaling      also what jobs/scaling plots with
 #   jobs/setup.sh tests        also that, the tests, and scvi-tools as their oracle
-#   jobs/setup.sh benchmarks   also annbatch
+#   jobs/setup.sh benchmarks   the same
 #   jobs/setup.sh lint         only the checkers that .ci/run uses
 #   jobs/setup.sh conda        only what builds the conda package
 #   jobs/setup.sh containers   only Apptainer
@@ -156,7 +156,7 @@ case ${1:-} in
     install_environment cuda
     install_overlay scores
     install_overlay browser
-    if [[ $1 == benchmarks ]]; then install_overlay annbatch; fi
+    install_overlay annbatch
     build -DSYNCYTE_TESTS=ON -DSYNCYTE_WARNINGS_AS_ERRORS=ON
     ;;
   lint | conda | containers) install_environment "$1" ;;

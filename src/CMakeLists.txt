@@ -46,7 +46,7 @@ target_compile_definitions(syncyte_simd INTERFACE
 syncyte_stage(core PUBLIC fmt::fmt Threads::Threads)
 syncyte_stage(parallel PUBLIC syncyte_core PRIVATE syncyte_mpi)
 syncyte_stage(io PUBLIC syncyte_parallel PRIVATE syncyte_mpi)
-syncyte_stage(store PUBLIC syncyte_io)
+syncyte_stage(store PUBLIC syncyte_io PRIVATE Boost::headers)
 syncyte_stage(sampler PUBLIC syncyte_core)
 syncyte_stage(optimizer PUBLIC syncyte_core PRIVATE syncyte_simd)
 syncyte_stage(engine FOLDERS engine/cpu PUBLIC syncyte_optimizer PRIVATE syncyte_simd ${CMAKE_DL_LIBS})

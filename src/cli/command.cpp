@@ -47,6 +47,7 @@ void add_output_options(OptionSet& set, std::string& out, RunOptions& running, c
   set.heading("Output");
   set.add("out", out, kind, help);
   set.add("overwrite", running.overwrite, "", "replace what is already there");
+  set.note_config_in(running.config);
 }
 
 }  // namespace syncyte::cli

@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
@@ -43,9 +44,10 @@ int find_terminal_columns() {
   return columns;
 }
 
-void write_to(std::FILE* stream, std::string_view text) {
-  std::ignore = std::fwrite(std::to_address(text.begin()), 1, text.size(), stream);
-  std::ignore = std::fflush(stream);
+// Returns errno, or 0.
+int write_to(std::FILE* stream, std::string_view text) {
+  const bool is_whole = std::fwrite(std::to_address(text.begin()), 1, text.size(), stream) == text.size();
+  return is_whole && std::fflush(stream) == 0 ? 0 : errno;
 }
 
 }  // namespace
@@ -61,9 +63,13 @@ void Console::clear_bar() {
   bar_shown_ = false;
 }
 
-void Console::result(std::string_view text) {
+int Console::print(std::string_view text) {
   clear_bar();
-  if (speaks_) write_to(stdout, text);
+  return speaks_ ? write_to(stdout, text) : 0;
+}
+
+void Console::result(std::string_view text) {
+  if (const int error = print(text); error != 0) result_error_ = error;
 }
 
 void Console::error(std::string_view line) {
@@ -76,7 +82,7 @@ void Console::error_now(std::string_view line) {
 }
 
 void Console::say(std::string_view line) {
-  if (!quiet_) result(fmt::format("{}\n", line));
+  if (!quiet_) print(fmt::format("{}\n", line));
   since_shown_.lap();
 }
 
@@ -100,7 +106,7 @@ void Console::progress_as_json(const Progress& progress) {
                                     {"total", progress.total},
                                     {"cells_per_second", progress.cells_per_second},
                                     {"detail", progress.detail}};
-  result(line.dump() + '\n');
+  print(line.dump() + '\n');
 }
 
 void Console::progress(const Progress& progress) {

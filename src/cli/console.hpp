@@ -27,7 +27,11 @@ class Console final : public Reporter {
   // Keeps warnings, errors and results, and drops the rest.
   void be_quiet() { quiet_ = true; }
   void show_progress_as(ProgressStyle style) { style_ = style; }
+  // What the command is run for, so it must not be lost without a word. News may be: a run goes on without
+  // its log.
   void result(std::string_view text);
+  // The errno of a result that could not be written, or 0.
+  int result_error() const { return result_error_; }
   void error(std::string_view line);
   // From any thread.
   static void error_now(std::string_view line);
@@ -38,11 +42,13 @@ class Console final : public Reporter {
   void log(std::string_view line) override;
 
  private:
+  int print(std::string_view text);
   void clear_bar();
   void progress_as_json(const Progress& progress);
 
   bool speaks_;
   bool quiet_ = false;
+  int result_error_ = 0;
   ProgressStyle style_ = ProgressStyle::automatic;
   int terminal_columns_;  // 0 in a log
   bool bar_shown_ = false;

@@ -21,6 +21,8 @@ void add_input_options(OptionSet& set, DataOptions& data) {
   set.add_key("gene-key", data.gene_key, "name the genes by this column of var, in each input that has it");
   set.add("obs", data.obs, "FILE",
           "more columns, matched by cell name: a table, or an earlier run's latent.h5ad");
+  set.add("index-unique", data.index_unique, "SEP",
+          "end each cell's name with this and its input's name, as in anndata");
   set.add("allow-non-counts", data.allow_non_counts, "", "go on even if the values look normalised");
 }
 

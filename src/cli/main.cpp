@@ -29,6 +29,13 @@ int run(const std::vector<std::string>& arguments, const Communicator& world) {
     const Cluster cluster(world);
     cluster.surroundings->warn = [&](const std::string& line) { console.warn(line); };
     cli::run_command(arguments, cluster, console);
+    // A reader such as head has had what it wants.
+    if (!world.all(console.result_error() != EPIPE)) return 128 + SIGPIPE;
+    agree(world, [&] {
+      if (console.result_error() == 0) return;
+      fail("The standard output could not be written: {}. Check the room where it goes.",
+           std::generic_category().message(console.result_error()));
+    });
     return 0;
   } catch (const Stopped& stop) {
     console.say(stop.what());
@@ -55,6 +62,8 @@ int main(int argc, char** argv) {
   listen_for_stop_signal();
   // A write past the limit on a file's size is then an error like a full disk, with a message.
   std::ignore = std::signal(SIGXFSZ, SIG_IGN);
+  // And a run outlives the reader of its log.
+  std::ignore = std::signal(SIGPIPE, SIG_IGN);
   int status = 0;
   int ranks = 1;
   {

@@ -120,8 +120,10 @@ OptionSet::Givens OptionSet::from_config(const std::string& path) const {
 
 std::vector<std::string> OptionSet::parse(std::span<const std::string> arguments) const {
   Givens givens = from_arguments(arguments);
-  if (const auto config = givens.find("config"); config != givens.end())
+  if (const auto config = givens.find("config"); config != givens.end()) {
+    if (config_ != nullptr) *config_ = config->second[0].text;
     givens.merge(from_config(config->second[0].text));
+  }
 
   for (const Option& option : options_) {
     const auto found = givens.find(option.name);

@@ -66,6 +66,9 @@ class OptionSet {
   // `parse` will add the names of the options that it is given.
   void note_names_in(std::set<std::string>& named) { named_ = &named; }
 
+  // And set this to the path of any --config file.
+  void note_config_in(std::string& path) { config_ = &path; }
+
   // Sets the variables, in the order in which they were added, from the arguments and from any --config file,
   // whose settings give way to the arguments. Returns the inputs: the arguments that are not options.
   std::vector<std::string> parse(std::span<const std::string> arguments) const;
@@ -100,6 +103,7 @@ class OptionSet {
   std::string heading_;
   std::vector<Option> options_;
   std::set<std::string>* named_ = nullptr;
+  std::string* config_ = nullptr;
 };
 
 }  // namespace syncyte::cli

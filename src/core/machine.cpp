@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include <sys/resource.h>
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -143,6 +144,19 @@ Index available_memory_bytes() {
     bytes = std::clamp<Index>(
         std::llround(std::min(megabytes, 1e12) * (1 << 20)) - memory_use().resident_bytes, 0, bytes);
   return std::min(bytes, group_limits().free_bytes.value_or(bytes));
+}
+
+std::optional<Index> mappable_bytes(bool is_shared) {
+  std::optional<Index> room;
+  for (const auto& [resource, used] : {std::pair{RLIMIT_AS, "VmSize:"}, {RLIMIT_DATA, "VmData:"}}) {
+    rlimit limit{};
+    if ((is_shared && resource == RLIMIT_DATA) || getrlimit(resource, &limit) != 0 ||
+        limit.rlim_cur >> 62U != 0)
+      continue;
+    tighten(room, std::max<Index>(
+                      0, static_cast<Index>(limit.rlim_cur) - kibibytes_after("/proc/self/status", used)));
+  }
+  return room;
 }
 
 MemoryUse memory_use() {

@@ -60,9 +60,28 @@ std::string format_duration(double seconds) {
   return fmt::format("{} h {:02} min", whole / 3600, whole % 3600 / 60);
 }
 
+std::string without_secrets(const std::string& text) {
+  std::string result;
+  std::string_view rest = text;
+  for (std::size_t mark = rest.find("://"); mark != std::string_view::npos; mark = rest.find("://")) {
+    const std::string_view before = rest.substr(0, mark);
+    rest.remove_prefix(mark + 3);
+    // An address by itself may have spaces. In a sentence, one ends it.
+    const bool is_alone = result.empty() && before.find(' ') == std::string_view::npos;
+    const std::size_t end = is_alone ? rest.size() : std::min(rest.find(' '), rest.size());
+    std::string_view address = rest.substr(0, end);
+    rest.remove_prefix(end);
+    if (!before.ends_with("s3")) address = address.substr(0, address.find('?'));
+    if (const std::size_t at = address.rfind('@', address.find('/')); at != std::string_view::npos)
+      address.remove_prefix(at + 1);
+    result += fmt::format("{}://{}", before, address);
+  }
+  return result.append(rest);
+}
+
 std::string printable(std::string_view text) {
   std::string result;
-  for (const char letter : text) {
+  for (const char letter : without_secrets(std::string(text))) {
     const auto byte = static_cast<unsigned char>(letter);
     if (byte < 0x20 || byte == 0x7F) {
       result += fmt::format("\\x{:02x}", byte);

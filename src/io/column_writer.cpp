@@ -129,19 +129,21 @@ Hdf5Node add_bare_table(const Hdf5Node& parent, const std::string& name) {
   return table;
 }
 
-ColumnWriter::ColumnWriter(const Hdf5Node& parent, const std::string& name, const ColumnType& type,
-                           Index rows, bool listed)
-    : type_(type.values), values_(add_column(parent, name, type, rows)) {
-  if (parent[name].has("mask")) mask_ = parent[name]["mask"];
-  listed ? list_column(parent, name) : parent.set_text("_index", name);
+ColumnWriter::ColumnWriter(const Hdf5Node& table, const std::string& name, const ColumnType& type, Index rows,
+                           Unlisted /*tag*/)
+    : type_(type.values), values_(add_column(table, name, type, rows)) {
+  if (table[name].has("mask")) mask_ = table[name]["mask"];
 }
 
 ColumnWriter::ColumnWriter(const Hdf5Node& table, const std::string& name, const ColumnType& type, Index rows)
-    : ColumnWriter(table, name, type, rows, true) {}
+    : ColumnWriter(table, name, type, rows, Unlisted()) {
+  list_column(table, name);
+}
 
 ColumnWriter ColumnWriter::index(const Hdf5Node& table, const std::string& name, const ColumnType& type,
                                  Index rows) {
-  return {table, name, type, rows, false};
+  table.set_text("_index", name);
+  return {table, name, type, rows, Unlisted()};
 }
 
 void ColumnWriter::write(Index first_row, std::span<const std::optional<Category>> values) const {

@@ -56,9 +56,11 @@ FileParts open_zarr(const std::shared_ptr<ZarrStore>& store, const OpenRequest& 
 }
 
 FileParts open_folder(const fs::path& folder, const OpenRequest& request) {
-  if (const auto store = open_folder_store(folder)) return open_zarr(store, request);
-  if (const auto matrix = find_matrix_market(folder, request.options.genome))
+  if (const auto store = open_folder_store(folder, request.options.watch)) return open_zarr(store, request);
+  if (const auto matrix = find_matrix_market(folder, request.options.genome)) {
+    request.options.watch->note(*matrix);
     return open_matrix_market(*matrix, request);
+  }
   std::vector<std::string> names;
   std::error_code error;
   for (const auto& entry : fs::directory_iterator(folder, error))
@@ -84,6 +86,7 @@ bool is_zip(const fs::path& path) {
 std::optional<FileParts> open_unless_table(const OpenRequest& request) {
   if (is_remote(request.address)) {
     const auto source = open_remote(request.address);
+    request.options.watch->note_remote(request.address, source->version());
     if (Hdf5Node::is_hdf5(*source)) return open_hdf5(open_hdf5_tree(source), request);
     refuse(
         "{} is not HDF5, and only h5ad, h5mu, loom and 10x HDF5 files are read from an address. Download it "
@@ -96,6 +99,7 @@ std::optional<FileParts> open_unless_table(const OpenRequest& request) {
         "first.",
         printable(request.address.substr(0, mark)));
   const fs::path path = request.address;
+  request.options.watch->note(path);
   if (std::error_code ignored; fs::is_directory(path, ignored)) return open_folder(path, request);
   require_readable_file(path);
   if (Hdf5Node::is_hdf5(path)) return open_hdf5(open_hdf5_tree(path), request);
@@ -168,15 +172,6 @@ Table FileOpener::open_table(const std::string& address) const {
 
 bool is_remote(std::string_view address) {
   return address.starts_with("s3://") || address.starts_with("https://") || address.starts_with("http://");
-}
-
-std::string without_secrets(const std::string& address) {
-  if (!is_remote(address)) return address;
-  std::string name = address.substr(0, address.starts_with("s3://") ? address.size() : address.find('?'));
-  const std::size_t host = name.find("//") + 2;
-  if (const std::size_t at = name.rfind('@', name.find('/', host)); at != std::string::npos)
-    name.erase(host, at + 1 - host);
-  return name;
 }
 
 std::vector<std::string> expand_collection(const std::string& address) {

@@ -2,13 +2,11 @@
 
 #include <fcntl.h>
 #include <libdeflate.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <fstream>
 #include <utility>
 
 #include "syncyte/core/machine.hpp"
@@ -31,65 +29,11 @@ int open_unnamed(const fs::path& directory) {
   return descriptor;
 }
 
-// Some file systems cannot, and say so with EINVAL.
-std::error_code synchronize(const fs::path& path) {
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  const int error = descriptor < 0 || fsync(descriptor) != 0 ? errno : 0;
-  if (descriptor >= 0) close(descriptor);
-  return {error == EINVAL ? 0 : error, std::generic_category()};
-}
-
 }  // namespace
-
-PendingFile::PendingFile(fs::path destination)
-    : destination_(std::move(destination)), temporary_(temporary_name(destination_)) {
-  std::error_code ignored;
-  fs::remove(path(), ignored);  // left by a node that went down
-}
-
-fs::path PendingFile::temporary_name(const fs::path& destination) {
-  return destination.parent_path() / ("." + destination.filename().string() + ".partial");
-}
-
-void PendingFile::commit() {
-  std::error_code error = synchronize(path());
-  if (!error) fs::rename(path(), destination_, error);
-  if (error)
-    fail("{} could not be written: {}. Check the room and the permissions there.",
-         printable(destination_.string()), error.message());
-  // The file is whole and in place whether or not its folder can be synced.
-  error = synchronize(destination_.has_parent_path() ? destination_.parent_path() : ".");
-}
-
-FolderLock::FolderLock(const fs::path& folder) : path_(folder / ".lock") {
-  // A job that was just killed may take a moment to die.
-  for (int attempt = 0; attempt < 20; ++attempt) {
-    descriptor_ = open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-    const bool is_taken = flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-    // Its last holder may have removed the file since it was opened.
-    struct stat status{};
-    if (!is_taken && (fstat(descriptor_, &status) != 0 || status.st_nlink > 0)) {
-      const std::string owner = fmt::format("process {} on {}\n", getpid(), host_name());
-      std::ignore = write(descriptor_, owner.data(), owner.size());
-      return;
-    }
-    close(descriptor_);
-    usleep(100'000);
-  }
-  std::string owner;
-  std::getline(std::ifstream(path_), owner);
-  refuse("{} is in use by another job ({}). Wait for it to end, or give another --out.",
-         printable(folder.string()), printable(owner));
-}
-
-FolderLock::~FolderLock() {
-  unlink(path_.c_str());
-  if (descriptor_ >= 0) close(descriptor_);
-}
 
 BinaryFile::BinaryFile(int descriptor, std::string name, bool is_input)
     : descriptor_(descriptor), name_(std::move(name)), is_input_(is_input) {
-  if (descriptor < 0) report("opened", errno);
+  if (descriptor < 0) report(is_input ? "opened" : "written", errno);
 }
 
 BinaryFile::BinaryFile(BinaryFile&& other) noexcept
@@ -148,6 +92,18 @@ void BinaryFile::write(Index offset, ByteView bytes) const {
   }
 }
 
+void BinaryFile::resize(Index bytes) const {
+  if (ftruncate(descriptor_, bytes) != 0) report("written", errno);
+}
+
+// posix_fallocate would write every block where the file system has no such call.
+void BinaryFile::reserve() const {
+  while (fallocate(descriptor_, 0, 0, size()) != 0) {
+    if (errno == ENOSPC || errno == EDQUOT) report("written", errno);
+    if (errno != EINTR) return;
+  }
+}
+
 std::uint32_t BinaryFile::checksum(Range bytes) const {
   constexpr Index piece_bytes = 1 << 18;
   Bytes buffer;
@@ -171,7 +127,7 @@ void BinaryFile::will_read(Range bytes) const {
 }
 
 std::string unique_name(std::string_view stem) {
-  return fmt::format("{}-{}-{}", stem, host_name(), getpid());
+  return fmt::format("{}-{}-{}", stem, host_name(), random_mark());
 }
 
 void write_text_file(const fs::path& path, std::string_view text) {

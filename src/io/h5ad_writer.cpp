@@ -1,6 +1,7 @@
 #include "syncyte/io/h5ad_writer.hpp"
 
 #include "hdf5_support.hpp"
+#include "syncyte/io/table_writer.hpp"
 
 namespace syncyte {
 
@@ -67,15 +68,8 @@ Hdf5Node add_numbers(const Hdf5Node& table, const std::string& name, Index rows)
 template Hdf5Node add_numbers<std::int32_t>(const Hdf5Node&, const std::string&, Index);
 
 std::optional<std::string> free_column_name(const Hdf5Node& table, const std::string& name) {
-  if (!table.has(name)) return std::nullopt;
-  std::string other = name;
-  while (table.has(other)) other += "_input";
-  table.rename(name, other);
-  auto order = table.texts_attribute("column-order");
-  std::ranges::replace(order, name, other);
-  table.set_texts("column-order", order);
-  if (table.text_attribute("_index") == name) table.set_text("_index", other);
-  return other;
+  const Renamings renamings = make_room_for(table, name);
+  return renamings.empty() ? std::nullopt : std::optional(renamings.begin()->second);
 }
 
 }  // namespace syncyte

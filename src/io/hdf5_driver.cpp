@@ -1,11 +1,7 @@
 // A read-only HDF5 file driver over a ByteSource. The library's own S3 driver is absent from many builds, and
 // neither retries nor takes an endpoint.
 #include "byte_source.hpp"
-#include "hdf5_support.hpp"
-
-#if H5_VERSION_GE(1, 13, 0)
-#include <H5FDdevelop.h>
-#endif
+#include "hdf5_drivers.hpp"
 
 namespace syncyte {
 namespace {
@@ -15,7 +11,6 @@ struct SourceFile : H5FD_t {
   haddr_t end_of_addresses = 0;
 };
 
-// Only the main thread calls HDF5. An exception cannot pass through the library, so it waits here.
 std::shared_ptr<ByteSource> source_to_open;
 std::exception_ptr source_failure;
 
@@ -41,26 +36,10 @@ herr_t read_source(H5FD_t* file, H5FD_mem_t /*type*/, hid_t /*transfer*/, haddr_
 }
 
 hid_t register_driver() {
-  H5FD_class_t driver{};
-#if H5_VERSION_GE(1, 13, 2)
-  driver.version = H5FD_CLASS_VERSION;
-  driver.value = 511;  // the last of the numbers left for private use
-#endif
-  driver.name = "syncyte";
-  driver.maxaddr = std::numeric_limits<Index>::max();
-  driver.fc_degree = H5F_CLOSE_WEAK;
+  H5FD_class_t driver = driver_class<SourceFile>("syncyte", 0);
   driver.open = [](const char*, unsigned, hid_t, haddr_t) -> H5FD_t* {
     // The library would otherwise follow a link to another file through this driver.
     return source_to_open ? new (std::nothrow) SourceFile{{}, source_to_open} : nullptr;
-  };
-  driver.close = [](H5FD_t* file) {
-    delete static_cast<SourceFile*>(file);
-    return 0;
-  };
-  driver.get_eoa = [](const H5FD_t* file, H5FD_mem_t) { return source_file(file).end_of_addresses; };
-  driver.set_eoa = [](H5FD_t* file, H5FD_mem_t, haddr_t address) {
-    static_cast<SourceFile*>(file)->end_of_addresses = address;
-    return 0;
   };
   driver.get_eof = [](const H5FD_t* file, H5FD_mem_t) {
     return static_cast<haddr_t>(source_file(file).source->size());

@@ -2,7 +2,7 @@
 #include <array>
 
 #include "byte_source.hpp"
-#include "hdf5_support.hpp"
+#include "hdf5_drivers.hpp"
 #include "syncyte/core/text.hpp"
 #include "syncyte/io/files.hpp"
 
@@ -91,15 +91,18 @@ struct Hdf5Node::File {
   hid_t id;
   bool is_input;
   bool is_collective;
+  std::shared_ptr<OutputState> output;  // if this rank alone writes it
 };
 
 Hdf5Node::Hdf5Node(std::shared_ptr<File> file, std::shared_ptr<const ScopedId> id)
     : file_(std::move(file)), id_(std::move(id)) {}
 
 Hdf5Node Hdf5Node::from_file_id(const std::filesystem::path& path, std::int64_t id, bool is_input,
-                                bool is_collective) {
+                                bool is_collective, const std::shared_ptr<OutputState>& output) {
+  if (id < 0 && output && output->failure) std::rethrow_exception(output->failure);
   if (id < 0) report(printable(path.string()), is_input, last_error(), "");
   const Hdf5Node file(std::make_shared<File>(printable(path.string()), id, is_input, is_collective), nullptr);
+  file.file_->output = output;
   return file.adopt(H5Gopen2(id, "/", H5P_DEFAULT));
 }
 
@@ -115,8 +118,12 @@ Hdf5Node Hdf5Node::open(const std::shared_ptr<ByteSource>& source) {
 }
 
 Hdf5Node Hdf5Node::open_for_update(const std::filesystem::path& path) {
+  if (std::error_code ignored; !std::filesystem::exists(path, ignored))
+    fail("{} was removed while it was written. Run the command again.", printable(path.string()));
   const ScopedId access = access_list();
-  return from_file_id(path, H5Fopen(path.c_str(), H5F_ACC_RDWR, access), false, false);
+  const auto output = std::make_shared<OutputState>();
+  const hid_t id = open_output(output, access, [&] { return H5Fopen(path.c_str(), H5F_ACC_RDWR, access); });
+  return from_file_id(path, id, false, false, output);
 }
 
 Hdf5Node Hdf5Node::create(const std::filesystem::path& path, Index user_block_bytes) {
@@ -125,7 +132,10 @@ Hdf5Node Hdf5Node::create(const std::filesystem::path& path, Index user_block_by
   H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_LATEST);
   const ScopedId creation = timeless(H5P_FILE_CREATE);
   H5Pset_userblock(creation, user_block_bytes);
-  return from_file_id(path, H5Fcreate(path.c_str(), H5F_ACC_TRUNC, creation, access), false, false);
+  const auto output = std::make_shared<OutputState>();
+  const hid_t id =
+      open_output(output, access, [&] { return H5Fcreate(path.c_str(), H5F_ACC_TRUNC, creation, access); });
+  return from_file_id(path, id, false, false, output);
 }
 
 std::optional<Hdf5Node> Hdf5Node::open_together(const std::filesystem::path& path, const Communicator& ranks,
@@ -141,6 +151,8 @@ std::optional<Hdf5Node> Hdf5Node::open_together(const std::filesystem::path& pat
 void Hdf5Node::close() {
   id_.reset();
   checked(H5Fclose(std::exchange(file_->id, H5I_INVALID_HID)));
+  if (file_->output && file_->output->is_open)
+    fail("{} was closed while a part of it was in use. This is a fault in syncyte.", file_->name);
 }
 
 bool Hdf5Node::is_hdf5(const std::filesystem::path& path) {
@@ -159,13 +171,16 @@ std::string Hdf5Node::library_version() {
 }
 
 std::int64_t Hdf5Node::checked(std::int64_t result) const {
+  if (file_->output && file_->output->failure) std::rethrow_exception(file_->output->failure);
   if (result >= 0) return result;
   const std::string cause = last_error();  // before another call clears it
   report(file_->name, file_->is_input, cause, id_ ? name() : "");
 }
 
 Hdf5Node Hdf5Node::adopt(std::int64_t id) const {
-  return {file_, std::make_shared<const ScopedId>(checked(id))};
+  auto owned = std::make_shared<const ScopedId>(id);
+  checked(id);
+  return {file_, std::move(owned)};
 }
 
 std::int64_t Hdf5Node::id() const {

@@ -107,9 +107,4 @@ void register_filters();
 // Nothing for a filter that only the library can undo.
 std::optional<CodecKind> codec_of_filter(int number);
 
-// Negative on failure, like the library's own calls.
-hid_t open_through_driver(const std::shared_ptr<ByteSource>& source, hid_t access);
-// If a library call failed because such a source threw, throws that again.
-void rethrow_source_failure();
-
 }  // namespace syncyte

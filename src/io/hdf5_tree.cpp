@@ -3,7 +3,7 @@
 
 #include "byte_source.hpp"
 #include "chunk_reader.hpp"
-#include "hdf5_support.hpp"
+#include "hdf5_drivers.hpp"
 #include "syncyte/core/text.hpp"
 
 namespace syncyte {

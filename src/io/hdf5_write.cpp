@@ -10,25 +10,6 @@ std::vector<const char*> pointers_to(std::span<const std::string> texts) {
   return pointers;
 }
 
-// libhdf5 crashes if the disk fills up while it converts strings, which it writes as its metadata cache
-// evicts them. So the cache has room for all of them during `write`, and gives them up afterwards.
-template <class Write>
-void without_evictions(const Hdf5Node& node, const Write& write) {
-  const ScopedId file(node.checked(H5Iget_file_id(node.id())));
-  H5AC_cache_config_t usual{};
-  usual.version = H5AC__CURR_CACHE_CONFIG_VERSION;
-  node.checked(H5Fget_mdc_config(file, &usual));
-  usual.set_initial_size = true;
-  usual.initial_size = usual.max_size;
-  H5AC_cache_config_t roomy = usual;
-  roomy.initial_size = roomy.max_size = std::size_t{128} << 20U;
-  node.checked(H5Fset_mdc_config(file, &roomy));
-  node.checked(write());
-  node.checked(H5Fset_mdc_config(file, &usual));
-  // The cache shrinks at its next use.
-  std::ignore = node.has_attribute("any");
-}
-
 // An empty shape is a scalar.
 void set_attribute(const Hdf5Node& node, const std::string& name, hid_t type, const std::vector<Index>& shape,
                    const void* data) {
@@ -36,7 +17,7 @@ void set_attribute(const Hdf5Node& node, const std::string& name, hid_t type, co
   const ScopedId space = make_space(shape);
   const ScopedId attribute(
       node.checked(H5Acreate2(node.id(), name.c_str(), type, space, H5P_DEFAULT, H5P_DEFAULT)));
-  if (shape.empty() || shape[0] > 0) without_evictions(node, [&] { return H5Awrite(attribute, type, data); });
+  if (shape.empty() || shape[0] > 0) node.checked(H5Awrite(attribute, type, data));
 }
 
 }  // namespace
@@ -99,10 +80,8 @@ void Hdf5Node::write_texts(Index first_row, std::span<const std::string> texts) 
   if (texts.empty()) return;
   const RowSelection selection(*this, {first_row, first_row + std::ssize(texts)}, texts.size());
   const ScopedId type = text_type();
-  without_evictions(*this, [&] {
-    return H5Dwrite(id(), type, selection.in_memory, selection.in_file, H5P_DEFAULT,
-                    static_cast<const void*>(pointers_to(texts).data()));
-  });
+  checked(H5Dwrite(id(), type, selection.in_memory, selection.in_file, H5P_DEFAULT,
+                   static_cast<const void*>(pointers_to(texts).data())));
 }
 
 void Hdf5Node::rename(const std::string& from, const std::string& to) const {

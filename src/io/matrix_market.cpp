@@ -120,10 +120,11 @@ fs::path find_beside(const fs::path& matrix, std::initializer_list<std::string_v
 }
 
 // The first `n_columns` columns of a list, or as many as its first row has.
-std::vector<SpooledTexts> read_list(const fs::path& path, std::size_t n_columns, Scratch& scratch) {
+std::vector<SpooledTexts> read_list(const fs::path& path, std::size_t n_columns, const OpenRequest& request) {
+  request.options.watch->note(path);
   // A name may hold a comma.
   DelimitedReader reader(path, path.filename().string().find(".csv") == std::string::npos ? "\t" : ",");
-  std::vector<SpooledTexts> columns(n_columns, SpooledTexts(scratch.file()));
+  std::vector<SpooledTexts> columns(n_columns, SpooledTexts(request.scratch->file()));
   for (Fields fields; reader.next(fields);) {
     while (fields.back().empty()) fields.pop_back();
     while (columns[0].size() == 0 && columns.size() > fields.size()) columns.pop_back();
@@ -133,13 +134,13 @@ std::vector<SpooledTexts> read_list(const fs::path& path, std::size_t n_columns,
   return columns;
 }
 
-MarketSurvey survey_market(const fs::path& path, Scratch& scratch) {
+MarketSurvey survey_market(const fs::path& path, const OpenRequest& request) {
   const Coordinates matrix(path);
   require_within_limits(matrix.name(), std::max(matrix.n_rows, matrix.n_columns),
                         std::min(matrix.n_rows, matrix.n_columns));
   auto barcodes = std::make_shared<const SpooledTexts>(
-      std::move(read_list(find_beside(path, {"barcodes"}), 1, scratch)[0]));
-  std::vector<SpooledTexts> features = read_list(find_beside(path, {"features", "genes"}), 3, scratch);
+      std::move(read_list(find_beside(path, {"barcodes"}), 1, request)[0]));
+  std::vector<SpooledTexts> features = read_list(find_beside(path, {"features", "genes"}), 3, request);
   const std::pair listed{features[0].size(), barcodes->size()};
   const bool genes_in_rows = listed == std::pair{matrix.n_rows, matrix.n_columns};
   if (!genes_in_rows && listed != std::pair{matrix.n_columns, matrix.n_rows}) {
@@ -190,7 +191,7 @@ class MarketMatrix final : public SortedMatrix {
     const bool genes_in_rows = survey_->genes_in_rows;
     if (std::pair{matrix.n_rows, matrix.n_columns} !=
         (genes_in_rows ? std::pair{n_genes(), n_cells()} : std::pair{n_cells(), n_genes()}))
-      refuse("{} changed while it was read. Start again once it is complete.", matrix.name());
+      refuse_changed(matrix.name());
     matrix.read(n_entries(), [&](Index row, Index column, float value) {
       sorter.add(genes_in_rows ? column : row, genes_in_rows ? row : column, value);
     });
@@ -242,8 +243,8 @@ std::optional<fs::path> find_matrix_market(const fs::path& folder, const std::st
 }
 
 FileParts open_matrix_market(const fs::path& path, const OpenRequest& request) {
-  const auto survey = request.scratch->remember<MarketSurvey>(
-      "market\n" + request.address, [&] { return survey_market(path, *request.scratch); });
+  const auto survey = request.scratch->remember<MarketSurvey>("market\n" + request.address,
+                                                              [&] { return survey_market(path, request); });
   FileParts parts{.name = printable(request.address), .format = "Matrix Market"};
   const auto features = std::make_shared<const Features>(features_of(*survey, request.options.genome));
   const std::vector<Index> kept = features->choose(parts.name, request.options.genome, parts.notes);

@@ -10,6 +10,8 @@
 #include "byte_source.hpp"
 #include "remote_address.hpp"
 #include "syncyte/core/text.hpp"
+#include "syncyte/io/digest.hpp"
+#include "syncyte/io/input_watch.hpp"
 
 namespace syncyte {
 namespace {
@@ -86,6 +88,18 @@ class RemoteFile final : public ByteSource {
 
   const std::string& name() const override { return address_.name; }
   Index size() const override { return size_; }
+
+  // Without an ETag there is at most a date, in whole seconds, so spots all over the file are compared too.
+  std::string version() override {
+    constexpr Index n_spots = 16;
+    constexpr Index spot_bytes = 4096;
+    Digest spots;
+    for (Index i = 0; !has_tag_ && i < n_spots; ++i) {
+      const Bytes spot = download(Range{0, size_}.part(i, n_spots).piece(0, spot_bytes));
+      spots.add(std::span(spot));
+    }
+    return fmt::format("{} {} {}", size_, version_, spots.value());
+  }
 
   void read(Index offset, std::span<std::uint8_t> out) override {
     while (!out.empty()) {
@@ -188,9 +202,10 @@ class RemoteFile final : public ByteSource {
   void require_same_object(Exchange& exchange) {
     const Index size = exchange.range_number('/');
     if (size < 0) refuse("{}: its server does not say how long it is. Download it first.", name());
-    if (size_ < 0) std::tie(size_, version_) = std::pair(size, exchange.headers["etag"]);
-    if (size != size_ || exchange.headers["etag"] != version_)
-      refuse("{} changed while it was read. Start again once it is complete.", name());
+    has_tag_ = !exchange.headers["etag"].empty();
+    const std::string& version = exchange.headers[has_tag_ ? "etag" : "last-modified"];
+    if (size_ < 0) std::tie(size_, version_) = std::pair(size, version);
+    if (size != size_ || version != version_) refuse_changed(name());
   }
 
   // S3 answers a request to the wrong region with the right one.
@@ -239,7 +254,8 @@ class RemoteFile final : public ByteSource {
   RemoteAddress address_;
   bool moved_ = false;
   Index size_ = -1;
-  std::string version_;
+  bool has_tag_ = false;
+  std::string version_;     // its ETag, or else its date
   std::list<Piece> cache_;  // the last used first
 };
 

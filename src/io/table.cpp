@@ -74,6 +74,10 @@ Column Table::column(const std::string& name, std::string_view option) const {
          list_names(columns()), option);
 }
 
+Column Table::labels(const std::string& name, std::string_view option) const {
+  return source_->open_labels && has(name) ? source_->open_labels(name) : column(name, option);
+}
+
 std::vector<std::string> Table::read_index() const {
   return read_index({0, rows()});
 }

@@ -1,6 +1,7 @@
 // A delimited text file as a Table. Its text is kept in the scratch file, and becomes values as it is read.
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <set>
 
 #include "delimited_reader.hpp"
@@ -66,20 +67,38 @@ class TypeGuess {
     points_.add(text, '.');
   }
 
-  ColumnType type(char delimiter) const {
+  ColumnType type(char delimiter, bool for_labels) const {
     if (n_values_ > 0 && all_flags_) return {.values = ValueType::boolean, .nullable = has_missing_};
     if (n_values_ > 0 && all_whole_ && all_numbers_)
       return {.values = ValueType::int64, .nullable = has_missing_};
     // Spreadsheets that delimit with semicolons mark thousands with points.
     const bool marks_are_clear = (commas_.marks_decimals ? delimiter != ',' : !commas_.seen) &&
                                  (delimiter != ';' || points_.marks_decimals || !points_.seen);
-    if (all_numbers_ && marks_are_clear) return {.values = ValueType::float64};
+    if (all_numbers_ && marks_are_clear && !is_lost_as_numbers(for_labels))
+      return {.values = ValueType::float64};
     if (distinct_.size() > max_guessed_categories || std::ssize(distinct_) == n_values_)
       return {.nullable = has_missing_, .missing_is_nan = has_missing_};
     return {.categorical = true, .categories = {distinct_.begin(), distinct_.end()}};
   }
 
  private:
+  // Labels must come back as they were written. Any other column whose values repeat must keep them apart, as
+  // the subclusters 1.1 and 1.10, though 2 and 2.0 are one value there.
+  bool is_lost_as_numbers(bool for_labels) const {
+    if (distinct_.size() > max_guessed_categories) return false;
+    if (!for_labels && n_values_ < 2 * std::ssize(distinct_)) return false;
+    std::map<double, std::string> spellings;
+    for (std::string text : distinct_) {
+      const double number = parse_decimal(text).value_or(0);
+      if (std::isnan(number)) continue;
+      std::ranges::replace(text, ',', '.');
+      if (text.ends_with(".0")) text.resize(text.size() - 2);
+      const auto [first, is_new] = spellings.emplace(number, text);
+      if (for_labels ? !is_new || text != to_text(number) : first->second != text) return true;
+    }
+    return false;
+  }
+
   Index n_values_ = 0;
   bool has_missing_ = false;
   bool all_flags_ = true;
@@ -98,14 +117,14 @@ std::optional<Category> value_of(std::string text, ValueType type) {
   return text;
 }
 
-Column typed_column(const std::shared_ptr<const SpooledTexts>& texts, char delimiter) {
+Column typed_column(const std::shared_ptr<const SpooledTexts>& texts, char delimiter, bool for_labels) {
   TypeGuess guess;
   constexpr Index piece_rows = 1 << 14;
   const Range all{0, texts->size()};
   for (Index i = 0; i < all.pieces(piece_rows); ++i) {
     for (const std::string& text : texts->read(all.piece(i, piece_rows))) guess.add(text);
   }
-  const ColumnType type = guess.type(delimiter);
+  const ColumnType type = guess.type(delimiter, for_labels);
   return column_from(type, [texts, values = type.values](Range rows) {
     Values out;
     for (std::string& text : texts->read(rows)) out.push_back(value_of(std::move(text), values));
@@ -141,14 +160,18 @@ Table spooled_table(const TextTableReader& reader, std::string name, std::vector
   texts[0].finish();
   const Index rows = texts[0].size();
   // A column's type takes a pass over it, so it is found when the column is first asked for.
-  auto open = [by_name, delimiter = reader.rows().delimiter(),
-               opened = std::make_shared<std::map<std::string, Column>>()](const std::string& column) {
-    if (!opened->contains(column)) opened->emplace(column, typed_column(by_name.at(column), delimiter));
-    return opened->at(column);
+  const auto opener = [&](bool for_labels) {
+    return [by_name, for_labels, delimiter = reader.rows().delimiter(),
+            opened = std::make_shared<std::map<std::string, Column>>()](const std::string& column) {
+      if (!opened->contains(column))
+        opened->emplace(column, typed_column(by_name.at(column), delimiter, for_labels));
+      return opened->at(column);
+    };
   };
   return Table({file, std::move(name), rows,
                 header[0].empty() || by_name.contains(header[0]) ? "_index" : header[0], names,
-                spooled_column(std::make_shared<const SpooledTexts>(std::move(texts[0]))), std::move(open)});
+                spooled_column(std::make_shared<const SpooledTexts>(std::move(texts[0]))), opener(false),
+                opener(true)});
 }
 
 Table open_text_table(const std::filesystem::path& path, Scratch& scratch) {

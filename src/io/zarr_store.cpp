@@ -17,11 +17,13 @@ constexpr std::array<std::string_view, 2> group_markers{"zarr.json", ".zgroup"};
 
 class FolderStore final : public ZarrStore {
  public:
-  explicit FolderStore(fs::path folder) : folder_(std::move(folder)), name_(printable(folder_.string())) {}
+  FolderStore(fs::path folder, std::shared_ptr<InputWatch> watch)
+      : folder_(std::move(folder)), name_(printable(folder_.string())), watch_(std::move(watch)) {}
 
   const std::string& name() const override { return name_; }
 
   std::optional<Index> size(const std::string& key) override {
+    watch_->note(folder_ / key);
     std::error_code error;
     const auto bytes = fs::file_size(folder_ / key, error);
     if (!error) return static_cast<Index>(bytes);
@@ -52,6 +54,7 @@ class FolderStore final : public ZarrStore {
  private:
   fs::path folder_;
   std::string name_;
+  std::shared_ptr<InputWatch> watch_;
 };
 
 class ZipStore final : public ZarrStore {
@@ -159,8 +162,8 @@ class ZipStore final : public ZarrStore {
 
 }  // namespace
 
-std::shared_ptr<ZarrStore> open_folder_store(const fs::path& folder) {
-  auto store = std::make_shared<FolderStore>(folder);
+std::shared_ptr<ZarrStore> open_folder_store(const fs::path& folder, std::shared_ptr<InputWatch> watch) {
+  auto store = std::make_shared<FolderStore>(folder, std::move(watch));
   const bool is_group = std::ranges::any_of(
       group_markers, [&](std::string_view key) { return store->size(std::string(key)).has_value(); });
   return is_group ? store : nullptr;

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "node.hpp"
+#include "syncyte/io/input_watch.hpp"
 
 namespace syncyte {
 
@@ -21,7 +22,8 @@ class ZarrStore {
 };
 
 // Each is null if it holds no zarr group.
-std::shared_ptr<ZarrStore> open_folder_store(const std::filesystem::path& folder);
+std::shared_ptr<ZarrStore> open_folder_store(const std::filesystem::path& folder,
+                                             std::shared_ptr<InputWatch> watch);
 std::shared_ptr<ZarrStore> open_zip_store(const std::filesystem::path& path);
 
 // The root, in zarr's format 2 or 3.

@@ -78,6 +78,8 @@ void write_contents(const Hdf5Node& root, const Model& model) {
   root.set_number("format_version", model_format_version);
   root.set_text("syncyte_version", std::string(version));
   root.set_number("seed", model.seed);
+  root.set_text("model_identity", model_identity(model));
+  root.set_text("data_identity", model.data_identity);
 
   const Hdf5Node options = root.add_group("options");
   ModelOptions::fields(model.options,
@@ -88,11 +90,15 @@ void write_contents(const Hdf5Node& root, const Model& model) {
   const Registry& registry = model.registry;
   const Hdf5Node data = root.add_group("data");
   data.set_text("layer", registry.layer);
+  data.set_flag("use_raw", registry.use_raw);
   data.set_number("n_cells", registry.n_cells);
   data.set_number("unlabeled_code", model.unlabeled_code);
   data.set_text("size_factor_key", registry.size_factor_key);
   data.set_texts("continuous_keys", registry.continuous_keys);
   data.add_texts("genes", registry.genes);
+  std::vector<std::string> sources;
+  for (const auto& [name, digest] : registry.sources) sources.insert(sources.end(), {name, digest});
+  data.add_texts("sources", sources);
   const Hdf5Node categories = data.add_group("categories");
   for (std::size_t i = 0; i < registry.categorical.size(); ++i)
     write_column(categories, std::to_string(i), registry.categorical[i]);
@@ -158,6 +164,12 @@ Model load_model(const std::filesystem::path& path) {
                     .categorical = {},
                     .continuous_keys = data.texts_attribute("continuous_keys"),
                     .size_factor_key = data.text_attribute("size_factor_key")};
+  // Files of the first release lack these.
+  model.data_identity = root.text_attribute("data_identity");
+  model.registry.use_raw = data.has_attribute("use_raw") && read_option<bool>(data, "use_raw");
+  const auto sources = data.has("sources") ? data["sources"].read_texts({0, data["sources"].rows()})
+                                           : std::vector<std::string>();
+  for (std::size_t i = 0; i + 1 < sources.size(); i += 2) model.registry.sources[sources[i]] = sources[i + 1];
   const Hdf5Node categories = data["categories"];
   const Index n_columns = std::max(first_covariate_column, std::ssize(categories.children()));
   for (Index i = 0; i < n_columns; ++i)

@@ -168,6 +168,16 @@ Value data_registry(const Model& model) {
                      {"field_registries", dictionary(fields)}});
 }
 
+// What scvi-tools has no place for. It keeps any attribute whose name ends with an underscore.
+Value own_record(const Model& model) {
+  Items sources;
+  for (const auto& [name, digest] : model.registry.sources) sources.emplace_back(name, text(digest));
+  return dictionary({{"model_identity", text(model_identity(model))},
+                     {"data_identity", text(model.data_identity)},
+                     {"use_raw", boolean(model.registry.use_raw)},
+                     {"sources", dictionary(sources)}});
+}
+
 // scvi-tools loads strictly, so the layers that this model never uses must be there too. They keep the values
 // that they had in the model that it came from.
 std::vector<Tensor> unused_layers(const Model& model) {
@@ -201,7 +211,8 @@ void export_to_scvi(const Model& model, const std::filesystem::path& path) {
 
   const Value attributes = dictionary({{"is_trained_", boolean(true)},
                                        {"init_params_", init_params(model.options)},
-                                       {"registry_", data_registry(model)}});
+                                       {"registry_", data_registry(model)},
+                                       {"syncyte_", own_record(model)}});
   const Bytes pickled = dump(dictionary({{"model_state_dict", dictionary(state.items())},
                                          {"var_names", list(each_to_python(model.registry.genes))},
                                          {"attr_dict", attributes}}));

@@ -67,12 +67,29 @@ bool is_harmless(std::string_view name, const Object& value) {
          (value.kind == Object::Kind::dictionary && value.items.empty());
 }
 
+// Calls visit(name, value) for each entry of a dictionary.
+template <class Visit>
+void for_each_entry(const Object& dictionary, const Visit& visit) {
+  for (std::size_t i = 0; i + 1 < dictionary.items.size(); i += 2)
+    visit(dictionary.item(i), dictionary.item(i + 1));
+}
+
+[[noreturn]] void refuse_option(std::string_view name) {
+  refuse("it was made with {}, which syncyte does not have", in_quotes(name.substr(0, 40)));
+}
+
+// The arguments are in groups, or in the oldest models at the top. A pickle may nest them without end.
 ModelOptions options_from(const Object& init_params, ValueReader& reader) {
+  constexpr std::size_t most_groups = 16;
   ModelOptions options;
-  for (const Object* arguments : {&init_params["non_kwargs"], &init_params["kwargs"].item(1)}) {
-    for (std::size_t i = 0; i + 1 < arguments->items.size(); i += 2) {
-      const std::string_view name = arguments->item(i).text;
-      const Object& value = arguments->item(i + 1);
+  std::vector<const Object*> groups{&init_params};
+  for (std::size_t i = 0; i < groups.size(); ++i) {
+    for_each_entry(*groups[i], [&](const Object& key, const Object& value) {
+      const std::string_view name = key.text;
+      if (name == "kwargs" || name == "non_kwargs" || name == "model_kwargs") {
+        if (groups.size() == most_groups) refuse("its arguments are nested too deep");
+        return groups.push_back(&value);
+      }
       bool is_known = false;
       const auto offer = [&](std::string_view known, auto& option) {
         if (name == known) set_from_python(name, value, reader, option);
@@ -80,33 +97,84 @@ ModelOptions options_from(const Object& init_params, ValueReader& reader) {
       };
       ModelOptions::fields(options, offer);
       offer("linear_classifier", options.linear_classifier);
-      if (!is_known && !is_harmless(name, value))
-        refuse("it was made with {}, which syncyte does not have", in_quotes(name.substr(0, 40)));
-    }
+      if (!is_known && !is_harmless(name, value)) refuse_option(name);
+    });
   }
   return options;
 }
 
-CategoricalColumn column_from(const Object& state, ValueReader& reader) {
+// Refuses data that was set up with something which syncyte would pass over, unless that plays no part in
+// SCVI or SCANVI.
+void require_known_setup(const Object& registry) {
+  static const std::set<std::string_view> arguments{"layer",
+                                                    "batch_key",
+                                                    "labels_key",
+                                                    "size_factor_key",
+                                                    "categorical_covariate_keys",
+                                                    "continuous_covariate_keys",
+                                                    "unlabeled_category",
+                                                    "use_minified",
+                                                    "sample_key",
+                                                    "copy"};
+  static const std::set<std::string_view> fields{
+      "X",     "batch",  "labels",     "size_factor", "extra_categorical_covs", "extra_continuous_covs",
+      "ind_x", "sample", "latent_qzm", "latent_qzv",  "observed_lib_size",      "minify_type"};
+  for_each_entry(registry["setup_args"], [](const Object& name, const Object& value) {
+    if (!arguments.contains(name.text) && !value.is_none()) refuse_option(name.text);
+  });
+  for_each_entry(registry["field_registries"], [](const Object& name, const Object& field) {
+    if (!fields.contains(name.text) && !field["data_registry"].items.empty()) refuse_option(name.text);
+  });
+  const std::string_view place = registry["field_registries"]["X"]["data_registry"]["attr_name"].text;
+  if (!place.empty() && place != "X" && place != "_X" && place != "layers")
+    refuse("its counts were taken from {}", in_quotes(place.substr(0, 40)));
+}
+
+// A data module's registry names a column that it does not use, and shows that only among its arguments.
+bool is_from_data_module(const Object& registry) {
+  return registry["setup_method_name"].text == "setup_datamodule";
+}
+
+CategoricalColumn column_from(const Object& registry, const std::string& name, ValueReader& reader) {
+  const Object& state = registry["field_registries"][name]["state_registry"];
   CategoricalColumn column{reader.text(state["original_key"]), reader.values(state["categorical_mapping"])};
-  if (column.key == "_scvi_batch" || column.key == "_scvi_labels") column.key.clear();
+  const bool is_unused = is_from_data_module(registry) && registry["setup_args"][name + "_key"].is_none();
+  if (is_unused || column.key == "_scvi_" + name) column.key.clear();
+  if (is_unused && column.categories.empty()) return {};
   return column;
 }
 
-Registry registry_from(const Object& fields, const Object& var_names, ValueReader& reader) {
+Registry registry_from(const Object& stored, const Object& var_names, ValueReader& reader) {
+  require_known_setup(stored);
+  const Object& fields = stored["field_registries"];
+  const Object& arguments = stored["setup_args"];
   const Object& counts = fields["X"]["data_registry"];
   Registry registry{
-      .layer = counts["attr_name"].text == "layers" ? reader.text(counts["attr_key"]) : "",
+      .layer = reader.text(counts["attr_name"].text == "layers" ? counts["attr_key"] : arguments["layer"]),
       .n_cells = fields["X"]["summary_stats"]["n_cells"].integer,
       .genes = reader.texts(var_names),
-      .categorical = {column_from(fields["batch"]["state_registry"], reader),
-                      column_from(fields["labels"]["state_registry"], reader)},
+      .categorical = {column_from(stored, "batch", reader), column_from(stored, "labels", reader)},
       .continuous_keys = reader.texts(fields["extra_continuous_covs"]["state_registry"]["columns"]),
       .size_factor_key = reader.text(fields["size_factor"]["data_registry"]["attr_key"])};
-  const Object& mappings = fields["extra_categorical_covs"]["state_registry"]["mappings"];
-  for (std::size_t i = 0; i + 1 < mappings.items.size(); i += 2)
-    registry.categorical.push_back({reader.text(mappings.item(i)), reader.values(mappings.item(i + 1))});
+  // Given no layer, setup_annbatch reads a file's raw.X if it has one.
+  registry.use_raw = is_from_data_module(stored) && registry.layer.empty();
+  const Object& covariates = fields["extra_categorical_covs"]["state_registry"];
+  for_each_entry(covariates[covariates["mappings"].is_none() ? "mapping" : "mappings"],
+                 [&](const Object& key, const Object& labels) {
+                   registry.categorical.push_back({reader.text(key), reader.values(labels)});
+                 });
   return registry;
+}
+
+// What export_to_scvi adds. A model that scvi-tools has since trained further keeps it, out of date.
+void read_own_record(const Object& record, ValueReader& reader, Model& model) {
+  if (record.is_none()) return;
+  model.registry.use_raw = record["use_raw"].integer == 1 && model.registry.layer.empty();
+  for_each_entry(record["sources"], [&](const Object& name, const Object& digest) {
+    model.registry.sources[reader.text(name)] = reader.text(digest);
+  });
+  if (record["model_identity"].text == model_identity(model))
+    model.data_identity = reader.text(record["data_identity"]);
 }
 
 void read_state(const Object& state, ValueReader& reader, Model& model) {
@@ -139,7 +207,7 @@ Model model_from_pickle(ByteView pickled, const pickle::StorageReader& storage, 
   // A name of two bytes in the pickle takes some forty in memory.
   ValueReader reader(64 * std::ssize(pickled) + 4 * file_bytes, storage);
   Model model{.options = options_from(attributes["init_params_"], reader),
-              .registry = registry_from(registry["field_registries"], document.root()["var_names"], reader)};
+              .registry = registry_from(registry, document.root()["var_names"], reader)};
   read_state(document.root()["model_state_dict"], reader, model);
   if (model.is_scanvi()) {
     const std::string unlabeled =
@@ -150,6 +218,7 @@ Model model_from_pickle(ByteView pickled, const pickle::StorageReader& storage, 
     model.unlabeled_code = std::min(found - labels.begin(), std::ssize(labels) - 1);
   }
   settle(model);
+  read_own_record(attributes["syncyte_"], reader, model);
   return model;
 }
 

@@ -10,7 +10,7 @@
 
 namespace syncyte {
 
-Janitor::Janitor(std::filesystem::path path) : path_(std::move(path)) {
+Janitor::Janitor(std::filesystem::path path, int held) : path_(std::move(path)) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return;
   pipe_ = ends[1];
@@ -19,11 +19,13 @@ Janitor::Janitor(std::filesystem::path path) : path_(std::move(path)) {
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
   posix_spawn_file_actions_adddup2(&files, ends[0], STDIN_FILENO);
+  constexpr int held_there = STDERR_FILENO + 1;
+  posix_spawn_file_actions_adddup2(&files, held < 0 ? STDIN_FILENO : held, held_there);
   posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
   posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
   std::error_code ignored;
   for (const auto& open : std::filesystem::directory_iterator("/proc/self/fd", ignored)) {
-    if (const int descriptor = std::stoi(open.path().filename()); descriptor > STDERR_FILENO)
+    if (const int descriptor = std::stoi(open.path().filename()); descriptor > held_there)
       posix_spawn_file_actions_addclose(&files, descriptor);
   }
   posix_spawnattr_t attributes;

@@ -94,10 +94,15 @@ void check_launch(std::string_view version, std::span<const std::string> argumen
            own, printable(first));
   });
   std::string words;
-  for (const std::string& word : arguments) words += ' ' + shell_word(word);
-  compare(words, [&](const std::string& first, const std::string& own) {
-    refuse("Rank {} has other options than rank 0:{}; against{}. Give all ranks the same.", ranks.rank(), own,
-           first);
+  std::string shown;
+  for (const std::string& word : arguments) {
+    words += ' ' + shell_word(word);
+    shown += ' ' + shell_word(without_secrets(word));
+  }
+  const std::string shown_first = ranks.broadcast(shown);
+  compare(words, [&](const std::string& /*first*/, const std::string& /*own*/) {
+    refuse("Rank {} has other options than rank 0:{}; against{}. Give all ranks the same.", ranks.rank(),
+           shown, shown == shown_first ? " the same with another password or signature" : shown_first);
   });
   for (const std::string& path : possible_inputs(arguments)) {
     compare(describe_file(path), [&](const std::string& first, const std::string& own) {

@@ -5,11 +5,13 @@
 #include <mpi.h>
 #include <unistd.h>
 
+#include <malloc.h>
 #include <array>
 #include <cstdlib>
 #include <random>
 #include <string_view>
 
+#include "syncyte/core/machine.hpp"
 #include "syncyte/core/text.hpp"
 
 namespace syncyte {
@@ -90,6 +92,9 @@ void reserve_segments(const std::filesystem::path& folder) {
 }  // namespace
 
 MpiSession::MpiSession() {
+  // glibc reserves 64 MB of addresses for each thread's heap, which under `ulimit -v` is room taken from the
+  // cells.
+  if (mappable_bytes(true)) mallopt(M_ARENA_MAX, 1);
   choose_components();
   if (is_launched()) choose_folder(folder_);
   // The watchdog's thread sends heartbeats.

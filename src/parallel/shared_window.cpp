@@ -100,6 +100,11 @@ SharedWindow::SharedWindow(const Cluster& cluster, Index bytes, std::string_view
       refuse("{} has {} of memory available, and needs {} for {}. Give the job more memory.", host_name(),
              format_bytes(available), format_bytes(bytes), what);
     }
+    // MPI maps a little of its own with each window.
+    if (const auto room = mappable_bytes(node.size() > 1); room && bytes + (4 << 20) > *room) {
+      refuse("A rank on {} needs {} more for {}, and ulimit leaves it {}. Raise ulimit -v and ulimit -d.",
+             host_name(), format_bytes(bytes + (4 << 20)), what, format_bytes(*room));
+    }
   });
   const bool has_window = handle_->allocate_window(bytes);
   const auto first_short = static_cast<int>(

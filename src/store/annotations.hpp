@@ -5,12 +5,12 @@
 
 namespace syncyte {
 
-// The table of --obs, matched to the inputs' rows by cell name, and by source where names repeat. An entry is
+// The table of --obs, matched to the inputs' rows. An entry is
 // a row of the table.
 class Annotations {
  public:
   // Collective over the world. Every cell of `obs` must still be selected.
-  Annotations(const std::string& address, const Obs& obs, const DataContext& context);
+  Annotations(const DataOptions& options, const Obs& obs, const DataContext& context);
 
   const std::vector<std::string>& names() const { return names_; }
   // Null if it has no such column.

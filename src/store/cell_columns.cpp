@@ -127,13 +127,12 @@ void require_columns(const Obs& obs, const DataOptions& options) {
 CellColumns load_cell_columns(const Dataset& dataset, const DataOptions& options, const Cluster& cluster) {
   const Obs& obs = dataset.obs();
   agree(cluster.world, [&] { require_columns(obs, options); });
-  CellColumns columns{.registry = {.layer = dataset.matrix().layer,
-                                   .n_cells = dataset.n_cells(),
-                                   .genes = dataset.gene_names(),
+  CellColumns columns{.registry = {.genes = dataset.gene_names(),
                                    .categorical = {},
                                    .continuous_keys = options.continuous_covariate_keys,
                                    .size_factor_key = options.size_factor_key}};
 
+  dataset.register_in(columns.registry);
   const auto add_categorical = [&](const std::string& key, std::string_view option) {
     CellGroups groups = key.empty() ? CellGroups() : load_groups(obs, key, option, Missing::refused, cluster);
     columns.registry.categorical.push_back(std::move(groups.column));

@@ -12,6 +12,7 @@ CountTotals& CountTotals::operator+=(const CountTotals& other) {
   max_cell_nonzeros = std::max(max_cell_nonzeros, other.max_cell_nonzeros);
   max_cell_bytes = std::max(max_cell_bytes, other.max_cell_bytes);
   total_counts += other.total_counts;
+  digest += other.digest;
   return *this;
 }
 

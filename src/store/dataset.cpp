@@ -7,6 +7,7 @@
 #include "syncyte/core/text.hpp"
 #include "syncyte/parallel/agreement.hpp"
 #include "syncyte/store/cell_columns.hpp"
+#include "syncyte/store/gene_list.hpp"
 #include "syncyte/store/normalization.hpp"
 
 namespace syncyte {
@@ -34,6 +35,7 @@ const DataOptions* checked(const DataOptions& options, const Communicator& ranks
 
 Dataset::Dataset(const std::vector<std::string>& inputs, const DataOptions& options, const Context& context)
     : cluster_(context.cluster),
+      scratch_(context.scratch),
       only_describes_(options.only_describes),
       inputs_(inputs, *checked(options, context.cluster.world), context),
       obs_(inputs_, options, context),
@@ -45,6 +47,7 @@ Dataset::Dataset(const std::vector<std::string>& inputs, const DataOptions& opti
   agree(world, [&] {
     if (options.model_genes.empty()) require_columns(obs_, options);
   });
+  check_labels(options, context);
   choose_cells(options, context);
   if (!options.allow_non_counts && !only_describes_) require_raw_counts(inputs_, obs_.selection(), context);
   if (options.min_genes || options.min_counts) filter_cells(options, context);
@@ -54,6 +57,58 @@ Dataset::Dataset(const std::vector<std::string>& inputs, const DataOptions& opti
   if (columns_of_key(obs_, batch_key_).size() > 1 && has_key(obs_, batch_key_))
     joined_batches_.emplace(obs_, batch_key_, "--batch-key", world);
   obs_.close();
+}
+
+// Warns of labels that would make one group of two, or two of one.
+void Dataset::check_labels(const DataOptions& options, const Context& context) {
+  std::set<std::string> columns;
+  for (const std::string& key : label_keys(options)) {
+    for (const std::string& column : columns_of_key(obs_, key)) columns.insert(column);
+  }
+  for (const std::string& column : columns) {
+    if (!obs_.can_read(column) || obs_.type(column, "").values != ValueType::text) continue;
+    const ColumnType& type = obs_.type(column, "");
+    const auto read = [&](Range cells) { return obs_.read(column, cells); };
+    const auto labels =
+        type.categorical ? type.categories : gather_distinct(cluster_.world, {0, n_cells()}, read);
+    if (labels) warn_of_lookalikes(*labels, column, context.reporter);
+  }
+
+  has_key_on_source_ = columns.contains(obs_.source_column());
+  if (!has_key_on_source_) return;
+  std::vector<std::string> strangers;
+  for (const Input& input : inputs_.list()) {
+    const auto known = options.known.sources.find(input.label);
+    if (known != options.known.sources.end() && known->second != input.cells_digest)
+      strangers.push_back(fmt::format("{} as {}", input.name, in_quotes(input.label)));
+  }
+  if (strangers.empty()) return;
+  context.reporter.warn(
+      fmt::format("{} the name of a sample that the model knows, but other cells, and will be corrected as "
+                  "that sample: {}. "
+                  "If it is another, give its file another name.",
+                  counted(std::ssize(strangers), "input has", "inputs have"), list_some(strangers)));
+}
+
+void Dataset::register_in(Registry& registry) const {
+  registry.layer.clear();
+  registry.use_raw = std::ranges::any_of(inputs_.list(), [](const Input& input) { return input.matrix.raw; });
+  // An input that lacks the layer uses X, and may be the first.
+  for (const Input& input : inputs_.list()) {
+    if (registry.layer.empty()) registry.layer = input.matrix.layer;
+    if (has_key_on_source_) registry.sources.try_emplace(input.label, input.cells_digest);
+  }
+  registry.use_raw = registry.use_raw && registry.layer.empty();
+  registry.n_cells = n_cells();
+}
+
+DataIdentity Dataset::identify(const CountTotals& totals, ThreadTeam& team, Reporter& reporter) const {
+  if (totals.digest != 0) return identify(totals.digest);
+  std::uint64_t own = 0;
+  RowReader(rows(), cluster_, team)
+      .read_all(cached_slab_work(team), "Reading", reporter,
+                [&](const RowSlab& slab) { own += slab.digest(); });
+  return identify(sum_digests(own, cluster_.world));
 }
 
 void Dataset::choose_cells(const DataOptions& options, const Context& context) {

@@ -6,6 +6,7 @@
 #include "syncyte/core/text.hpp"
 #include "syncyte/parallel/agreement.hpp"
 #include "syncyte/store/cell_columns.hpp"
+#include "syncyte/store/data_identity.hpp"
 #include "syncyte/store/gene_list.hpp"
 
 namespace syncyte {
@@ -193,6 +194,7 @@ Bytes GeneChooser::read_list(const std::string& path, std::string_view option, b
     const std::string subject = fmt::format("{} {}", option, printable(path));
     const NameIndex index = index_names(inputs_.genes().names());
     const std::vector<TextRow> rows = read_text_rows(path);
+    context_.watch->protect(path);
     GeneList list;
     try {
       list = read_gene_list(rows, [&](const std::string& name) { return index.contains(name); });
@@ -233,10 +235,12 @@ GeneChoice GeneChooser::choose(const Obs& obs, std::span<const std::uint8_t> mar
         key.empty() ? CellGroups()
                     : load_groups(obs, key, "--hvg-batch-key", Missing::refused, context_.cluster);
     const std::vector<std::int32_t> places = number(is_candidate_);
-    choice.figures = rank_genes(
-        {inputs_, obs.selection(), places, options_.only_describes},
-        {*options_.n_top_genes, options_.span, batches.column.categories, batches.codes.values(), marks},
-        context_);
+    choice.figures =
+        rank_genes({inputs_, obs.selection(), places, options_.only_describes},
+                   {*options_.n_top_genes, options_.span, batches.column.categories, batches.codes.values(),
+                    marks, options_.digests_ranked_counts ? &choice.ranked_digest : nullptr},
+                   context_);
+    choice.ranked_digest = sum_digests(choice.ranked_digest, context_.cluster.world);
     for (std::int32_t gene = 0; gene < std::ssize(places); ++gene) {
       if (places[gene] < 0) continue;
       choice.ranked.push_back(gene);

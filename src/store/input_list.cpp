@@ -1,9 +1,12 @@
 #include "syncyte/store/input_list.hpp"
 
 #include <cstdlib>
+#include <iterator>
 #include <map>
 #include <set>
+#include <sstream>
 
+#include "sample_names.hpp"
 #include "syncyte/core/text.hpp"
 #include "syncyte/io/data_file.hpp"
 #include "syncyte/io/text_rows.hpp"
@@ -13,13 +16,22 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string without_extension(std::string name) {
-  for (const std::string_view ending :
-       {".gz", ".zip", ".h5ad", ".h5mu", ".h5", ".zarr", ".loom", ".csv", ".tsv", ".txt", ".mtx", ".pack"}) {
-    if (name.size() > ending.size() && lower_case(name).ends_with(ending))
-      name.erase(name.size() - ending.size());
-  }
-  return name;
+// Whether it is made only of words that head a list of files, as "sample_id" is and "sample_1" is not.
+bool is_column_name(const std::string& field) {
+  static const std::set<std::string, std::less<>> words{
+      "address", "count",    "counts",    "data",     "dataset", "datasets", "dir",     "directory", "donor",
+      "file",    "filename", "filenames", "filepath", "files",   "folder",   "folders", "h5",        "h5ad",
+      "id",      "input",    "inputs",    "library",  "list",    "location", "matrix",  "name",      "names",
+      "path",    "paths",    "sample",    "samples",  "uri",     "url",      "value"};
+  std::string text = lower_case(field);
+  std::ranges::replace_if(
+      text, [](char letter) { return std::string_view("_-.:").find(letter) != std::string_view::npos; }, ' ');
+  std::istringstream in(text);
+  const std::vector<std::string> own{std::istream_iterator<std::string>(in), {}};
+  // pandas and R head a nameless column with 0, x or V1.
+  return !own.empty() && std::ranges::all_of(own, [&](const std::string& word) {
+    return words.contains(word) || (own.size() == 1 && (word == "0" || word == "x" || word == "v1"));
+  });
 }
 
 class Manifest {
@@ -36,15 +48,17 @@ class Manifest {
       return std::ranges::count_if(rows_, [&](const TextRow& row) { return find(row, base).has_value(); });
     };
     const fs::path base = found_from(path_.parent_path()) >= found_from("") ? path_.parent_path() : "";
+    const Pattern pattern = pattern_from(base);
     std::vector<std::string> all;
     for (const TextRow& row : rows_) {
       if (const auto address = find(row, base)) {
         all.push_back(*address);
-      } else if (all.empty() && !looks_like_a_path(row)) {
+      } else if (all.empty() && is_heading(row, pattern)) {
         reporter.warn(fmt::format("{} is no input, and is taken as a heading.", describe(row)));
       } else {
-        refuse("{}: no such file or folder. Give one input a line, by its path from the list's folder.",
-               describe(row));
+        refuse("{}: no such file or folder. Give one input a line, by its path from the list's folder.{}",
+               describe(row),
+               all.empty() && !looks_like_a_path(row) ? " If it is a heading, start it with #." : "");
       }
     }
     if (all.empty()) refuse("{} lists no input. Give one path a line.", printable(path_.string()));
@@ -57,25 +71,46 @@ class Manifest {
     return line == lines_.end() ? "" : line->second;
   }
 
-  std::string shown(const TextRow& row) const {
-    std::string line = whole(row);
-    for (const std::string& field : row.fields) {
-      if (const auto at = line.find(field); at != std::string::npos)
-        line.replace(at, field.size(), without_secrets(field));
-    }
-    return line;
-  }
-
   std::string describe(const TextRow& row) const {
-    return fmt::format("{}, line {}: {}", printable(path_.string()), row.line, in_quotes(shown(row)));
+    return fmt::format("{}, line {}: {}", printable(path_.string()), row.line, in_quotes(whole(row)));
   }
 
-  static bool looks_like_a_path(const TextRow& row) {
-    return std::ranges::any_of(row.fields, [](const std::string& field) {
-      const bool has_spaces = field.find(' ') != std::string::npos;
-      return without_extension(field) != field ||
-             (!has_spaces && field.find_first_of("/\\") != std::string::npos);
-    });
+  static bool has_spaces(const std::string& field) { return field.find(' ') != std::string::npos; }
+
+  static bool is_path_like(const std::string& field) {
+    return without_extension(field) != field ||
+           (!has_spaces(field) && field.find_first_of("/\\") != std::string::npos);
+  }
+
+  static bool looks_like_a_path(const TextRow& row) { return std::ranges::any_of(row.fields, is_path_like); }
+
+  // How the inputs that are found are written.
+  struct Pattern {
+    std::size_t column = 0;
+    bool has_phrases = false;  // such as "Patient 2", which a title cannot be told from
+  };
+
+  Pattern pattern_from(const fs::path& base) const {
+    Pattern pattern;
+    for (const TextRow& row : rows_) {
+      const auto address = find(row, base);
+      for (std::size_t i = 0; address && i < row.fields.size(); ++i) {
+        if (locate(std::string(unquote(row.fields[i])), base) != address) continue;
+        pattern.column = i;
+        const std::string& field = row.fields[i];
+        pattern.has_phrases =
+            pattern.has_phrases ||
+            (has_spaces(field) && without_extension(field) == field && field.find('/') == std::string::npos);
+      }
+    }
+    return pattern;
+  }
+
+  // A folder that is missing must not pass for a heading, so that takes a sign of its own.
+  static bool is_heading(const TextRow& row, const Pattern& pattern) {
+    if (looks_like_a_path(row)) return false;
+    return row.fields.size() <= pattern.column || std::ranges::any_of(row.fields, is_column_name) ||
+           (has_spaces(row.fields[pattern.column]) && !pattern.has_phrases);
   }
 
   static std::optional<std::string> locate(std::string text, const fs::path& base) {
@@ -120,10 +155,6 @@ void require_each_once(std::span<const std::string> addresses) {
   }
 }
 
-bool all_differ(const std::vector<std::string>& labels) {
-  return std::set(labels.begin(), labels.end()).size() == labels.size();
-}
-
 }  // namespace
 
 std::vector<std::string> list_inputs(std::span<const std::string> data, Reporter& reporter) {
@@ -137,39 +168,6 @@ std::vector<std::string> list_inputs(std::span<const std::string> data, Reporter
   }
   require_each_once(addresses);
   return addresses;
-}
-
-std::vector<std::string> label_inputs(std::span<const std::string> addresses) {
-  // Each path from its end.
-  std::vector<std::vector<std::string>> paths;
-  std::size_t longest = 0;
-  for (const std::string& address : addresses) {
-    const std::string name = without_secrets(address);
-    const fs::path path = is_remote(name) ? fs::path(name.substr(0, name.find('?'))) : fs::absolute(name);
-    std::vector<std::string>& parts = paths.emplace_back();
-    for (const fs::path& part : path.lexically_normal().relative_path()) {
-      if (!part.empty()) parts.insert(parts.begin(), part.string());
-    }
-    longest = std::max(longest, parts.size());
-  }
-  for (auto& parts : paths) parts.resize(longest);
-
-  std::vector<std::string> labels(paths.size());
-  for (const bool with_extension : {false, true}) {
-    std::ranges::fill(labels, "");
-    for (std::size_t level = 0; level < longest; ++level) {
-      const auto part_of = [&](const auto& parts) {
-        return level > 0 || with_extension ? parts[level] : without_extension(parts[0]);
-      };
-      const auto is_as_first = [&](const auto& parts) { return part_of(parts) == part_of(paths[0]); };
-      if (paths.size() > 1 && std::ranges::all_of(paths, is_as_first)) continue;
-      for (std::size_t i = 0; i < paths.size(); ++i)
-        labels[i] = part_of(paths[i]) + (labels[i].empty() || paths[i][level].empty() ? "" : "/") + labels[i];
-      if (all_differ(labels)) return labels;
-    }
-  }
-  for (std::size_t i = 0; i < labels.size(); ++i) labels[i] += fmt::format("#{}", i + 1);
-  return labels;
 }
 
 }  // namespace syncyte

@@ -4,12 +4,16 @@
 #include <numeric>
 
 #include "syncyte/core/text.hpp"
+#include "syncyte/io/digest.hpp"
 #include "syncyte/parallel/agreement.hpp"
 #include "syncyte/store/gene_list.hpp"
 #include "syncyte/store/input_list.hpp"
 
 namespace syncyte {
 namespace {
+
+// The way to ask for X where a model would choose another matrix.
+const MatrixName named_x{.layer = "X"};
 
 void append_texts(Bytes& out, std::span<const std::string> texts) {
   append_varint(out, std::ssize(texts));
@@ -22,26 +26,55 @@ std::vector<std::string> take_texts(ByteReader& in) {
   return texts;
 }
 
+// A key of several columns joins their labels with underscores.
+bool are_all_known(std::span<const std::string> names, std::span<const std::string> labels) {
+  const std::set<std::string> whole(labels.begin(), labels.end());
+  return std::ranges::all_of(names, [&](const std::string& name) {
+    return whole.contains(name) || std::ranges::any_of(labels, [&](const std::string& label) {
+             return ('_' + label + '_').find('_' + name + '_') != std::string::npos;
+           });
+  });
+}
+
 // Only the first rank need see a manifest.
-std::vector<Input> list_on_first_rank(std::span<const std::string> data, const DataContext& context) {
+std::vector<Input> list_on_first_rank(std::span<const std::string> data, const KnownLabels& known,
+                                      const DataContext& context) {
   Bytes bytes;
   on_first_rank(context.cluster.world, [&] {
     const std::vector<std::string> addresses = list_inputs(data, context.reporter);
-    append_texts(bytes, addresses);
-    append_texts(bytes, label_inputs(addresses));
+    for (const std::string& word : data) {
+      if (word.starts_with('@')) context.watch->protect(word.substr(1));
+    }
+    const std::vector<std::string> names = name_samples(addresses);
+    const std::vector<std::string> former = label_inputs(addresses);
+    const bool keeps_former =
+        known.follow_former_rules || (addresses.size() > 1 && are_all_known(former, known.of_sources) &&
+                                      !are_all_known(names, known.of_sources));
+    for (const auto* texts : {&addresses, keeps_former ? &former : &names, &former})
+      append_texts(bytes, *texts);
   });
   context.cluster.world.broadcast(bytes);
   ByteReader in(bytes);
   std::vector<Input> list;
   for (std::string& address : take_texts(in)) list.push_back({.address = std::move(address)});
-  for (std::size_t i = 0; std::string& label : take_texts(in)) list[i++].label = std::move(label);
+  for (std::string Input::* member : {&Input::label, &Input::former_label}) {
+    for (std::size_t i = 0; std::string& label : take_texts(in)) list[i++].*member = std::move(label);
+  }
   return list;
 }
 
-bool is_packed_file(const std::string& address) {
+bool is_packed_file(const std::string& address, InputWatch& watch) {
   std::error_code error;
-  return !is_remote(address) && std::filesystem::is_regular_file(address, error) &&
-         PackedFile::is_packed(address);
+  if (is_remote(address) || !std::filesystem::is_regular_file(address, error)) return false;
+  watch.note(address);
+  return PackedFile::is_packed(address);
+}
+
+std::string digest_of_cells(const Table& obs) {
+  Digest digest;
+  digest.add(obs.rows());
+  for (const std::string& name : obs.read_index(Range{0, obs.rows()}.piece(0, 64))) digest.add(name);
+  return in_hex(digest.value());
 }
 
 // Every rank holds every column's categories, so barcodes that anndata made categorical go back to text.
@@ -83,15 +116,17 @@ void take_columns(ByteReader& in, ObsSchema& schema) {
 }  // namespace
 
 Inputs::Inputs(std::span<const std::string> data, const DataOptions& options, const DataContext& context)
-    : opener_({options.modality, options.genome, options.genes_in, context.scratch}),
+    : watch_(context.watch),
+      opener_({options.modality, options.genome, options.genes_in, context.scratch, watch_}),
+      follows_model_(options.model_uses_raw || !options.model_layer.empty()),
       gene_key_(options.gene_key),
-      list_(list_on_first_rank(data, context)) {
+      list_(list_on_first_rank(data, options.known, context)) {
   const Communicator& world = context.cluster.world;
   bool is_one_packed_file = false;
   agree(world, [&] {
     if (options.use_raw && !options.layer.empty())
       refuse("--layer and --use-raw name different matrices. Give one of them.");
-    is_one_packed_file = size() == 1 && is_packed_file(list_[0].address);
+    is_one_packed_file = size() == 1 && is_packed_file(list_[0].address, *watch_);
   });
   if (!world.all(!is_one_packed_file))
     only_packed_ = std::make_shared<PackedFile>(list_[0].address, context.cluster);
@@ -144,7 +179,12 @@ Index Inputs::choose_matrix(Index i, const DataOptions& options) {
     return std::ranges::find(matrices, matrix) != matrices.end();
   };
   const bool is_given = input.matrix != MatrixName{};
-  if (!is_given && has({options.model_layer})) input.matrix = {options.model_layer};
+  const MatrixName of_model{options.model_layer, options.model_uses_raw};
+  // Most files keep normalised values in raw, unlike those that such a model was trained on.
+  if (!is_given && has(of_model) &&
+      (!of_model.raw || holds_counts(file(i), of_model) || !holds_counts(file(i), {})))
+    input.matrix = of_model;
+  if (input.matrix == named_x && !has(named_x)) input.matrix = {};
   // CELLxGENE keeps the counts in raw if X is normalised, and otherwise in X.
   if (!has(input.matrix) && size() > 1 && holds_counts(file(i), {})) input.matrix = {};
   if (!has(input.matrix) && !is_given && options.only_describes) {
@@ -156,7 +196,7 @@ Index Inputs::choose_matrix(Index i, const DataOptions& options) {
 
 Bytes Inputs::survey(Index i, const DataOptions& options) {
   Input& input = list_[i];
-  input.is_packed = is_packed_file(input.address);
+  input.is_packed = is_packed_file(input.address, *watch_);
   if (input.is_packed && !only_packed_) packed(i)->check_annotations();
   const Index entries = choose_matrix(i, options);
   const Table obs = file(i).obs();
@@ -167,6 +207,7 @@ Bytes Inputs::survey(Index i, const DataOptions& options) {
   append_text(out, file(i).name());
   append_text(out, input.is_packed ? "packed" : file(i).format());
   append_text(out, input.matrix.layer);
+  append_text(out, digest_of_cells(obs));
   for (const bool flag :
        {input.matrix.raw, input.has_matrix, input.is_packed, genes.find_key(gene_key_).has_value()})
     append_value(out, flag);
@@ -190,7 +231,8 @@ Bytes Inputs::survey(Index i, const DataOptions& options) {
 void Inputs::take_survey(ByteReader& in, std::vector<std::string>& notes) {
   const Index i = in.varint();
   Input& input = list_[i];
-  for (std::string* text : {&input.name, &input.format, &input.matrix.layer}) *text = take_text(in);
+  for (std::string* text : {&input.name, &input.format, &input.matrix.layer, &input.cells_digest})
+    *text = take_text(in);
   for (bool* flag : {&input.matrix.raw, &input.has_matrix, &input.is_packed, &input.has_gene_key})
     *flag = in.value<bool>();
   for (Range Input::* range : {&Input::rows, &Input::work}) {
@@ -214,17 +256,18 @@ void Inputs::check_matrices(const DataOptions& options, Reporter& reporter) cons
   if (!gene_key_.empty() && std::ranges::none_of(list_, &Input::has_gene_key))
     stored_genes(0).read(gene_key_, "--gene-key");
   const bool is_given = options.use_raw || !options.layer.empty();
-  const MatrixName wanted{is_given ? options.layer : options.model_layer, options.use_raw};
-  if (wanted == MatrixName{}) return;
+  const MatrixName wanted = is_given ? MatrixName{options.layer, options.use_raw}
+                                     : MatrixName{options.model_layer, options.model_uses_raw};
+  if (wanted == MatrixName{} || wanted == named_x) return;
   std::vector<std::string> others;
   for (const Input& input : list_) {
     if (!input.is_packed && input.matrix != wanted) others.push_back(input.label);
   }
   if (is_given && std::ssize(others) == size()) file(0).matrix(wanted);  // which refuses
   if (!others.empty()) {
-    reporter.say(fmt::format("{} no {}, so the counts are taken from X there: {}.",
+    reporter.say(fmt::format("{} no {}{}, so the counts are taken from X there: {}.",
                              counted(std::ssize(others), "input has", "inputs have"), wanted.label(),
-                             list_some(others)));
+                             wanted.raw && !is_given ? " that holds counts" : "", list_some(others)));
   } else if (!is_given) {
     reporter.say(fmt::format("The counts are taken from {}, as the model's were.", wanted.label()));
   }
@@ -237,6 +280,12 @@ Index Inputs::input_of_row(Index row) const {
 
 std::string Inputs::name() const {
   return size() == 1 ? list_[0].name : counted(size(), "input");
+}
+
+std::string Inputs::point_to_counts(Index i) const {
+  const bool is_x = follows_model_ && list_[i].matrix != MatrixName{} && holds_counts(file(i), {});
+  return is_x ? fmt::format(" Counts are in X: {}.", named_x.option())
+              : syncyte::point_to_counts(file(i), list_[i].matrix);
 }
 
 void Inputs::close() const {
@@ -257,7 +306,10 @@ const DataFile& Inputs::file(Index i) const {
 std::shared_ptr<const PackedFile> Inputs::packed(Index i) const {
   if (only_packed_) return only_packed_;
   turn_to(i);
-  if (!packed_) packed_ = std::make_shared<PackedFile>(list_[i].address);
+  if (!packed_) {
+    watch_->note(list_[i].address);
+    packed_ = std::make_shared<PackedFile>(list_[i].address);
+  }
   return packed_;
 }
 

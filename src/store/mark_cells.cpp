@@ -28,18 +28,34 @@ CellMarks mark_cells(const Obs& obs, const std::string& query, std::string_view 
                      const DataContext& context) {
   const Cluster& cluster = context.cluster;
   std::unique_ptr<CellQuery> parsed;
-  agree(cluster.world, [&] {
+  // Labels such as 1.10 are text, unless the query takes them for numbers.
+  std::set<std::string> as_numbers;
+  const auto parse = [&](bool takes_numbers) {
     parsed = std::make_unique<CellQuery>(query, option, [&](const std::string& name) {
-      return for_query(is_index(obs, name)
-                           ? obs.index_type()
-                           : obs.type(name, fmt::format("{}, where text needs quotes", option)));
+      if (is_index(obs, name)) return for_query(obs.index_type());
+      if (!takes_numbers || !obs.has_numbers_as_text(name))
+        return for_query(obs.type(name, fmt::format("{}, where text needs quotes", option)));
+      as_numbers.insert(name);
+      return QueryColumn();
     });
+  };
+  agree(cluster.world, [&] {
+    try {
+      parse(false);
+    } catch (const InputError&) {
+      parse(true);
+    }
   });
   CellMarks marks(cluster, obs.rows(), "marks on the cells");
   share_pieces(obs.rows(), cluster.node, cluster.world, [&](Range cells) {
     std::vector<ColumnValues> values;
-    for (const std::string& name : parsed->columns())
+    for (const std::string& name : parsed->columns()) {
       values.push_back(is_index(obs, name) ? obs.read_index(cells) : obs.read(name, cells));
+      if (!as_numbers.contains(name)) continue;
+      for (auto& value : values.back()) {
+        if (value) value = as_number(*value);
+      }
+    }
     parsed->evaluate(values, slice(marks.values(), cells));
   });
   marks.publish();

@@ -95,7 +95,7 @@ void require_raw_counts(const Inputs& inputs, const CellSelection& cells, const 
       });
       const auto verdict = detect_normalization(values);
       if (!verdict) continue;
-      const std::string elsewhere = point_to_counts(inputs.file(i), input.matrix);
+      const std::string elsewhere = inputs.point_to_counts(i);
       refuse(
           "{}: {} looks {}, and scVI needs raw counts.{} To train on these values anyway, give "
           "--allow-non-counts.",

@@ -3,6 +3,8 @@
 #include "annotations.hpp"
 #include "syncyte/core/text.hpp"
 #include "syncyte/parallel/agreement.hpp"
+#include "syncyte/store/gene_list.hpp"
+#include "syncyte/store/input_list.hpp"
 
 namespace syncyte {
 
@@ -39,14 +41,14 @@ struct Obs::OpenColumn {
 };
 
 Obs::Obs(Inputs& inputs, const DataOptions& options, const DataContext& context)
-    : inputs_(inputs), selection_(inputs.n_rows()) {
+    : inputs_(inputs), selection_(inputs.n_rows()), index_unique_(options.index_unique) {
   ObsSchema schema = inputs.take_schema();
   problems_ = schema.problems;
   index_name_ = schema.index_name;
-  index_type_ = schema.index.without_categories();
+  index_type_ = index_unique_.empty() ? schema.index.without_categories() : ColumnType();
   name_source(schema, options, context.reporter);
   settle_types(schema, context.cluster.world);
-  if (!options.obs.empty()) annotate(schema, options.obs, context);
+  if (!options.obs.empty()) annotate(schema, options, context);
 }
 
 Obs::~Obs() = default;
@@ -55,12 +57,9 @@ Obs::~Obs() = default;
 void Obs::name_source(const ObsSchema& schema, const DataOptions& options, Reporter& reporter) {
   std::string name = "source";
   if (inputs_.size() == 1) {
-    bool is_wanted = false;
-    for (const std::string& text :
-         {options.batch_key, options.hvg_batch_key, options.cells, options.train_cells})
-      is_wanted = is_wanted || text.find(name) != std::string::npos;
-    const auto& covariates = options.categorical_covariate_keys;
-    is_wanted = is_wanted || std::ranges::find(covariates, name) != covariates.end();
+    bool is_wanted = (options.cells + ' ' + options.train_cells).find(name) != std::string::npos;
+    for (const std::string& key : label_keys(options))
+      is_wanted = is_wanted || std::ranges::count(split_key(key), name) > 0;
     if (!is_wanted || schema.columns.contains(name)) return;
   }
   while (schema.columns.contains(name) || name == index_name_) name += "_file";
@@ -69,7 +68,17 @@ void Obs::name_source(const ObsSchema& schema, const DataOptions& options, Repor
         "The inputs have a column \"source\" of their own, so each cell's input is in {}.", in_quotes(name)));
   source_ = name;
   ColumnType& type = types_[name] = {.categorical = true};
-  for (const Input& input : inputs_.list()) type.categories.emplace_back(input.label);
+  std::vector<std::string> namesakes;
+  for (const Input& input : inputs_.list()) {
+    type.categories.emplace_back(input.label);
+    if (input.label != sample_name(input.address)) namesakes.push_back(input.label);
+  }
+  if (namesakes.empty()) return;
+  reporter.say(
+      fmt::format("{} named by the part of the path that tells each from the others, and would have another "
+                  "name alone: {}. To keep a sample's name from one "
+                  "command to the next, give its file a name of its own.",
+                  counted(std::ssize(namesakes), "input is", "inputs are"), list_some(namesakes)));
 }
 
 void Obs::settle_types(const ObsSchema& schema, const Communicator& ranks) {
@@ -90,8 +99,8 @@ void Obs::settle_types(const ObsSchema& schema, const Communicator& ranks) {
 }
 
 // The table's values win. A cell that it does not list keeps its own.
-void Obs::annotate(ObsSchema& schema, const std::string& address, const DataContext& context) {
-  annotations_ = std::make_unique<Annotations>(address, *this, context);
+void Obs::annotate(ObsSchema& schema, const DataOptions& options, const DataContext& context) {
+  annotations_ = std::make_unique<Annotations>(options, *this, context);
   for (const std::string& name : annotations_->names()) {
     const bool is_new = !schema.columns.contains(name);
     if (is_new) schema.names.push_back(name);
@@ -198,7 +207,29 @@ ColumnValues Obs::read(const std::string& column, Range cells) const {
   return values;
 }
 
+bool Obs::has_numbers_as_text(const std::string& column) const {
+  if (!annotations_ || annotations_->find(column) == nullptr || !can_read(column)) return false;
+  const ColumnType& merged = types_.at(column);
+  return merged.values == ValueType::text && !merged.categories.empty() &&
+         std::ranges::all_of(merged.categories,
+                             [](const Category& label) { return as_number(label).has_value(); });
+}
+
+bool Obs::has_index_as_column() const {
+  return can_read(index_name_) && types_.at(index_name_) == index_type_ && index_unique_.empty() &&
+         !(annotations_ && annotations_->find(index_name_) != nullptr);
+}
+
 ColumnValues Obs::read_index(Range cells) const {
+  ColumnValues names = read_stored_index(cells);
+  for (Index i = 0; !index_unique_.empty() && i < cells.size(); ++i) {
+    const Input& input = inputs_[inputs_.input_of_row(selection_.row(cells.begin + i))];
+    names[i] = to_text(names[i].value_or(std::string("nan"))) + index_unique_ + input.label;
+  }
+  return names;
+}
+
+ColumnValues Obs::read_stored_index(Range cells) const {
   ColumnValues names(cells.size());
   gather(cells, std::span(names), [&](Index input, Range rows) {
     if (open_index_.first != input || !open_index_.second)

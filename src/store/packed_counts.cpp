@@ -28,7 +28,9 @@ CountTotals PackedCounts::read(Index slab, Index n_slabs, Bytes& records, Thread
   }
   // What only decoding would show was noted when the file was written.
   if (slab == 0)
-    totals += {.fractional = description.totals.fractional, .total_counts = description.totals.total_counts};
+    totals += {.fractional = description.totals.fractional,
+               .total_counts = description.totals.total_counts,
+               .digest = description.totals.digest};
   return totals;
 }
 

@@ -69,6 +69,7 @@ Index PackedFile::open(const std::filesystem::path& path) {
   } catch (const MalformedBytes&) {
     require_intact(false, *file_, "its description");
   }
+  description_.totals.digest = header_->counts_digest;
   const Index table_size = 2 * description_.n_pages() + 1 + description_.n_empty_cells;
   require_intact(header_->tables.bytes.size() == table_size * static_cast<Index>(sizeof(Index)), *file_,
                  "its table of pages");

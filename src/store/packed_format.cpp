@@ -5,7 +5,7 @@
 namespace syncyte::packed {
 namespace {
 
-static_assert(sizeof(Header) == 10 * sizeof(Index));
+static_assert(sizeof(Header) == 13 * sizeof(Index));
 constexpr Index checked_bytes = header_bytes - sizeof(std::uint32_t);
 
 // The description's whole numbers, in the file's order.

@@ -23,6 +23,9 @@ struct Header {
   Section annotations;
   Section description;
   Section tables;  // the file's last
+  // The first files have zeros here.
+  std::uint64_t counts_digest = 0;
+  std::array<char, 16> data_identity{};
 };
 
 Bytes encode(const Header& header);

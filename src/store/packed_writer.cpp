@@ -34,7 +34,7 @@ void PackedWriter::end_page() {
   page_.clear();
 }
 
-void PackedWriter::finish(const CountTotals& totals) {
+void PackedWriter::finish(const CountTotals& totals, std::string_view data_identity) {
   if (!page_.empty()) end_page();
   description_.totals = totals;
   description_.n_empty_cells = std::ssize(empty_slots_);
@@ -49,7 +49,8 @@ void PackedWriter::finish(const CountTotals& totals) {
   for (const auto* table : {&page_offsets_, &page_checksums_, &empty_slots_})
     append(tables, bytes_of(std::span(*table)));
 
-  packed::Header header;
+  packed::Header header{.counts_digest = totals.digest};
+  data_identity.copy(header.data_identity.data(), header.data_identity.size());
   const Range annotations{packed::header_bytes, page_offsets_.front()};
   header.annotations = {annotations, file_.checksum(annotations)};
   header.description = add_section(packed::encode(description_));

@@ -37,13 +37,12 @@ CountTotals write_packed(const Dataset& dataset, CountReader& counts, const Pack
     writer = std::make_unique<PackedWriter>(plan.path, annotate, std::move(description));
   });
 
-  const CountTotals totals =
-      read_in_rounds(counts, slab_nonzeros, ranks, team, reporter, [&](ByteView records) {
-        agree(ranks, [&] {
-          for_each_record(records,
-                          [&](const Record& row) { sorter->add({shuffle.inverse(row.key), row.payload}); });
-        });
-      });
+  CountTotals totals = read_in_rounds(counts, slab_nonzeros, ranks, team, reporter, [&](ByteView records) {
+    agree(ranks, [&] {
+      for_each_record(records,
+                      [&](const Record& row) { sorter->add({shuffle.inverse(row.key), row.payload}); });
+    });
+  });
 
   const ProgressMeter meter("Packing", n_cells, reporter);
   for (Index bucket = 0; bucket < sorter->n_buckets(); ++bucket) {
@@ -53,7 +52,9 @@ CountTotals write_packed(const Dataset& dataset, CountReader& counts, const Pack
     });
     meter.show(sorter->keys_of(bucket).end, n_cells);
   }
-  on_first_rank(ranks, [&] { writer->finish(totals); });
+  const DataIdentity identity = dataset.identify(totals, team, reporter);
+  totals.digest = identity.counts;
+  on_first_rank(ranks, [&] { writer->finish(totals, identity.text()); });
   return totals;
 }
 

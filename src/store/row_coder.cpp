@@ -1,5 +1,6 @@
 #include "row_coder.hpp"
 
+#include "syncyte/store/data_identity.hpp"
 #include "syncyte/store/records.hpp"
 
 namespace syncyte {
@@ -10,6 +11,7 @@ void RowCoder::add(Index cell, CountRow row, const CountCode& code) {
   const ByteView coded(coded_.data(), code.encode(row, coded_.data()));
   append_record(records_, {cell, coded});
   totals_.add_size(coded);
+  totals_.digest += digest_of_row(cell, row);
 
   const float* const counts = row.counts.data();
   double sum = 0;

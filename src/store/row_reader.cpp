@@ -6,6 +6,7 @@
 #include "syncyte/core/progress_meter.hpp"
 #include "syncyte/core/text.hpp"
 #include "syncyte/parallel/agreement.hpp"
+#include "syncyte/store/data_identity.hpp"
 
 namespace syncyte {
 namespace {
@@ -27,6 +28,12 @@ bool are_all_counts_from(float least, std::span<const float> values) {
 }
 
 }  // namespace
+
+std::uint64_t RowSlab::digest() const {
+  std::uint64_t sum = 0;
+  for (std::size_t i = 0; i < cells.size(); ++i) sum += digest_of_row(cells[i], rows[i]);
+  return sum;
+}
 
 // One thread's way from a row as a file has it to a CountRow, in the row's own memory.
 class RowReader::Tidier {
@@ -145,7 +152,7 @@ void RowReader::tidy(Index input, const CellSelection& cells) {
                             [](const float& each) { return !are_all_counts_from(0, {&each, 1}); });
   std::string_view fault = value < 0 ? "negative" : "above the limit of 1e12";
   if (!std::isfinite(value)) fault = "not finite";
-  const std::string elsewhere = point_to_counts(choice_.inputs.file(input), from.matrix);
+  const std::string elsewhere = choice_.inputs.point_to_counts(input);
   refuse("{}: row {} of {} holds {}, which is {}, and scVI needs raw counts.{}", from.name,
          cells.row(slab_.cells[i]) - from.rows.begin, from.matrix.label(), value, fault,
          elsewhere.empty() ? " No other matrix in the file holds counts. Give a file that does." : elsewhere);

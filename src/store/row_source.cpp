@@ -11,6 +11,8 @@ RowReader::Source::Source(const Inputs& inputs, Index input) : input_(inputs[inp
     packed_ = inputs.packed(input);
   } else {
     matrix_ = inputs.file(input).matrix(input_.matrix);
+    if (matrix_->n_cells() != input_.rows.size() || matrix_->n_genes() != input_.n_genes)
+      refuse_changed(input_.name);
   }
 }
 

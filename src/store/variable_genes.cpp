@@ -7,6 +7,7 @@
 #include "syncyte/core/machine.hpp"
 #include "syncyte/core/text.hpp"
 #include "syncyte/parallel/agreement.hpp"
+#include "syncyte/store/data_identity.hpp"
 #include "syncyte/store/gene_list.hpp"
 #include "syncyte/store/loess.hpp"
 
@@ -106,8 +107,9 @@ class Ranker {
 
   // Thousands of batches take several passes, each over the cells of some.
   Index batches_at_once() const {
-    const Index node_bytes =
-        std::min(available_memory_bytes() / 2, context_.max_memory.value_or(Index{1} << 50) / 2);
+    const Index node_bytes = std::min({available_memory_bytes(), context_.max_memory.value_or(Index{1} << 50),
+                                       mappable_bytes(false).value_or(Index{1} << 50)}) /
+                             2;
     const Index bytes =
         ranks_.combine(std::min<Index>(node_bytes / context_.cluster.node.size(), 512 << 20), Combine::min);
     constexpr Index gene_bytes = GeneTally::bytes_per_gene + 2 * sizeof(CountSums) + 2 * sizeof(double);
@@ -140,10 +142,12 @@ class Ranker {
                      cluster, team);
     reader.read_all(cached_slab_work(team), "Ranking genes", context_.reporter, [&](const RowSlab& slab) {
       owners.clear();
-      for (const Index cell : slab.cells) {
-        const Index row = fewer ? fewer->row(cell) : 0;
-        Batch* const batch =
-            owners.emplace_back(by_code[batch_of(fewer ? choice_.cells.cells_in({row, row}).begin : cell)]);
+      for (std::size_t i = 0; i < slab.cells.size(); ++i) {
+        const Index row = fewer ? fewer->row(slab.cells[i]) : 0;
+        const Index cell = fewer ? choice_.cells.cells_in({row, row}).begin : slab.cells[i];
+        Batch* const batch = owners.emplace_back(by_code[batch_of(cell)]);
+        if (options_.digest != nullptr && batch->all.empty())
+          *options_.digest += digest_of_row(cell, slab.rows[i]);
         if (!batch->tally && batch->all.empty()) batch->tally = std::make_unique<GeneTally>(n_genes_);
       }
       team.run([&](int thread) {

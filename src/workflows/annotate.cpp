@@ -118,6 +118,7 @@ void annotate(const AnnotateRequest& request, const Cluster& cluster, Reporter& 
   recipe.start = [&](const Dataset& dataset, const DataContext& context) {
     return start_scanvi(request, run, base, dataset, context);
   };
+  recipe.lay_out = lay_out_predictions_of;
   recipe.add_outputs = add_predictions;
   run_recipe(run, recipe, cluster, reporter);
 }

@@ -1,6 +1,7 @@
 #include "syncyte/workflows/de.hpp"
 
 #include <numeric>
+#include <set>
 
 #include "inference/de_strata.hpp"
 #include "outputs/shared_output.hpp"
@@ -79,14 +80,45 @@ std::string run_comparison(const Comparisons& plan, const DeStrata& strata, Inde
   return comparer.compare(first, second);
 }
 
-}  // namespace
+// The model puts down to the batch whatever sets a batch apart. So where no batch has cells on both sides,
+// decoding both as one batch takes away the very difference that is asked for.
+void warn_of_confounding(const Comparisons& plan, const CellGroups& groups, const ModelJob& job) {
+  const std::string& key = job.options.batch_key;
+  if (key.empty() || !has_key(job.dataset.obs(), key)) return;
+  const CellGroups batches =
+      load_groups(job.dataset.obs(), key, "--batch-key", Missing::allowed, job.context.cluster);
+  std::vector<std::set<Index>> strata_of_batch(batches.column.categories.size());
+  for (Index cell = 0; job.world.is_first() && cell < groups.codes.size(); ++cell) {
+    const std::int32_t group = groups.codes[cell];
+    if (batches.codes[cell] >= 0)
+      strata_of_batch[batches.codes[cell]].insert(group < 0 ? plan.stratum_of_group.back()
+                                                            : plan.stratum_of_group[group]);
+  }
+  const bool against_rest = plan.size == std::ssize(plan.names);
+  std::set<Index> sharing;
+  for (const std::set<Index>& strata : strata_of_batch) {
+    if (against_rest ? strata.size() > 1 : strata.contains(plan.size))
+      sharing.insert(strata.begin(), strata.end());
+  }
+  std::vector<std::string> apart;
+  for (Index stratum = 0; stratum < plan.size; ++stratum) {
+    if (!sharing.contains(stratum)) apart.push_back(plan.names[stratum]);
+  }
+  if (apart.empty()) return;
+  job.context.reporter.warn(fmt::format(
+      "No batch of {} has cells on both sides in {}: {}. The model takes their differences for batch "
+      "effects, so "
+      "with --batch-correction little or nothing will be found. Leave it out, or test the sums of syncyte "
+      "pseudobulk across samples.",
+      in_quotes(key), counted(std::ssize(apart), "comparison"), list_names(apart)));
+}
 
-void differential_expression(const DeRequest& request, const Cluster& cluster, Reporter& reporter) {
-  const Stopwatch watch;
+// Returns the number of comparisons.
+Index write_comparisons(const DeRequest& request, ModelJob& job, const Stopwatch& watch) {
+  const Cluster& cluster = job.context.cluster;
   const Communicator& world = cluster.world;
+  Reporter& reporter = job.context.reporter;
   const DeOptions& test = request.test;
-  agree(world, [&] { check_test(test); });
-  ModelJob job(request, cluster, reporter);
   const CellGroups groups =
       load_groups(job.dataset.obs(), test.groupby, "--groupby", Missing::allowed, cluster);
   Comparisons plan;
@@ -95,6 +127,7 @@ void differential_expression(const DeRequest& request, const Cluster& cluster, R
     reporter.warn(fmt::format("{} no value for {}. They are in no group, and count among the rest.",
                               counted(groups.n_missing, "cell has", "cells have"), in_quotes(test.groupby)));
   }
+  if (test.batch_correction) warn_of_confounding(plan, groups, job);
   const DeStrata strata(job, request, groups, plan.stratum_of_group);
 
   std::optional<BinaryFile> file;
@@ -130,9 +163,22 @@ void differential_expression(const DeRequest& request, const Cluster& cluster, R
     reporter.progress({"Comparing", done, static_cast<double>(plan.size),
                        2 * done * static_cast<double>(test.n_samples_overall) / watch.seconds(), ""});
   }
-  job.out.commit(world);
-  reporter.say(fmt::format("Wrote {} of {} to {} in {}.", counted(plan.size, "comparison"),
-                           counted(std::ssize(job.model.registry.genes), "gene"), printable(request.out),
+  return plan.size;
+}
+
+}  // namespace
+
+void differential_expression(const DeRequest& request, const Cluster& cluster, Reporter& reporter) {
+  const Stopwatch watch;
+  agree(cluster.world, [&] { check_test(request.test); });
+  Index n_comparisons = 0;
+  Index n_genes = 0;
+  run_model_job(request, {OutputKind::csv, request.test.groupby}, cluster, reporter, [&](ModelJob& job) {
+    n_comparisons = write_comparisons(request, job, watch);
+    n_genes = std::ssize(job.model.registry.genes);
+  });
+  reporter.say(fmt::format("Wrote {} of {} to {} in {}.", counted(n_comparisons, "comparison"),
+                           counted(n_genes, "gene"), printable(request.out),
                            format_duration(watch.seconds())));
 }
 

@@ -152,6 +152,8 @@ class Embedding {
                       job_.evaluators.encode({counts.offsets, counts.genes, counts.counts},
                                              {slab.columns.codes, slab.columns.continuous}, slab.posteriors);
                     });
+                    for (Index i = 0; i < slab.cells.size(); ++i)
+                      job_.digest += digest_of_row(slab.cells.begin + i, counts.row(i));
                     slab.library_sizes.resize(request_.minify || decoder_ ? slab.cells.size() : 0);
                     for (Index i = 0; float& size : slab.library_sizes) {
                       const std::span<const float> row = counts.row(i++).counts;
@@ -184,11 +186,14 @@ class Embedding {
 void embed(const EmbedRequest& request, const Cluster& cluster, Reporter& reporter) {
   const Stopwatch watch;
   agree(cluster.world, [&] { check_embedding(request); });
-  ModelJob job(request, cluster, reporter);
-  Embedding embedding(request, job);
-  request.expression.groupby.empty() ? embedding.write_cells() : embedding.write_group_means();
-  job.out.commit(cluster.world);
-  const Index n_cells = job.dataset.n_cells();
+  const ExpressionOptions& expression = request.expression;
+  Index n_cells = 0;
+  run_model_job(request, {OutputKind::h5ad, expression.groupby, expression.gene_list}, cluster, reporter,
+                [&](ModelJob& job) {
+                  Embedding embedding(request, job);
+                  expression.groupby.empty() ? embedding.write_cells() : embedding.write_group_means();
+                  n_cells = job.dataset.n_cells();
+                });
   reporter.say(fmt::format("Embedded {} into {} in {}, at {} cells/s.", counted(n_cells, "cell"),
                            printable(request.out), format_duration(watch.seconds()),
                            with_commas(std::llround(static_cast<double>(n_cells) / watch.seconds()))));

@@ -1,9 +1,9 @@
 #include "syncyte/workflows/genes.hpp"
 
+#include "outputs/file_command.hpp"
 #include "syncyte/core/stopwatch.hpp"
 #include "syncyte/core/text.hpp"
 #include "syncyte/parallel/agreement.hpp"
-#include "syncyte/store/dataset.hpp"
 
 namespace syncyte {
 namespace {
@@ -24,33 +24,39 @@ std::string genes_csv(const Dataset& dataset, bool has_batches) {
   return csv;
 }
 
+// The table comes from all the genes that were ranked, and not only from those that were chosen. Collective.
+DataIdentity identify_ranked(const Dataset& dataset) {
+  DataIdentity identity = dataset.identify(dataset.genes().ranked_digest);
+  std::vector<std::string> names;
+  for (const std::int32_t gene : dataset.genes().ranked)
+    names.push_back(dataset.inputs().genes().names()[gene]);
+  identity.genes = digest_of_names(names);
+  return identity;
+}
+
 }  // namespace
 
 void write_variable_genes(const GenesRequest& request, const Cluster& cluster, Reporter& reporter) {
   const Stopwatch watch;
-  const std::filesystem::path out = request.out;
   DataOptions data = request.data;
   data.n_top_genes = data.n_top_genes.value_or(2000);  // as in scanpy
-  ThreadTeam team(choose_threads(request.running, cluster));
-  on_first_rank(cluster.world, [&] {
-    for (const std::string& input : request.inputs) require_distinct(input, out);
-    require_writable_file(out, request.running.overwrite);
-  });
+  data.digests_ranked_counts = true;
   if (!data.batch_key.empty() && data.hvg_batch_key.empty())
     reporter.warn(
         "--batch-key plays no part in ranking genes. To rank them within batches, give --hvg-batch-key.");
-  const Dataset dataset(request.inputs, data,
-                        {cluster, team, reporter, choose_scratch(request.running, out.parent_path(), cluster),
-                         request.running.max_memory});
-  on_first_rank(cluster.world, [&] {
-    for (const Input& input : dataset.inputs().list()) require_distinct(input.address, out);
-    PendingFile file(out);
-    write_text_file(file.path(), genes_csv(dataset, !data.hvg_batch_key.empty()));
-    file.commit();
-  });
+  Index n_marked = 0;
+  run_file_command({request.inputs, data, request.running, request.out, OutputKind::csv}, cluster, reporter,
+                   [&](const FileJob& job) {
+                     on_first_rank(cluster.world, [&] {
+                       write_text_file(job.out.pending(),
+                                       genes_csv(job.dataset, !data.hvg_batch_key.empty()));
+                     });
+                     n_marked = std::ssize(job.dataset.gene_names());
+                     return Identities{identify_ranked(job.dataset).text()};
+                   });
   reporter.say(fmt::format("Wrote {} in {}, with {} marked. --gene-list takes it as it is.",
                            printable(request.out), format_duration(watch.seconds()),
-                           counted(std::ssize(dataset.gene_names()), "gene")));
+                           counted(n_marked, "gene")));
 }
 
 }  // namespace syncyte

@@ -5,6 +5,7 @@
 #include "training/memory_plan.hpp"
 
 #include "inspect/facts.hpp"
+#include "outputs/watching.hpp"
 #include "syncyte/parallel/agreement.hpp"
 #include "syncyte/store/cell_columns.hpp"
 
@@ -29,6 +30,36 @@ std::vector<MemoryFacts> foresee_memory(const InspectRequest& request, const Foo
   return rows;
 }
 
+std::string describe_inputs(const InspectRequest& request, const DataOptions& data, EngineKind engine,
+                            const DataContext& context) {
+  const TrainRequest& run = request.run;
+  const Cluster& cluster = context.cluster;
+  const Dataset dataset(run.inputs, data, context);
+  const CellColumns columns = load_cell_columns(dataset, data, cluster);
+
+  Facts facts{request, dataset, find_matrices(dataset.inputs(), cluster.world),
+              examine_obs(dataset.obs(), cluster.world)};
+  if (dataset.inputs()[0].has_matrix && !dataset.gene_names().empty()) {
+    facts.counts = examine_counts(dataset, context);
+    const CountTotals& totals = facts.counts.totals;
+    facts.identity = dataset.identify(totals.digest).text();
+    const Footprint footprint(run, ParameterLayout(run.model, columns.registry.shape()), engine,
+                              context.team.size(),
+                              {facts.counts.code, totals.coded_bytes, totals.max_cell_nonzeros},
+                              dataset.n_cells(), columns.bytes());
+    facts.store_bytes = footprint.coded_bytes + dataset.n_cells() * static_cast<Index>(sizeof(Index));
+    if (facts.counts.not_counts == 0) facts.memory = foresee_memory(request, footprint);
+  }
+
+  std::string result;
+  on_first_rank(cluster.world, [&] {
+    facts.var = examine_var(dataset.inputs().stored_genes(0));
+    propose_command(facts);
+    result = request.json ? facts_as_json(facts) : facts_as_text(facts);
+  });
+  return result;
+}
+
 }  // namespace
 
 std::string inspect(const InspectRequest& request, const Cluster& cluster, Reporter& reporter) {
@@ -48,27 +79,10 @@ std::string inspect(const InspectRequest& request, const Cluster& cluster, Repor
   const DataContext context{cluster, team, reporter,
                             choose_scratch(run.running, std::filesystem::temp_directory_path(), cluster),
                             run.running.max_memory};
-  const Dataset dataset(run.inputs, data, context);
-  const CellColumns columns = load_cell_columns(dataset, data, cluster);
-
-  Facts facts{request, dataset, find_matrices(dataset.inputs(), cluster.world),
-              examine_obs(dataset.obs(), cluster.world)};
-  if (dataset.inputs()[0].has_matrix && !dataset.gene_names().empty()) {
-    facts.counts = examine_counts(dataset, context);
-    const CountTotals& totals = facts.counts.totals;
-    const Footprint footprint(run, ParameterLayout(run.model, columns.registry.shape()), engine, team.size(),
-                              {facts.counts.code, totals.coded_bytes, totals.max_cell_nonzeros},
-                              dataset.n_cells(), columns.bytes());
-    facts.store_bytes = footprint.coded_bytes + dataset.n_cells() * static_cast<Index>(sizeof(Index));
-    if (facts.counts.not_counts == 0) facts.memory = foresee_memory(request, footprint);
-  }
-
   std::string result;
-  on_first_rank(cluster.world, [&] {
-    facts.var = examine_var(dataset.inputs().stored_genes(0));
-    propose_command(facts);
-    result = request.json ? facts_as_json(facts) : facts_as_text(facts);
-  });
+  while_reading(*context.watch, cluster.world,
+                [&] { result = describe_inputs(request, data, engine, context); });
+  finish_reading(*context.watch, cluster.world);
   return result;
 }
 

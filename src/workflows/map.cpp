@@ -21,6 +21,9 @@ void report_mapping(const MapRequest& request, const Model& reference, const Mod
     n_shared += is_input ? query.n_shared(column) : 0;
     has_new_inputs = has_new_inputs || (is_input && !added.empty());
     if (added.empty()) continue;
+    // Those within the query have had their warning.
+    if (query.n_shared(column) + std::ssize(added) < std::ssize(now.categories))
+      warn_of_lookalikes(now.categories, now.key, reporter);
     reporter.say(fmt::format("Column {} has {}: {}.", in_quotes(now.key),
                              counted(std::ssize(added), "new category", "new categories"),
                              list_names(to_texts(added))));
@@ -112,7 +115,7 @@ void map_query(const MapRequest& request, const Cluster& cluster, Reporter& repo
           "A scANVI reference with a logistic-normal latent cannot be mapped onto. Use syncyte embed, or "
           "train one with a normal latent.");
     if (request.reference_latent.empty()) return;
-    recipe.other_inputs.push_back(transfer.emplace(request, run.data.labels_key, reference).path().string());
+    transfer.emplace(request, run.data.labels_key, reference, *recipe.watch, reporter);
   });
   if (!transfer && !reference.is_scanvi() && !request.run.data.labels_key.empty() &&
       reference.options.dispersion != Dispersion::gene_label)
@@ -121,7 +124,13 @@ void map_query(const MapRequest& request, const Cluster& cluster, Reporter& repo
         "--reference-latent too.");
 
   recipe.start = [&](const Dataset& dataset, const DataContext& context) {
-    return start_mapping(request, run, reference, dataset, context);
+    RunStart start = start_mapping(request, run, reference, dataset, context);
+    start.of_results["--reference-latent"] = transfer ? transfer->take_reference(context) : "not given";
+    return start;
+  };
+  recipe.lay_out = [&](const Hdf5Node& root, const RunStart& start, Reporter& /*reporter*/) {
+    if (reference.is_scanvi()) lay_out_predictions_of(root, start, reporter);
+    if (transfer) transfer->lay_out(root, start.model.registry.n_cells, reporter);
   };
   recipe.add_outputs = [&](const RunOutput& output) {
     if (reference.is_scanvi()) add_predictions(output);

@@ -11,12 +11,14 @@ namespace syncyte {
 namespace {
 
 // Over this rank's cells, as [groups, genes]. Doubles hold sums of whole counts exactly, in any order.
+// The pass that has the first group also adds its counts to `digest`.
 std::vector<double> sum_groups(const Dataset& dataset, std::span<const std::int32_t> group_of_cell,
-                               Range groups, const DataContext& context) {
+                               Range groups, const DataContext& context, std::uint64_t& digest) {
   const Index n_genes = std::ssize(dataset.gene_names());
   std::vector<double> sums(groups.size() * n_genes);
   RowReader reader(dataset.rows(), context.cluster, context.team);
   reader.read_all(cached_slab_work(context.team), "Summing", context.reporter, [&](const RowSlab& slab) {
+    if (groups.begin == 0) digest += slab.digest();
     for (std::size_t i = 0; i < slab.cells.size(); ++i) {
       const Index group = group_of_cell[slab.cells[i]];
       if (!groups.contains(group)) continue;
@@ -28,23 +30,12 @@ std::vector<double> sum_groups(const Dataset& dataset, std::span<const std::int3
   return sums;
 }
 
-}  // namespace
-
-void pseudobulk(const PseudobulkRequest& request, const Cluster& cluster, Reporter& reporter) {
-  const Stopwatch watch;
+Identities write_sums(const PseudobulkRequest& request, const FileJob& job) {
+  const Dataset& dataset = job.dataset;
+  const DataContext& context = job.context;
+  const Cluster& cluster = context.cluster;
   const Communicator& world = cluster.world;
-  agree(world, [&] {
-    if (request.groupby.empty())
-      refuse("--groupby is missing. Give the columns that make a sample, such as donor,cell_type.");
-  });
-  ThreadTeam team(choose_threads(request.running, cluster));
-  std::vector<std::string> files = request.inputs;
-  files.push_back(request.data.obs);
-  OutputFile out(request.out, files, request.running.overwrite, world);
-  const DataContext context{cluster, team, reporter, choose_scratch(request.running, out.folder(), cluster),
-                            request.running.max_memory};
-  const Dataset dataset(request.inputs, request.data, context);
-  out.require_not_among(dataset.inputs(), world);
+  Reporter& reporter = context.reporter;
   const GroupTable table(dataset.obs(), request.groupby, world, reporter);
   const SharedArray<std::int32_t> group_of_cell(cluster, dataset.n_cells(), "a column of obs");
   share_pieces(dataset.n_cells(), cluster.node, world,
@@ -62,20 +53,35 @@ void pseudobulk(const PseudobulkRequest& request, const Cluster& cluster, Report
                            counted(groups.pieces(groups_per_pass), "pass", "passes")));
   std::optional<Hdf5Node> root;
   on_first_rank(world, [&] {
-    require_room(out.folder(), groups.size() * row_bytes, "--out");
-    root = create_h5ad(out.pending());
+    require_room(job.out.folder(), groups.size() * row_bytes, "--out");
+    root = create_h5ad(job.out.pending());
     table.write_obs(*root);
     dataset.write_var(*root, true);
     add_dense<double>(*root, "X", groups.size(), n_genes);
   });
+  std::uint64_t digest = 0;
   for (Index pass = 0; pass < groups.pieces(groups_per_pass); ++pass) {
     const Range some = groups.piece(pass, groups_per_pass);
-    std::vector<double> sums = sum_groups(dataset, group_of_cell.values(), some, context);
+    std::vector<double> sums = sum_groups(dataset, group_of_cell.values(), some, context, digest);
     world.combine_each(std::span(sums), Combine::sum);
     on_first_rank(world, [&] { root.value()["X"].write<double>(some, sums); });
   }
   on_first_rank(world, [&] { root.value().close(); });
-  out.commit(world);
+  return {dataset.identify(sum_digests(digest, world)).text()};
+}
+
+}  // namespace
+
+void pseudobulk(const PseudobulkRequest& request, const Cluster& cluster, Reporter& reporter) {
+  const Stopwatch watch;
+  agree(cluster.world, [&] {
+    if (request.groupby.empty())
+      refuse("--groupby is missing. Give the columns that make a sample, such as donor,cell_type.");
+  });
+  DataOptions data = request.data;
+  data.groupby = request.groupby;
+  run_file_command({request.inputs, data, request.running, request.out, OutputKind::h5ad}, cluster, reporter,
+                   [&](const FileJob& job) { return write_sums(request, job); });
   reporter.say(fmt::format("Wrote {} in {}.", printable(request.out), format_duration(watch.seconds())));
 }
 

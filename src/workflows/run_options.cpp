@@ -20,10 +20,22 @@ int choose_threads(const RunOptions& options, const Cluster& cluster) {
   return static_cast<int>(options.threads.value_or(std::min(most_useful_threads, cluster.share_of_cpus())));
 }
 
-Index memory_budget(const RunOptions& options, const Cluster& cluster, Index held_bytes) {
+std::optional<Index> mappable_budget(const Cluster& cluster, Index held_bytes, Index private_bytes) {
+  constexpr Index unlimited = Index{1} << 62;
+  // For MPI's own maps, and for buffers that are reserved and not filled.
+  constexpr Index margin = 48 << 20;
+  const Index room =
+      cluster.node.combine(mappable_bytes(cluster.node.size() > 1).value_or(unlimited), Combine::min);
+  if (room == unlimited) return std::nullopt;
+  return std::max<Index>(0, room - margin) / 10 * 9 + held_bytes + (cluster.node.size() - 1) * private_bytes;
+}
+
+Index memory_budget(const RunOptions& options, const Cluster& cluster, Index held_bytes,
+                    Index private_bytes) {
   // A tenth is left for the system, and for what the plan leaves out.
   const Index available = cluster.node.combine(available_memory_bytes() / 10 * 9 + held_bytes, Combine::min);
-  return std::min(available, options.max_memory.value_or(available));
+  return std::min({available, options.max_memory.value_or(available),
+                   mappable_budget(cluster, held_bytes, private_bytes).value_or(available)});
 }
 
 std::filesystem::path choose_scratch(const RunOptions& options, const std::filesystem::path& beside_output,

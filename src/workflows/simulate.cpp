@@ -1,6 +1,7 @@
 #include <limits>
 #include <numeric>
 
+#include "outputs/output_file.hpp"
 #include "simulate/simulated_atlas.hpp"
 #include "syncyte/core/progress_meter.hpp"
 #include "syncyte/core/text.hpp"
@@ -126,23 +127,21 @@ Index write_atlas(const Hdf5Node& root, const SimulatedAtlas& atlas, const Simul
 
 void simulate(const SimulateRequest& request, const Cluster& cluster, Reporter& reporter) {
   ThreadTeam team(choose_threads(request.running, cluster));
+  OutputFile out(request.out, OutputKind::h5ad, request.running.overwrite, cluster.world, reporter);
+  Index nonzeros = 0;
   on_first_rank(cluster.world, [&] {
-    const std::filesystem::path out = request.out;
-    require_writable_file(out, request.running.overwrite);
+    require_distinct(request.running.config, request.out);
     const SimulatedAtlas atlas(request.atlas);
     const double nonzeros_expected = static_cast<double>(request.atlas.cells) * atlas.nonzeros_per_cell();
-    require_room(out.parent_path(), static_cast<Index>(nonzeros_expected * (request.gzip ? 2.5 : 8)),
-                 "--out");
-
-    PendingFile file(out);
-    Hdf5Node root = create_h5ad(file.path());
-    const Index nonzeros = write_atlas(root, atlas, request, team, reporter);
+    require_room(out.folder(), static_cast<Index>(nonzeros_expected * (request.gzip ? 2.5 : 8)), "--out");
+    Hdf5Node root = create_h5ad(out.pending());
+    nonzeros = write_atlas(root, atlas, request, team, reporter);
     root.close();
-    file.commit();
-    reporter.say(fmt::format("Wrote {} x {} ({}) to {}.", counted(request.atlas.cells, "simulated cell"),
-                             counted(request.atlas.genes, "gene"), counted(nonzeros, "nonzero"),
-                             printable(request.out)));
   });
+  out.commit(cluster.world);
+  reporter.say(fmt::format("Wrote {} x {} ({}) to {}.", counted(request.atlas.cells, "simulated cell"),
+                           counted(request.atlas.genes, "gene"), counted(nonzeros, "nonzero"),
+                           printable(request.out)));
 }
 
 }  // namespace syncyte

@@ -38,5 +38,12 @@ TEST(Text, SuggestsOnlyANearName) {
   EXPECT_EQ(suggestion("tissue", names), "");
 }
 
+TEST(Text, AMessageNeverHasTheSecretsOfAnAddress) {
+  EXPECT_EQ(printable("https://me:p@ss word@host/a@b.h5ad?key=1"), "https://host/a@b.h5ad");
+  EXPECT_EQ(printable("see http://me:x@a/b?c and http://d/e?f now"), "see http://a/b and http://d/e now");
+  EXPECT_EQ(printable("s3://bucket/what?.h5ad"), "s3://bucket/what?.h5ad");
+  EXPECT_EQ(printable("me:x@folder/what?"), "me:x@folder/what?");
+}
+
 }  // namespace
 }  // namespace syncyte

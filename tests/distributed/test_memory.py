@@ -1,17 +1,43 @@
 """One copy on a node, a flat footprint, and --max-memory."""
 
+import re
+from pathlib import Path
+
 import pytest
 
-from support import inputs, memory, program
+from support import faults, inputs, memory, program
 from support.program import train
 
 SMALL_MODEL = {"n_hidden": 16, "gene_likelihood": "nb", "batch_key": "batch", "threads": 1}
 
 
-def test_a_second_rank_shares_the_counts_and_memory_stays_flat(atlas, tmp_path):
+def held_in_training(data, out, ranks):
+    """The proportional memory of all ranks, in which what they share counts once."""
+    options = SMALL_MODEL | {"max_epochs": 100_000, "placement": "replicate"}
+    with faults.training(data, out, ranks=ranks, **options) as job:
+        job.wait_for("Epoch 2/")
+        # Pages of libraries are left out, since other tests share those.
+        sizes = [Path(f"/proc/{rank.pid}/smaps_rollup").read_text() for rank in job.ranks().values()]
+    return 1024 * sum(int(size) for text in sizes for size in re.findall(r"Pss_(?:Anon|Shmem): +(\d+)", text))
+
+
+def test_a_second_rank_shares_the_counts_and_a_second_node_does_not(atlas, tmp_path, request):
+    few = program.simulate(tmp_path / "few.h5ad", cells=2000, genes=500, nonzeros_per_cell=200)
+    store = program.inspect(atlas)["store_bytes"] - program.inspect(few)["store_bytes"]
+
+    def copies(ranks):
+        much, little = (
+            held_in_training(data, tmp_path / f"{data.stem}{ranks}", ranks) for data in [atlas, few]
+        )
+        return (much - little) / store
+
+    assert copies(2) == pytest.approx(1, abs=0.2)
+    request.getfixturevalue("hosts")
+    assert copies((1, 1)) == pytest.approx(2, abs=0.4)
+
+
+def test_memory_stays_flat_and_alike_on_the_ranks(atlas, tmp_path):
     run, two = memory.watch(atlas, tmp_path / "two", ranks=2, max_epochs=5, **SMALL_MODEL)
-    _, one = memory.watch(atlas, tmp_path / "one", max_epochs=1, **SMALL_MODEL)
-    assert memory.peak(two) - memory.peak(one) < 150e6
     assert memory.resident_in_epoch(two, 5) == pytest.approx(memory.resident_in_epoch(two, 2), rel=0.01)
     for moment in ["private_bytes_after_training", "private_bytes_after_output"]:
         private = run.by_rank(moment)
@@ -59,3 +85,26 @@ def test_too_little_memory_is_refused_with_the_size_and_the_ways_out(options, wo
     message = program.refusal("train", atlas, *program.flags(out=tmp_path / "run", **options), ranks=2)
     for expected in ["The run needs", "Raise --max-memory", words]:
         assert expected in message
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_the_memory_plan_keeps_within_ulimit(ranks, atlas, tmp_path):
+    options = SMALL_MODEL | {"max_steps": 2, "report": False, "overwrite": True, "ranks": ranks}
+    with faults.training(
+        atlas, tmp_path / "free", **options | {"max_steps": 10**7, "max_epochs": 1000}
+    ) as job:
+        job.wait_for("Schedule")
+        mapped = max(rank.memory_info().vms for rank in job.ranks().values())
+    outcomes = []
+    for spare in range(-160, 120, 40):
+        # On the ranks alone.
+        wrapper = tmp_path / "limited"
+        wrapper.write_text(
+            f'#!/bin/sh\nulimit -v {mapped // 1024 + 1024 * spare}\nexec "{program.BIN}/syncyte" "$@"\n'
+        )
+        wrapper.chmod(0o755)
+        with faults.training(atlas, tmp_path / "run", binary=wrapper, **options) as job:
+            status, said = job.wait(), job.errors.read_text()
+        outcomes.append(status)
+        assert (status, said) == (0, "") or (status, said.count("\n"), "ulimit" in said) == (2, 1, True), said
+    assert set(outcomes) == {0, 2}

@@ -41,7 +41,7 @@ def janitors():
 
 
 def kill_and_resume(seed, data, unbroken_runs, folder, request):
-    """Returns whether the job was still running."""
+    """Returns whether the kill cut the run short."""
     ranks, placement = layout = LAYOUTS[seed % len(LAYOUTS)]
     if isinstance(ranks, tuple):
         request.getfixturevalue("hosts")
@@ -68,7 +68,7 @@ def kill_and_resume(seed, data, unbroken_runs, folder, request):
         victim = chance.choice([job.process, *job.ranks().values()])
         with contextlib.suppress(psutil.NoSuchProcess):
             victim.kill()
-        was_running = job.wait(10) != 0
+        was_cut_short = job.wait(10) != 0 and not (out / "run.json").exists()
 
     def is_clean():
         watched = [word for janitor in janitors() for word in janitor.info["cmdline"]]
@@ -79,12 +79,17 @@ def kill_and_resume(seed, data, unbroken_runs, folder, request):
     for name in ["latent.h5ad", "model.h5", "model.pt"]:
         assert not (out / name).exists() or (out / name).read_bytes() == (unbroken.path / name).read_bytes()
     faults.assert_same_files(train(data, out, **options), unbroken)
-    return was_running
+    return was_cut_short
 
 
 @pytest.mark.parametrize("seed", [2, 4, 5, 13, 14, 16])
 def test_a_killed_job_resumes_bit_for_bit(seed, data, unbroken_runs, tmp_path, request):
-    kill_and_resume(seed, data, unbroken_runs, tmp_path, request)
+    # A kill that comes after the end proves nothing, so later seeds of the same layout and phase follow it.
+    for attempt in range(seed, seed + 10 * len(LAYOUTS) * len(PHASES), len(LAYOUTS) * len(PHASES)):
+        (tmp_path / str(attempt)).mkdir()
+        if kill_and_resume(attempt, data, unbroken_runs, tmp_path / str(attempt), request):
+            return
+    pytest.fail("every kill came too late")
 
 
 @pytest.mark.slow

@@ -136,12 +136,12 @@ def test_a_signal_stops_all_ranks_at_one_step(number, target, status, small, tmp
     )
 
 
-@pytest.mark.parametrize("moment", ["checkpoint", "output"])
+@pytest.mark.parametrize("moment", ["checkpoint", "obs"])
 def test_a_full_disk_is_one_message_and_loses_nothing(moment, small, out, unbroken):
     before = (out / "checkpoint.h5").read_bytes()
     # No file may pass a size that is between those of the checkpoints with and without Adam's moments.
     limit = ["prlimit", f"--fsize={len(before) - 100}"]
-    if moment == "output":
+    if moment == "obs":
         adata = inputs.small_atlas()
         adata.obs["notes"] = [f"{i} {'long ' * 200}" for i in range(adata.n_obs)]
         small = inputs.save(adata, out.parent / "wordy.h5ad", convert_strings_to_categoricals=False)
@@ -150,9 +150,20 @@ def test_a_full_disk_is_one_message_and_loses_nothing(moment, small, out, unbrok
     assert "could not be written" in message
     assert not list(out.glob(".*")) + list(out.glob("latent*"))
     run = train(small, out, **OPTIONS)
-    assert ("Resuming after step 2." if moment == "checkpoint" else "The training was finished") in run.stdout
-    assert ("Epoch" in run.stdout) == (moment == "checkpoint")
+    assert "Resuming after step 2." in run.stdout
     np.testing.assert_allclose(run.latent, unbroken.latent, atol=1e-3)
+
+
+def test_a_failure_to_write_the_results_does_not_lose_the_training(small, tmp_path):
+    options = OPTIONS | {"max_epochs": 200, "early_stopping": False}
+    with faults.training(small, tmp_path / "run", **options) as job:
+        job.wait_for("Epoch 1/")
+        next((tmp_path / "run").glob(".latent.h5ad.*.partial")).unlink()
+        assert job.wait() == 1
+    assert job.errors.read_text().count("was removed while it was written") == 1
+    run = train(small, tmp_path / "run", **options)
+    assert ("The training was finished" in run.stdout, "Epoch" in run.stdout) == (True, False)
+    faults.assert_same_files(run, train(small, tmp_path / "unbroken", **options))
 
 
 def test_a_divergence_goes_back_at_a_lower_rate(small, tmp_path):

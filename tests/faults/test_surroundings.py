@@ -136,6 +136,15 @@ def test_ranks_with_other_options(small, tmp_path):
     assert "--n-latent 3" in message
 
 
+def test_that_message_has_no_secrets(tmp_path):
+    """No rank comes as far as a request."""
+    address = "http://me:hidden@localhost/atlas.h5ad?signature=hidden"
+    binary = second_rank_does('set -- "$@" --n-latent 3', tmp_path)
+    message = program.refusal("train", address, f"--obs={address}", "--out", tmp_path, ranks=2, binary=binary)
+    assert message.count("http://localhost/atlas.h5ad") == 4
+    assert "hidden" not in message
+
+
 @pytest.mark.parametrize(
     ("contents", "words"), [(None, "is missing for rank 1"), (b"other", "is another file")]
 )

@@ -141,6 +141,8 @@ def test_messages_leave_out_the_secrets_of_an_address(tmp_path):
     for message in [
         program.refusal("inspect", address, address),
         program.refusal("inspect", f"@{tmp_path}/two.csv"),
+        program.refusal("embed", address, address, "--out", tmp_path / "out.h5ad"),
+        program.refusal("de", address, "--out", tmp_path / "out.csv"),
         program.run("doctor", address, "--out", tmp_path).stdout,
     ]:
         assert "http://localhost/atlas.h5ad" in message

@@ -162,3 +162,23 @@ def test_to_scvi_counts_missing_genes_as_zero_as_embed_does(adata):
         model = run.to_scvi(in_raw(adata[:, 5:].copy()), accelerator="cpu")
     expected = syncyte.embed(run, adata[:, 5:]).latent
     np.testing.assert_allclose(model.get_latent_representation(), expected, rtol=0, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("form", "cure"), [(in_a_layer, "give layer='counts'"), (in_raw, "give use_raw=True")]
+)
+def test_the_refusal_of_normalised_values_says_where_the_counts_are(form, cure, adata):
+    with pytest.raises(syncyte.InputError, match=cure) as refusal:
+        syncyte.train(form(adata), **OPTIONS)
+    assert "No other matrix" not in str(refusal.value)
+
+
+def test_a_model_remembers_raw_and_the_advice_names_no_temporary_file(adata, tmp_path):
+    both = with_x(adata, adata.X.sign())
+    both.raw = adata
+    run = syncyte.train(both, tmp_path / "run", use_raw=True, **OPTIONS)
+    for model in [run, run.path / "model.pt"]:
+        np.testing.assert_allclose(syncyte.embed(model, both).latent, run.latent, atol=1e-5)
+    assert np.abs(syncyte.embed(run, both, layer="X").latent - run.latent).max() > 0.01
+    assert run.summary["advice"]
+    assert not any("command" in advice for advice in run.summary["advice"])

@@ -93,5 +93,36 @@ TEST(InputLabels, AreThePartsOfThePathsThatDiffer) {
   EXPECT_EQ(label_inputs(Names{"http://me:secret@a/x.h5ad", "http://me:secret@b/x.h5ad"}), (Names{"a", "b"}));
 }
 
+TEST(SampleNames, PassOverWhatPipelinesCallEveryOutput) {
+  for (const char* path :
+       {"s1.h5ad", "/atlas/s1.zarr/", "runs/s1/outs/filtered_feature_bc_matrix.h5",
+        "s1/outs/raw_feature_bc_matrix/matrix.mtx.gz", "s1/outs/filtered_gene_bc_matrices/hg19",
+        "pool/outs/per_sample_outs/s1/count/sample_filtered_feature_bc_matrix.h5",
+        "s1/Solo.out/Gene/filtered", "s1/counts_unfiltered/adata.h5ad", "outs/s1.h5",
+        "https://me:secret@host/s1/counts.h5ad?secret"})
+    EXPECT_EQ(sample_name(path), "s1") << path;
+}
+
+TEST(SampleNames, DependOnOtherInputsOnlyWhereTwoWouldShareOne) {
+  for (Index trial = 0; trial < 200; ++trial) {
+    RandomStream stream(6, trial);
+    const auto pick = [&](auto... choices) {
+      return std::array{choices...}[stream.bits() % sizeof...(choices)];
+    };
+    std::set<std::string> distinct;
+    for (Index i = 0; i < 5; ++i) {
+      distinct.insert(fmt::format("/{}/{}{}", pick("x", "y"), pick("s1", "s2", "s3", "s4"),
+                                  pick(".h5ad", "/outs/filtered_feature_bc_matrix.h5", "/counts.loom")));
+    }
+    const std::vector<std::string> paths(distinct.begin(), distinct.end());
+    const std::vector<std::string> names = name_samples(paths);
+    ASSERT_EQ(std::set(names.begin(), names.end()).size(), paths.size());
+    for (std::size_t i = 0; i < paths.size(); ++i) {
+      const std::string own = sample_name(paths[i]);
+      ASSERT_TRUE(names[i] == own || std::ranges::count(paths, own, sample_name) > 1) << paths[i];
+    }
+  }
+}
+
 }  // namespace
 }  // namespace syncyte::test

@@ -1,6 +1,7 @@
 """Jobs in the background, and what can be done to them from outside."""
 
 import contextlib
+import fcntl
 import os
 import re
 import subprocess
@@ -69,14 +70,20 @@ class Job:
         return self.process.returncode
 
 
+def training(data, out, **options):
+    """`data` is one input or a list."""
+    how = {name: options.pop(name) for name in program.RUN_KEYWORDS if name in options}
+    data = data if isinstance(data, list) else [data]
+    return running(["train", *data, *program.flags(out=out, **options)], out.parent, **how)
+
+
 @contextlib.contextmanager
-def training(data, out, ranks=1, env=None, prefix=(), binary=program.BIN / "syncyte", **options):
+def running(arguments, folder, ranks=1, env=None, prefix=(), binary=program.BIN / "syncyte"):
+    """Any command, with its logs in `folder`."""
     mark = uuid.uuid4().hex
-    log, errors = (out.parent / f"{mark}.{kind}" for kind in ["log", "errors"])
+    log, errors = (folder / f"{mark}.{kind}" for kind in ["log", "errors"])
     errors.touch()
-    words = program.command(
-        "train", data, *program.flags(out=out, **options), ranks=ranks, errors=errors, binary=binary
-    )
+    words = program.command(*arguments, ranks=ranks, errors=errors, binary=binary)
     env = {"SYNCYTE_TEST_JOB": mark} | (env or {})
     with (
         log.open("w") as file,
@@ -89,6 +96,26 @@ def training(data, out, ranks=1, env=None, prefix=(), binary=program.BIN / "sync
             for left in job.processes():
                 with contextlib.suppress(psutil.Error):
                     left.kill()
+
+
+@contextlib.contextmanager
+def held_in_mid_read(*arguments):
+    """A command that has opened its inputs, and goes on when the scope ends. It then has `.said` on stderr."""
+    # The query's warning comes just before a line of news, for which the pipe has no room.
+    words = program.command(*arguments, "--cells=batch != 'nonesuch'")
+    reader, writer = os.pipe()
+    os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)))
+    with (
+        open(reader, "rb") as log,
+        program.started(words, stdout=writer, stderr=subprocess.PIPE, text=True) as job,
+    ):
+        os.close(writer)
+        while "nonesuch" not in (line := job.stderr.readline()):
+            assert "warning" in line, line
+        yield job
+        log.read()
+        job.said = job.stderr.read()
+        job.wait()
 
 
 def assert_same_files(run, unbroken):

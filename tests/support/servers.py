@@ -1,10 +1,11 @@
-"""An S3 server and an unreliable way to it, both on the loopback interface."""
+"""An S3 server, an unreliable way to it, and a plain web server, all on the loopback interface."""
 
 import contextlib
 import datetime
 import hashlib
 import hmac
 import http.client
+import http.server
 import re
 import socket
 import socketserver
@@ -170,3 +171,34 @@ class Relay(socketserver.BaseRequestHandler):
                 client.sendall(sent)
                 if sent != answer:
                     return
+
+
+class PlainServer(http.server.ThreadingHTTPServer):
+    """Serves ranges of `contents`, which may be replaced. `validator` is the one header that would show that."""
+
+    def __init__(self, contents, validator):
+        super().__init__(("127.0.0.1", 0), RangeHandler)
+        self.contents, self.validator = contents, validator
+        self.url = f"http://127.0.0.1:{self.server_address[1]}/data.h5ad"
+        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+
+    def __exit__(self, *error):
+        self.shutdown()
+        self.server_close()
+
+
+class RangeHandler(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        contents = self.server.contents
+        first, last = map(int, re.findall(r"\d+", self.headers["Range"]))
+        body = contents[first : last + 1]
+        self.send_response(206)
+        self.send_header("Content-Range", f"bytes {first}-{first + len(body) - 1}/{len(contents)}")
+        self.send_header("Content-Length", str(len(body)))
+        if self.server.validator:
+            self.send_header(self.server.validator, self.date_time_string(hash(contents) % 10**9))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *arguments):
+        pass

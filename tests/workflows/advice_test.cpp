@@ -3,6 +3,9 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
+#include <set>
+
+#include "cli/commands.hpp"
 
 namespace syncyte {
 namespace {
@@ -154,6 +157,53 @@ TEST(Advice, LowAccuracy) {
   EXPECT_THAT(advised_topics(run), IsEmpty());
   run.validation_accuracy = 0.69;
   EXPECT_THAT(advised_topics(run), ElementsAre("low_accuracy"));
+}
+
+// Between them these meet every rule, and every cure.
+std::vector<Advice> all_advice(bool has_genes_of_a_model) {
+  std::vector<Advice> all;
+  for (const std::optional<double> share : {std::optional<double>(), std::optional(0.1)}) {
+    for (const int epochs : {2, 10}) {
+      std::vector<double> rising = falling_loss(epochs, 30);
+      std::ranges::reverse(rising);
+      const AdviceFacts run{.elbo_train = falling_loss(epochs, 30),
+                            .elbo_validation = rising,
+                            .final_kl_weight = 0,
+                            .retreats = 1,
+                            .blocks_per_step = epochs / 2 + 1 + (share ? 1 : 0),
+                            .ranks = {{"n1", 10, 40, 50}, {"n2", 10, 40, 50}},
+                            .ilisi = 0,
+                            .ilisi_if_mixed = 1,
+                            .validation_accuracy = 0.1,
+                            .epochs = epochs,
+                            .share_of_fast_length = share,
+                            .has_genes_of_a_model = has_genes_of_a_model};
+      std::ranges::move(advise(run), std::back_inserter(all));
+    }
+  }
+  return all;
+}
+
+TEST(Advice, NamesOnlyOptionsThatTheCommandTakes) {
+  const Cluster cluster(Communicator::self());
+  for (const std::string command : {"train", "annotate", "map"}) {
+    cli::Console console(true);
+    testing::internal::CaptureStdout();
+    cli::run_command(std::array<std::string, 2>{command, "--help"}, cluster, console);
+    const std::string help = testing::internal::GetCapturedStdout();
+    std::set<std::string> topics;
+    for (const Advice& advice : all_advice(command != "train")) {
+      topics.insert(advice.topic);
+      const std::string& cure = advice.cure;
+      for (std::size_t at = cure.find("--"); at != std::string::npos; at = cure.find("--", at + 2)) {
+        const std::string option = cure.substr(at, cure.find_first_of(" ,.", at) - at);
+        // Only a run with labels has an accuracy.
+        if (command == "train" && advice.topic == "low_accuracy") continue;
+        EXPECT_THAT(help, HasSubstr("\n  " + option + ' ')) << command << ": " << cure;
+      }
+    }
+    EXPECT_EQ(topics.size(), 9);
+  }
 }
 
 }  // namespace

@@ -123,3 +123,17 @@ def test_pseudobulk_is_the_exact_sum_of_each_group(ranks, options, adata, tmp_pa
     np.testing.assert_array_equal(ours.X, groups.sum().loc[order])
     assert list(ours.obs["n_cells"]) == list(groups.size().loc[order])
     pd.testing.assert_frame_equal(ours.var, adata.var)
+
+
+def test_batch_correction_between_batches_says_why_it_finds_nothing(adata, tmp_path):
+    adata.obs["condition"] = np.where(adata.obs["batch"] == "a", "treated", "control")
+    data = inputs.save(adata, tmp_path / "data.h5ad")
+    model = program.train(data, tmp_path / "run", batch_key="batch", max_steps=1, n_hidden=8).path
+
+    def warnings(groupby, *words):
+        words = [*words, f"--groupby={groupby}", "--n-samples-overall=20", "--out", tmp_path / "de.csv"]
+        return program.run("de", model, data, *words, "--overwrite", ranks=2).stderr
+
+    assert "both sides in 3 comparisons: c, a, b." in warnings("batch", "--batch-correction")
+    assert "in 1 comparison: treated." in warnings("condition", "--batch-correction", "--group2=control")
+    assert warnings("cell_type", "--batch-correction") == warnings("batch") == ""

@@ -37,6 +37,9 @@ GroupLimits group_limits(const std::filesystem::path& root = "/");
 
 // Memory that can still be taken without swapping or meeting a limit.
 Index available_memory_bytes();
+// What this one process can still map under `ulimit -v` and, for memory that is not shared, `ulimit -d`.
+// Nothing if it has no such limit.
+std::optional<Index> mappable_bytes(bool is_shared);
 
 struct MemoryUse {
   Index resident_bytes = 0;

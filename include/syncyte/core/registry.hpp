@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <variant>
 #include <vector>
@@ -27,6 +28,9 @@ struct Registry {
   std::vector<CategoricalColumn> categorical{{}, {}};  // by column of codes: batch, labels, covariates
   std::vector<std::string> continuous_keys;
   std::string size_factor_key;
+  bool use_raw = false;
+  // If a key has the column `source`: the name of each input there, and a digest of that input's cells.
+  std::map<std::string, std::string> sources;
 
   DataShape shape() const {
     DataShape result{std::ssize(genes), {}, std::ssize(continuous_keys), !size_factor_key.empty()};

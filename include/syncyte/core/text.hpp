@@ -18,7 +18,10 @@ std::string format_bytes(Index bytes);
 // "4.2 s", "3 min 05 s", "2 h 10 min".
 std::string format_duration(double seconds);
 
-// Text from the user's files, made safe for one line of a terminal: control characters are escaped.
+// Without the password and the query of any address in it, for messages and records. A path is left as it is.
+std::string without_secrets(const std::string& text);
+// Text from the user's files, made safe for one line of a log: control characters are escaped, and addresses
+// lose their secrets.
 std::string printable(std::string_view text);
 // The same, in double quotes.
 std::string in_quotes(std::string_view text);

@@ -22,8 +22,10 @@ class ColumnWriter {
   void write_codes(Index first_row, std::span<const std::int32_t> codes) const;
 
  private:
-  ColumnWriter(const Hdf5Node& parent, const std::string& name, const ColumnType& type, Index rows,
-               bool listed);
+  friend class TableWriter;
+  struct Unlisted {};
+  ColumnWriter(const Hdf5Node& table, const std::string& name, const ColumnType& type, Index rows,
+               Unlisted /*tag*/);
 
   ValueType type_;
   Hdf5Node values_;  // or codes

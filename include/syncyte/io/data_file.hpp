@@ -3,6 +3,8 @@
 #include <filesystem>
 #include <memory>
 
+#include "syncyte/core/text.hpp"
+#include "syncyte/io/input_watch.hpp"
 #include "syncyte/io/matrix.hpp"
 #include "syncyte/io/table.hpp"
 
@@ -15,6 +17,7 @@ struct OpenOptions {
   std::string genome;             // --genome: of a 10x file
   std::string genes_in;           // --genes-in: "rows" or "columns" of a text table; else told from the names
   std::filesystem::path scratch;  // --scratch: by default the system's temporary folder
+  std::shared_ptr<InputWatch> watch = std::make_shared<InputWatch>();  // is told of every file that is opened
 };
 
 // Cells by genes, with their annotations. It is closed once it, and the tables, columns and matrices that
@@ -63,8 +66,6 @@ class FileOpener {
 };
 
 bool is_remote(std::string_view address);
-// An address without its password or query, for messages and records. A path is left as it is.
-std::string without_secrets(const std::string& address);
 // The inputs that an address stands for: the datasets of an annbatch collection, and otherwise itself.
 std::vector<std::string> expand_collection(const std::string& address);
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string_view>
 
 #include "syncyte/core/bytes.hpp"
@@ -12,9 +13,12 @@ namespace syncyte {
 // if the process is killed.
 class PendingFile {
  public:
-  explicit PendingFile(std::filesystem::path destination);
+  // With a `mark` from random_mark, the temporary name is this job's alone: no rival writes to it, and a rank
+  // that finds a file of that name has found this one.
+  explicit PendingFile(std::filesystem::path destination, std::string_view mark = "");
 
-  static std::filesystem::path temporary_name(const std::filesystem::path& destination);
+  static std::filesystem::path temporary_name(const std::filesystem::path& destination,
+                                              std::string_view mark = "");
   const std::filesystem::path& path() const { return temporary_.path(); }
   // The contents reach the disk before the name does.
   void commit();
@@ -24,19 +28,39 @@ class PendingFile {
   Janitor temporary_;
 };
 
-// Keeps other jobs out of a folder. The system lets go of the lock when its process dies, so it cannot be
-// left stuck.
-class FolderLock {
+// Sixteen random hexadecimal digits.
+std::string random_mark();
+// Waits until what this node has written to a file is on the disk.
+void sync_file(const std::filesystem::path& path);
+// Whether this file is there, and several nodes may write their own parts of it. A FUSE mount of an object
+// store takes a whole file from each, and keeps the last.
+bool takes_many_writers(const std::filesystem::path& path);
+
+// Keeps other jobs from writing an output. The system lets go of the lock when its process dies, so it cannot
+// be left stuck. It refuses if another job has it. Where the file system has no locks, it holds nothing.
+class OutputLock {
  public:
-  // Refuses if another job has it. Where the file system has no locks, it holds nothing.
-  explicit FolderLock(const std::filesystem::path& folder);
-  ~FolderLock();
-  FolderLock(const FolderLock&) = delete;
-  FolderLock& operator=(const FolderLock&) = delete;
+  // Of a file.
+  explicit OutputLock(const std::filesystem::path& output);
+  ~OutputLock();
+  OutputLock(const OutputLock&) = delete;
+  OutputLock& operator=(const OutputLock&) = delete;
+
+  // Removes what jobs that lost their node left of this file, which the lock must cover.
+  void remove_leftovers(const std::filesystem::path& destination) const;
+
+ protected:
+  OutputLock(const std::filesystem::path& output, const std::filesystem::path& lock_file);
 
  private:
-  std::filesystem::path path_;
   int descriptor_ = -1;
+  bool is_held_ = false;
+  std::optional<Janitor> file_;
+};
+
+class FolderLock : public OutputLock {
+ public:
+  explicit FolderLock(const std::filesystem::path& folder) : OutputLock(folder, folder / ".lock") {}
 };
 
 // A file read and written by position.
@@ -57,6 +81,9 @@ class BinaryFile {
   Index size() const;
   void read(Index offset, std::span<std::uint8_t> out) const;
   void write(Index offset, ByteView bytes) const;
+  void resize(Index bytes) const;
+  // Takes the room for all of it now, if the file system can, so that filling it in cannot meet a full disk.
+  void reserve() const;
   // The CRC-32 of some bytes, read in bounded memory.
   std::uint32_t checksum(Range bytes) const;
   // Asks the system to start fetching these bytes.
@@ -73,7 +100,7 @@ class BinaryFile {
   bool is_input_;
 };
 
-// `stem`, followed by what tells this process from any other.
+// `stem`, followed by what tells this call from any other.
 std::string unique_name(std::string_view stem);
 
 void write_text_file(const std::filesystem::path& path, std::string_view text);

@@ -15,6 +15,7 @@ namespace syncyte {
 
 class ScopedId;
 class ByteSource;
+struct OutputState;
 
 enum class ValueKind : std::uint8_t { boolean, integer, real, text, other };
 
@@ -104,7 +105,7 @@ class Hdf5Node {
   struct File;
   Hdf5Node(std::shared_ptr<File> file, std::shared_ptr<const ScopedId> id);
   static Hdf5Node from_file_id(const std::filesystem::path& path, std::int64_t id, bool is_input,
-                               bool is_collective);
+                               bool is_collective, const std::shared_ptr<OutputState>& output = nullptr);
 
   std::shared_ptr<File> file_;
   std::shared_ptr<const ScopedId> id_;

@@ -82,6 +82,7 @@ class Table {
     std::vector<std::string> columns;
     Column index;
     std::function<Column(const std::string&)> open_column;
+    std::function<Column(const std::string&)> open_labels;  // only a table of text has it
   };
   explicit Table(Source source);
 
@@ -93,6 +94,8 @@ class Table {
   bool has(const std::string& column) const;
   // `option` is the one that asked for it, for the message if there is no such column.
   Column column(const std::string& name, std::string_view option) const;
+  // The same for use as labels. In a table of text, a label is then its text: 1.10 is not the number 1.1.
+  Column labels(const std::string& name, std::string_view option) const;
   Column index() const { return source_->index; }
   // "_index" if it has no name.
   const std::string& index_name() const { return source_->index_name; }

@@ -19,10 +19,17 @@ struct Model {
   // Values for the tensors that scvi-tools stores and never uses, where they are not those that the seed
   // gives.
   std::vector<Tensor> unused;
+  std::string data_identity;  // of what it was last trained on; empty if that is not known
 
   ParameterLayout layout() const { return {options, registry.shape()}; }
   bool is_scanvi() const { return options.n_classes > 0; }
 };
+
+// Digests that do not depend on the model's file or its format. The first is of its options, genes,
+// categories and weights. The second is of the weights that give the latent its axes, which mapping leaves as
+// they are: cells that models with the same one embedded can be compared.
+std::string model_identity(const Model& model);
+std::string latent_space_identity(const Model& model);
 
 // A model's tensors in the form that engines take.
 struct FlatModel {

@@ -10,7 +10,8 @@ namespace syncyte {
 // keeps a shell waiting on a pipe, which the system closes with the process.
 class Janitor {
  public:
-  explicit Janitor(std::filesystem::path path);
+  // The shell keeps the descriptor `held` open until the file is gone, and with it any lock.
+  explicit Janitor(std::filesystem::path path, int held = -1);
   ~Janitor();
   Janitor(const Janitor&) = delete;
   Janitor& operator=(const Janitor&) = delete;

@@ -3,6 +3,7 @@
 #include <functional>
 #include <set>
 
+#include "syncyte/core/reporter.hpp"
 #include "syncyte/io/table.hpp"
 #include "syncyte/parallel/communicator.hpp"
 
@@ -33,6 +34,9 @@ bool naturally_before(const Category& a, const Category& b);
 // Collective. The sorted distinct values that `read` gives over `rows`; nothing if they pass max_categories.
 std::optional<std::vector<Category>> gather_distinct(const Communicator& ranks, Range rows,
                                                      const std::function<ColumnValues(Range)>& read);
+
+// Warns if two labels of a column differ only in spaces or in characters that do not show.
+void warn_of_lookalikes(std::span<const Category> labels, const std::string& column, Reporter& reporter);
 
 // Finds a type that holds the values of several columns.
 class ColumnMerger {

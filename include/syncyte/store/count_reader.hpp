@@ -17,6 +17,7 @@ struct CountTotals {
   Index max_cell_nonzeros = 0;
   Index max_cell_bytes = 0;
   double total_counts = 0;
+  std::uint64_t digest = 0;  // the sum of digest_of_row; 0 from a packed file that does not have it
 
   CountTotals& operator+=(const CountTotals& other);
   // Notes a coded row's sizes, but not its counts.

@@ -5,6 +5,7 @@
 
 #include "syncyte/core/reporter.hpp"
 #include "syncyte/core/thread_team.hpp"
+#include "syncyte/io/input_watch.hpp"
 #include "syncyte/parallel/cluster.hpp"
 
 namespace syncyte {
@@ -16,6 +17,7 @@ struct DataContext {
   Reporter& reporter;
   std::filesystem::path scratch;    // a folder for temporary files
   std::optional<Index> max_memory;  // bytes on each node
+  std::shared_ptr<InputWatch> watch = std::make_shared<InputWatch>();
 };
 
 }  // namespace syncyte

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,6 +17,15 @@ enum class Join : std::uint8_t { inner, outer };
 constexpr auto names_of(Join /*tag*/) {
   return std::array{"inner", "outer"};
 }
+
+// The labels of a stored model or run, which the data's must match. Those of the first release were made by
+// other rules: the names in `source` depended on one another, and a table's 0.50 became the number 0.5.
+struct KnownLabels {
+  std::map<std::string, std::string> sources;  // as in the model's Registry
+  std::vector<std::string> of_sources;         // the labels of its keys that have `source`
+  std::vector<std::string> numeric_keys;       // whose labels it has as real numbers
+  bool follow_former_rules = false;            // all of them
+};
 
 // Which counts, columns, cells and genes of the inputs to use. Empty means not given.
 struct DataOptions {
@@ -56,6 +66,17 @@ struct DataOptions {
   // For describing an input: its values may be anything, and its genes need not match the others'.
   bool only_describes = false;
 
+  // Users give this one: what goes between a cell's name and that of its input.
+  std::string index_unique;
+
+  // Whether the model was trained on raw.X, which an input that has one then uses.
+  bool model_uses_raw = false;
+  // The command's own key, if it groups the cells.
+  std::string groupby;
+  KnownLabels known;
+  // For a command whose result is the ranking of genes.
+  bool digests_ranked_counts = false;
+
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {
     visit("layer", self.layer);
@@ -83,7 +104,16 @@ struct DataOptions {
     visit("n_top_genes", self.n_top_genes);
     visit("hvg_batch_key", self.hvg_batch_key);
     visit("span", self.span);
+    visit("index_unique", self.index_unique);
   }
 };
+
+// The keys whose values are labels. Each may be several columns.
+inline std::vector<std::string> label_keys(const DataOptions& options) {
+  std::vector<std::string> keys = options.categorical_covariate_keys;
+  keys.insert(keys.end(), {options.batch_key, options.labels_key, options.hvg_batch_key, options.groupby});
+  std::erase(keys, "");
+  return keys;
+}
 
 }  // namespace syncyte

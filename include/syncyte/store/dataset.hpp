@@ -1,6 +1,7 @@
 #pragma once
 
 #include "syncyte/store/count_reader.hpp"
+#include "syncyte/store/data_identity.hpp"
 #include "syncyte/store/gene_choice.hpp"
 #include "syncyte/store/grouping.hpp"
 #include "syncyte/store/row_reader.hpp"
@@ -40,11 +41,23 @@ class Dataset {
   // With `all_columns` it has the first input's; otherwise only the genes' names.
   Hdf5Node write_var(const Hdf5Node& root, bool all_columns) const;
 
+  // Collective over the world. `counts` is the digest that a pass over the counts gave, summed over the
+  // ranks. It reads obs, unless the first rank has written that already.
+  DataIdentity identify(std::uint64_t counts) const;
+  // The same from the totals of open_counts. It reads the counts of a packed file that has no digest.
+  DataIdentity identify(const CountTotals& totals, ThreadTeam& team, Reporter& reporter) const;
+  // Notes in a model's registry that it is trained on these cells.
+  void register_in(Registry& registry) const;
+
  private:
   void choose_cells(const DataOptions& options, const Context& context);
   void filter_cells(const DataOptions& options, const Context& context);
 
+  void check_labels(const DataOptions& options, const Context& context);
+  std::vector<std::string> readable_columns(Reporter& reporter) const;
+
   const Cluster& cluster_;
+  std::filesystem::path scratch_;
   bool only_describes_;
   Inputs inputs_;
   Obs obs_;
@@ -52,6 +65,8 @@ class Dataset {
   GeneChoice genes_;
   std::string batch_key_;
   std::optional<Grouping> joined_batches_;
+  bool has_key_on_source_ = false;
+  mutable std::optional<DataIdentity> of_obs_;  // its cells and columns, once this rank has read them all
 };
 
 // Consecutive cells' counts.

@@ -13,6 +13,7 @@ struct GeneChoice {
   // With --n-top-genes, the genes that were ranked, by their place among the joined, and their figures.
   std::vector<std::int32_t> ranked;
   std::vector<GeneFigures> figures;
+  std::uint64_t ranked_digest = 0;  // of their counts, if the options ask for it
 };
 
 // Applies the options that choose genes. Both calls are collective over the world.

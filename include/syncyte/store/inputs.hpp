@@ -25,9 +25,11 @@ struct Input {
   bool is_packed = false;
   bool has_gene_key = false;
   Index n_genes = 0;
-  Range rows;           // among all inputs' cells
-  Range work;           // likewise, in entries and work_per_cell
-  Index gene_list = 0;  // the same for inputs whose genes have the same names in the same order
+  Range rows;                // among all inputs' cells
+  Range work;                // likewise, in entries and work_per_cell
+  Index gene_list = 0;       // the same for inputs whose genes have the same names in the same order
+  std::string former_label;  // by label_inputs, as the first release gave it
+  std::string cells_digest;  // of their number and their first names
 };
 
 // An input's var, for the genes that its matrix has.
@@ -76,6 +78,9 @@ class Inputs {
   // For messages: the input's name, or how many there are.
   std::string name() const;
 
+  // " Counts are in layer "x": give --layer x." if another matrix of the input holds counts; else nothing.
+  std::string point_to_counts(Index i) const;
+
   const FileOpener& opener() const { return opener_; }
   // Each lasts until another input is asked for.
   const DataFile& file(Index i) const;
@@ -96,7 +101,9 @@ class Inputs {
   void take_survey(ByteReader& in, std::vector<std::string>& notes);
   void check_matrices(const DataOptions& options, Reporter& reporter) const;
 
+  std::shared_ptr<InputWatch> watch_;
   FileOpener opener_;
+  bool follows_model_;  // in the choice of the matrix
   std::string gene_key_;
   std::vector<Input> list_;
   std::map<std::size_t, Index> gene_lists_;  // by a hash of the names

@@ -27,6 +27,11 @@ class Obs {
   Index rows() const { return selection_.size(); }
   const std::vector<std::string>& columns() const { return names_; }
   bool has(const std::string& column) const { return types_.contains(column) || problems_.contains(column); }
+  bool can_read(const std::string& column) const {
+    return types_.contains(column) && !problems_.contains(column);
+  }
+  // Whether it is from --obs, and its labels are all numbers kept as they were written, such as 1.10.
+  bool has_numbers_as_text(const std::string& column) const;
   // The name of the column that says which input a cell is from; empty if there is none.
   const std::string& source_column() const { return source_; }
   // Refuses a column that is absent or cannot be read. `option` is the one that asked for it.
@@ -38,7 +43,12 @@ class Obs {
 
   const std::string& index_name() const { return index_name_; }
   const ColumnType& index_type() const { return index_type_; }
+  // With --index-unique, each name ends with that text and its input's name.
   ColumnValues read_index(Range cells) const;
+  const std::string& index_unique() const { return index_unique_; }
+  ColumnValues read_stored_index(Range cells) const;
+  // Whether a column has the index's name, and is the index.
+  bool has_index_as_column() const;
 
   // Closes the input in hand, and frees its caches.
   void close() const;
@@ -48,7 +58,7 @@ class Obs {
 
   void name_source(const ObsSchema& schema, const DataOptions& options, Reporter& reporter);
   void settle_types(const ObsSchema& schema, const Communicator& ranks);
-  void annotate(ObsSchema& schema, const std::string& address, const DataContext& context);
+  void annotate(ObsSchema& schema, const DataOptions& options, const DataContext& context);
   OpenColumn& open(Index input, const std::string& column) const;
   template <class T, class Read>
   void gather(Range cells, std::span<T> out, const Read& read) const;
@@ -61,6 +71,7 @@ class Obs {
   std::string source_;
   std::string index_name_;
   ColumnType index_type_;
+  std::string index_unique_;
   std::unique_ptr<Annotations> annotations_;
 
   mutable Index open_input_ = -1;

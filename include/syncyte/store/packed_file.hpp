@@ -73,7 +73,7 @@ class PackedWriter {
                PackedDescription description);
 
   void add(ByteView coded_row);
-  void finish(const CountTotals& totals);
+  void finish(const CountTotals& totals, std::string_view data_identity = "");
 
  private:
   void end_page();

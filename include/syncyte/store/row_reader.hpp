@@ -11,6 +11,8 @@ struct RowSlab {
   std::vector<Index> cells;
   std::vector<CountRow> rows;  // by cell: genes rising and each once, and no zeros
   Index work = 0;              // that these cells stand for
+
+  std::uint64_t digest() const;  // the sum of digest_of_row
 };
 
 // A slab that stays in the caches, for passes that keep nothing of it.

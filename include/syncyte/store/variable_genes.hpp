@@ -11,6 +11,7 @@ struct RankOptions {
   std::span<const Category> batches;
   std::span<const std::int32_t> batch_of_cell;  // empty if there is one batch
   std::span<const std::uint8_t> marks;          // the cells to use; empty for all
+  std::uint64_t* digest = nullptr;  // if given, gains this rank's part of the digest of their counts
 };
 
 // scanpy's columns.

@@ -31,6 +31,7 @@ struct RunOptions {
   bool resume = false;
   bool overwrite = false;
   bool report = true;  // whether a run writes report.html
+  std::string config;  // the file that gave these options, which no output may replace
 
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {
@@ -53,7 +54,11 @@ struct RunOptions {
 // Each is collective over the world.
 int choose_threads(const RunOptions& options, const Cluster& cluster);
 // What this node may use from now on, given that the run already holds `held_bytes` there.
-Index memory_budget(const RunOptions& options, const Cluster& cluster, Index held_bytes);
+Index memory_budget(const RunOptions& options, const Cluster& cluster, Index held_bytes,
+                    Index private_bytes = 0);
+// The same under `ulimit -v`, which holds for each rank: all of them map what is shared, but none maps the
+// `private_bytes` that each other rank of the node has. Nothing if there is no such limit.
+std::optional<Index> mappable_budget(const Cluster& cluster, Index held_bytes, Index private_bytes);
 // A folder in which this rank can write temporary files: --scratch, else `beside_output` if this node has it.
 // Windows that /dev/shm has no room for go there too.
 std::filesystem::path choose_scratch(const RunOptions& options, const std::filesystem::path& beside_output,

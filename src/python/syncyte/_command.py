@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any, TypeVar
 import anndata
 import h5py
 
-from ._counts import layer_names, write_counts
+from ._counts import MatrixName, holds_counts, layer_names, point_to_counts, write_counts
 from ._locate import start_words
 from ._options import Data, option_words, path_word
 from ._process import run_program
@@ -19,42 +20,60 @@ from .errors import InputError
 
 Result = TypeVar("Result")
 OUTPUT_NAMES = {"embed": "latent.h5ad", "de": "genes.csv"}
+NO_OTHER_MATRIX = re.compile(r"No other matrix in the file holds counts\.(?: Give a file that does\.)?")
 
 
-def _model_layers(model: Path, adata: anndata.AnnData) -> list[str | None]:
+def _model_matrices(model: Path, adata: anndata.AnnData) -> list[MatrixName]:
     """The matrices that a model may ask for. What is wrong with a model is for the program to say."""
-    layers = layer_names(adata)
+    layers, may_use_raw = layer_names(adata), True
     if model.is_dir():
         model /= "model.h5" if (model / "model.h5").exists() else "model.pt"
     with contextlib.suppress(OSError, KeyError, zipfile.BadZipFile):
         if h5py.is_hdf5(model):
             with h5py.File(model, locking=False) as file:
-                return [name for name in layers if name == file["data"].attrs["layer"]] or [None]
-        # The name of the layer is somewhere in scvi-tools' pickle, which is not safe to load.
-        with zipfile.ZipFile(model) as archive:
-            pickled = b"".join(archive.read(name) for name in archive.namelist() if name.endswith("data.pkl"))
-        layers = [name for name in layers if name.encode() in pickled]
-    return [*layers, *([None] if adata.isbacked or adata.X is not None else [])]
+                facts = file["data"].attrs
+                layers = [name for name in layers if name == facts["layer"]]
+                may_use_raw = bool(facts.get("use_raw", True))
+            if layers:
+                return [(layers[0], False)]
+        else:
+            # The name of the layer is somewhere in scvi-tools' pickle, which is not safe to load.
+            with zipfile.ZipFile(model) as archive:
+                names = [name for name in archive.namelist() if name.endswith("data.pkl")]
+                pickled = b"".join(archive.read(name) for name in names)
+            layers = [name for name in layers if name.encode() in pickled]
+    matrices: list[MatrixName] = [(name, False) for name in layers]
+    if may_use_raw and adata.raw is not None and holds_counts(adata.raw.X):
+        matrices.append((None, True))
+    if adata.isbacked or adata.X is not None or not matrices:
+        matrices.append((None, False))
+    return matrices
 
 
-def _data_words(data: Data, model: str | None, options: dict[str, Any], folder: Path) -> list[str]:
+def _data_words(
+    data: Data, model: str | None, options: dict[str, Any], folder: Path
+) -> tuple[list[str], dict[str, anndata.AnnData]]:
+    """The inputs as the program takes them, and each AnnData by the name of the file that stands for it."""
     inputs = list(data) if isinstance(data, list | tuple) else [data]
     layer, use_raw = options["layer"], bool(options["use_raw"])
-    words = []
+    words, in_files = [], {}
     for place, item in enumerate(inputs):
         if isinstance(item, anndata.AnnData):
             # With several, the file's name is the cell's `source`.
             path = folder / (f"adata{place}.h5ad" if len(inputs) > 1 else "adata.h5ad")
-            layers = [layer] if layer or use_raw or not model else _model_layers(Path(model), item)
-            write_counts(item, layers, use_raw, path)
+            is_given = layer or use_raw or not model
+            write_counts(
+                item, [(layer, use_raw)] if is_given else _model_matrices(Path(model or ""), item), path
+            )
             words.append(str(path))
+            in_files[str(path)] = item
         elif isinstance(item, str | os.PathLike):
             words.append(path_word(item))
         else:
             raise InputError(
                 f"The data is a {type(item).__name__}. Give an AnnData, a path, or a list of them."
             )
-    return words
+    return words, in_files
 
 
 def _open_workspace(scratch: str | None, out: str | None) -> Workspace:
@@ -94,12 +113,17 @@ def run_command(command: str, arguments: dict[str, Any], read: Callable[[Path], 
             *option_words(options, workspace.inputs),
         ]
         start_model = model or (options.get("init_from") and path_word(options["init_from"]))
-        words += [*filter(None, [model]), *_data_words(data, start_model, options, workspace.inputs)]
+        inputs, in_files = _data_words(data, start_model, options, workspace.inputs)
+        words += [*filter(None, [model]), *inputs]
 
         def reword(line: str) -> str:
+            for path, adata in in_files.items():
+                if path in line and NO_OTHER_MATRIX.search(line) and (cure := point_to_counts(adata)):
+                    line = cure.join(NO_OTHER_MATRIX.split(line))
             return line.replace(f"{workspace.inputs}/adata.h5ad", "adata").replace(f"{workspace.inputs}/", "")
 
-        run_program(words, workspace.lifeline, reword)
+        lasts = not in_files and out is not None
+        run_program(words, workspace.lifeline, reword, {} if lasts else {"SYNCYTE_INPUTS_ARE_TEMPORARY": "1"})
         result = read(target)
         if out is None and isinstance(result, os.PathLike):
             workspace.keep_for(result)

@@ -15,6 +15,9 @@ from .errors import InputError, SyncyteWarning
 
 # Any array that AnnData holds: dense, sparse, backed or lazy.
 Matrix = Any
+# A layer, or None for X; and whether it is raw's.
+MatrixName = tuple[str | None, bool]
+
 SLAB_VALUES = 1 << 24
 
 
@@ -37,6 +40,8 @@ def choose_counts(adata: anndata.AnnData, layer: str | None, use_raw: bool) -> t
         if adata.raw is None:
             raise InputError(f"The AnnData has no raw. Leave out use_raw, or give a layer; it has {layers}.")
         return adata.raw.X, in_memory(adata.raw.var)
+    if layer == "X" and layer not in adata.layers:
+        layer = None
     if layer and layer not in adata.layers:
         raise InputError(f'The AnnData has no layer "{layer}". Give one that it has: {layers}.')
     matrix = adata.layers[layer] if layer else adata.X
@@ -62,6 +67,24 @@ def _slabs(matrix: Matrix) -> Iterator[Any]:
         if not scipy.sparse.issparse(slab):
             slab = np.asarray(slab, dtype=np.float32)
         yield (scipy.sparse.csc_matrix if by_gene else scipy.sparse.csr_matrix)(slab, dtype=np.float32)
+
+
+def holds_counts(matrix: Matrix) -> bool:
+    """Whether its first values are whole and not negative."""
+    values = next(_slabs(matrix)).data[:20_000] if min(matrix.shape) > 0 else np.zeros(0)
+    return len(values) > 0 and bool(np.all((values >= 0) & (values == np.round(values))))
+
+
+def point_to_counts(adata: anndata.AnnData) -> str | None:
+    """A sentence on the first matrix that holds counts. The program cannot tell: it is given only one."""
+    for name in layer_names(adata):
+        if holds_counts(adata.layers[name]):
+            return f'Counts are in layer "{name}": give layer={name!r}.'
+    if adata.raw is not None and holds_counts(adata.raw.X):
+        return "Counts are in raw.X: give use_raw=True."
+    if adata.X is not None and holds_counts(adata.X):
+        return "Counts are in X: give layer='X'."
+    return None
 
 
 def take_genes(matrix: Matrix, places: Iterable[int]) -> Any:
@@ -131,13 +154,13 @@ def _write_table(group: h5py.Group, table: pd.DataFrame) -> None:
         )
 
 
-def write_counts(adata: anndata.AnnData, layers: Iterable[str | None], use_raw: bool, path: Path) -> None:
-    """An h5ad file with obs, var, and these layers; None is X, or raw's. Its memory is that of one slab."""
+def write_counts(adata: anndata.AnnData, matrices: Iterable[MatrixName], path: Path) -> None:
+    """An h5ad file with obs, var, and these matrices. Its memory is that of one slab."""
     with h5py.File(path, "w") as file:
         file.attrs.update({"encoding-type": "anndata", "encoding-version": "0.1.0"})
         _write_table(file.create_group("obs"), in_memory(adata.obs))
         _write_table(file.create_group("var"), in_memory(adata.var))
-        for layer in layers:
+        for layer, use_raw in matrices:
             matrix, genes = choose_counts(adata, layer, use_raw)
             _write_matrix(
                 file.create_group("raw/X" if use_raw else f"layers/{layer}" if layer else "X"), matrix

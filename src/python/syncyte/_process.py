@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, NoReturn
 
@@ -87,7 +87,9 @@ def _failure(status: int, last_news: str, complaints: list[str]) -> SyncyteError
     return SyncyteError("\n".join([cause, *complaints[-30:]]))
 
 
-def run_program(words: Sequence[str], keep_open: int, reword: Callable[[str], str]) -> None:
+def run_program(
+    words: Sequence[str], keep_open: int, reword: Callable[[str], str], variables: Mapping[str, str]
+) -> None:
     """However it ends, no process is left. The descriptor `keep_open` is held until then."""
     guard = [sys.executable, "-I", "-S", str(Path(__file__).with_name("_guard.py")), str(os.getpid())]
     display = Display()
@@ -96,6 +98,7 @@ def run_program(words: Sequence[str], keep_open: int, reword: Callable[[str], st
     # In a session of its own, so that a signal to a notebook's process group does not kill the guard.
     with subprocess.Popen(
         [*guard, *words],
+        env={**os.environ, **variables},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,

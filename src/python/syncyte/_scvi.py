@@ -57,12 +57,12 @@ def load_in_scvi(
         data = file["data"]
         genes = list(data["genes"].asstr()[:])
         layer, unlabeled_code = data.attrs["layer"], data.attrs.get("unlabeled_code", -1)
+        use_raw = bool(data.attrs.get("use_raw", options["use_raw"])) and adata.raw is not None
         labels = data["categories/1"]
         labels_key, labels = labels.attrs["key"], (labels.asstr() if labels.dtype.kind in "OS" else labels)[:]
         keys = [column.attrs["key"] for column in data["categories"].values()]
         keys += [*data.attrs["continuous_keys"], data.attrs["size_factor_key"]]
 
-    use_raw = options["use_raw"] and adata.raw is not None
     matrix, var = choose_counts(adata, layer if layer in adata.layers else None, use_raw)
     gene_keys = [key for key in (options["gene_key"] or "").split(",") if key in var]
     names = pd.Index(var[gene_keys[0]] if gene_keys else var.index).astype(str)

@@ -6,6 +6,7 @@
 #include "syncyte/core/permutation.hpp"
 #include "syncyte/core/random.hpp"
 #include "syncyte/core/text.hpp"
+#include "syncyte/parallel/agreement.hpp"
 
 namespace syncyte {
 
@@ -94,6 +95,7 @@ void DeStrata::add_to_sums(Index stratum, CountRow row) {
 }
 
 void DeStrata::read_slab(const RowSlab& slab) {
+  job_.digest += slab.digest();
   CountSlab pooled;
   ModelColumns::Values covariates;
   std::vector<Index> places;

@@ -2,8 +2,7 @@
 
 #include "model_columns.hpp"
 #include "syncyte/core/text.hpp"
-#include "syncyte/io/column_writer.hpp"
-#include "syncyte/io/h5ad_writer.hpp"
+#include "syncyte/io/table_writer.hpp"
 #include "syncyte/parallel/agreement.hpp"
 
 namespace syncyte {
@@ -61,12 +60,13 @@ GroupTable::KeyColumn GroupTable::describe(const Obs& obs, const std::string& co
 }
 
 void GroupTable::write_obs(const Hdf5Node& root) const {
-  const Hdf5Node obs = add_table(root, "obs", rows());
-  table_index(obs).write_texts(0, to_texts(labels_));
-  for (const KeyColumn& column : columns_)
-    ColumnWriter(obs, column.name, column.type, rows()).write_codes(0, column.codes);
-  free_column_name(obs, "n_cells");
-  ColumnWriter(obs, "n_cells", {.values = ValueType::int64}, rows())
+  std::vector<std::string> names(columns_.size());
+  std::ranges::transform(columns_, names.begin(), &KeyColumn::name);
+  const TableWriter obs(root, "obs", "_index", names, rows());
+  obs.index({}).write(0, ColumnValues(labels_.begin(), labels_.end()));
+  for (const KeyColumn& column : columns_) obs.column(column.name, column.type).write_codes(0, column.codes);
+  make_room_for(obs.node(), "n_cells");
+  ColumnWriter(obs.node(), "n_cells", {.values = ValueType::int64}, rows())
       .write(0, ColumnValues(n_cells_.begin(), n_cells_.end()));
 }
 

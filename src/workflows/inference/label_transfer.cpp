@@ -4,8 +4,10 @@
 #include <nanoflann.hpp>
 #include <set>
 
+#include "outputs/identities.hpp"
 #include "outputs/label_outputs.hpp"
 #include "syncyte/core/text.hpp"
+#include "syncyte/io/node_file.hpp"
 
 namespace syncyte {
 namespace {
@@ -30,7 +32,8 @@ using LatentTree =
 
 }  // namespace
 
-LabelTransfer::LabelTransfer(const MapRequest& request, std::string key, const Model& model)
+LabelTransfer::LabelTransfer(const MapRequest& request, std::string key, const Model& model,
+                             InputWatch& watch, Reporter& reporter)
     : path_(request.reference_latent),
       key_(std::move(key)),
       latent_name_("obsm/" + latent_key(model.options)),
@@ -40,6 +43,7 @@ LabelTransfer::LabelTransfer(const MapRequest& request, std::string key, const M
     refuse("--reference-latent needs --labels-key: the column of its obs that has the labels to transfer.");
   if (std::filesystem::is_directory(path_)) path_ /= "latent.h5ad";
   require_readable_file(path_);
+  watch.note(path_);
   const std::string name = printable(path_.string());
   const auto refuse_file = [&] {
     refuse(
@@ -54,6 +58,7 @@ LabelTransfer::LabelTransfer(const MapRequest& request, std::string key, const M
   const Table obs = FileOpener({}).open_table(path_);
   n_cells_ = obs.rows();
   if (root[latent_name_].shape() != std::vector{n_cells_, n_latent_}) refuse_file();
+  require_same_space(root, model, reporter);
 
   not_labels_ = {request.labelling.unlabeled_category};
   if (model.is_scanvi())
@@ -78,11 +83,34 @@ LabelTransfer::LabelTransfer(const MapRequest& request, std::string key, const M
   n_neighbours_ = std::min(request.n_neighbors, n_labelled);
 }
 
+// The first release did not record its model in latent.h5ad, but left that beside it.
+void LabelTransfer::require_same_space(const Hdf5Node& root, const Model& model, Reporter& reporter) const {
+  std::string space = recorded_latent_space(root);
+  const auto is_beside = [&](const char* name) {
+    return std::filesystem::exists(path_.parent_path() / name);
+  };
+  if (space.empty() && path_.filename() == "latent.h5ad" && is_beside("run.json") && is_beside("model.h5"))
+    space = latent_space_identity(load_model(path_.parent_path() / "model.h5"));
+  if (space.empty()) {
+    reporter.warn(
+        fmt::format("{} does not say which model gave its latent. Unless that is this one, the transferred "
+                    "labels will be "
+                    "wrong. syncyte embed writes a file that says.",
+                    root.file_name()));
+  } else if (space != latent_space_identity(model)) {
+    refuse(
+        "{} holds the latent of another model, in which this one's cells mean nothing. Give "
+        "--reference-latent the "
+        "latent.h5ad of this model's own run, or embed the reference with this model.",
+        root.file_name());
+  }
+}
+
 bool LabelTransfer::is_label(const std::optional<Category>& value) const {
   return value && std::ranges::count(not_labels_, to_text(*value)) == 0;
 }
 
-std::pair<std::vector<float>, std::vector<std::int32_t>> LabelTransfer::read_slab(Range cells) const {
+LabelTransfer::Slab LabelTransfer::read_slab(Range cells) const {
   const Hdf5Node root = Hdf5Node::open(path_);
   const Column column = FileOpener({}).open_table(path_).column(key_, "--labels-key");
   std::vector<float> latent(cells.size() * n_latent_);
@@ -105,14 +133,48 @@ std::pair<std::vector<float>, std::vector<std::int32_t>> LabelTransfer::read_sla
   return {std::move(latent), std::move(codes)};
 }
 
+std::string LabelTransfer::take_reference(const DataContext& context) {
+  const Cluster& cluster = context.cluster;
+  if (auto shared = file_of_node(context.scratch, cluster)) copy_.emplace(std::move(*shared));
+  const bool writes = !copy_ || cluster.node.is_first();
+  const Range all{0, n_cells_};
+  const Index slab_cells = transfer_buffer_bytes / (n_latent_ * Index{sizeof(float)});
+  slab_starts_.assign(all.pieces(slab_cells) + 1, 0);
+  Digest digest;
+  for (const Category& label : labels_) digest.add(to_text(label));
+  agree(cluster.world, [&] {
+    if (!copy_) copy_.emplace(BinaryFile::temporary(context.scratch));
+    for (Index i = 0, end = 0; writes && i < all.pieces(slab_cells); ++i) {
+      const Slab slab = read_slab(all.piece(i, slab_cells));
+      slab_starts_[i + 1] = slab_starts_[i] + std::ssize(slab.codes);
+      for (const ByteView bytes : {bytes_of(std::span(slab.latent)), bytes_of(std::span(slab.codes))}) {
+        copy_.value().write(end, bytes);
+        end += std::ssize(bytes);
+        digest.add(bytes);
+      }
+    }
+  });
+  cluster.world.combine_each(std::span(slab_starts_), Combine::max);
+  return cluster.world.broadcast(fmt::format("{} of {} in {}", counted(n_neighbours_, "neighbour"),
+                                             in_quotes(key_), in_hex(digest.value())));
+}
+
+LabelTransfer::Slab LabelTransfer::copied_slab(Index number) const {
+  const Index n = slab_starts_[number + 1] - slab_starts_[number];
+  Slab slab{std::vector<float>(n * n_latent_), std::vector<std::int32_t>(n)};
+  const Index start = slab_starts_[number] * (n_latent_ + 1) * Index{sizeof(float)};
+  copy_.value().read(start, writable_bytes_of(std::span(slab.latent)));
+  copy_.value().read(start + n * n_latent_ * Index{sizeof(float)}, writable_bytes_of(std::span(slab.codes)));
+  return slab;
+}
+
 std::vector<LabelTransfer::Neighbour> LabelTransfer::search(std::span<const float> query,
                                                             ThreadTeam& team) const {
   const Index n_queries = std::ssize(query) / n_latent_;
   const Index k = n_neighbours_;
   std::vector<Neighbour> nearest(n_queries * k, {INFINITY, 0});
-  const Index slab_cells = transfer_buffer_bytes / (n_latent_ * Index{sizeof(float)});
-  for (Index slab = 0; n_queries > 0 && slab < divide_up(n_cells_, slab_cells); ++slab) {
-    const auto [latent, codes] = read_slab(Range{0, n_cells_}.piece(slab, slab_cells));
+  for (Index slab = 0; n_queries > 0 && slab + 1 < std::ssize(slab_starts_); ++slab) {
+    const auto [latent, codes] = copied_slab(slab);
     if (codes.empty()) continue;
     const LatentPoints points{latent, static_cast<std::size_t>(n_latent_)};
     const LatentTree tree(static_cast<int>(n_latent_), points, {32});
@@ -158,30 +220,30 @@ std::pair<std::int32_t, float> LabelTransfer::vote(std::span<Neighbour> neighbou
   return {winner, static_cast<float>(1 - most / total)};
 }
 
+void LabelTransfer::lay_out(const Hdf5Node& root, Index n_cells, Reporter& reporter) const {
+  add_label_column(root, "transferred_label", labels_, n_cells, reporter);
+  add_real_column(root, "uncertainty", n_cells, reporter);
+}
+
 void LabelTransfer::add_to(const RunOutput& output) const {
   const DataContext& context = output.context;
-  const auto lay_out = [&](const Hdf5Node& root) {
-    add_label_column(root, "transferred_label", labels_, output.split.n_cells(), context.reporter);
-    add_real_column(root, "uncertainty", output.split.n_cells(), context.reporter);
-  };
   output.labels.predicted_columns.emplace_back("transferred_label");
   const Index piece_cells =
       transfer_buffer_bytes / (n_neighbours_ * Index{sizeof(Neighbour)} + n_latent_ * Index{sizeof(float)});
   context.reporter.say(fmt::format("Transferring {} from each cell's {} in {}.", in_quotes(key_),
                                    counted(n_neighbours_, "nearest neighbour"), printable(path_.string())));
-  extend_latent_file(output, lay_out, piece_cells,
-                     [&](const SharedOutput& file, Range cells, std::span<const float> latent) {
-                       std::vector<std::int32_t> winners(cells.size());
-                       std::vector<float> uncertainty(cells.size());
-                       agree(context.cluster.world, [&] {
-                         std::vector<Neighbour> nearest = search(latent, context.team);
-                         for (Index i = 0; i < cells.size(); ++i)
-                           std::tie(winners[i], uncertainty[i]) =
-                               vote(rows_of(nearest, {i, i + 1}, n_neighbours_));
-                       });
-                       file.write<std::int32_t>("obs/transferred_label/codes", cells, winners);
-                       file.write<float>("obs/uncertainty", cells, uncertainty);
-                     });
+  extend_latent_file(
+      output, piece_cells, [&](const SharedOutput& file, Range cells, std::span<const float> latent) {
+        std::vector<std::int32_t> winners(cells.size());
+        std::vector<float> uncertainty(cells.size());
+        agree(context.cluster.world, [&] {
+          std::vector<Neighbour> nearest = search(latent, context.team);
+          for (Index i = 0; i < cells.size(); ++i)
+            std::tie(winners[i], uncertainty[i]) = vote(rows_of(nearest, {i, i + 1}, n_neighbours_));
+        });
+        file.write<std::int32_t>("obs/transferred_label/codes", cells, winners);
+        file.write<float>("obs/uncertainty", cells, uncertainty);
+      });
 }
 
 }  // namespace syncyte

@@ -10,10 +10,15 @@ namespace syncyte {
 class LabelTransfer {
  public:
   // Refuses a file that does not have this model's latent and the column `key`.
-  LabelTransfer(const MapRequest& request, std::string key, const Model& model);
+  LabelTransfer(const MapRequest& request, std::string key, const Model& model, InputWatch& watch,
+                Reporter& reporter);
 
-  const std::filesystem::path& path() const { return path_; }
-  // Collective over the world. Adds transferred_label and uncertainty.
+  // Collective over the world. Copies the labelled cells into the scratch folder, once for each node, so that
+  // the file need not last as long as the training. Returns what tells this transfer from another.
+  std::string take_reference(const DataContext& context);
+  // Adds transferred_label and uncertainty.
+  void lay_out(const Hdf5Node& root, Index n_cells, Reporter& reporter) const;
+  // Collective over the world. Fills them in.
   void add_to(const RunOutput& output) const;
 
  private:
@@ -23,8 +28,14 @@ class LabelTransfer {
   };
 
   bool is_label(const std::optional<Category>& value) const;
-  // The slab's labelled cells: their latent, and their labels.
-  std::pair<std::vector<float>, std::vector<std::int32_t>> read_slab(Range cells) const;
+  // Some labelled cells of the reference.
+  struct Slab {
+    std::vector<float> latent;
+    std::vector<std::int32_t> codes;
+  };
+  void require_same_space(const Hdf5Node& root, const Model& model, Reporter& reporter) const;
+  Slab read_slab(Range cells) const;
+  Slab copied_slab(Index number) const;
   // As [query cells, n_neighbours], the nearest first.
   std::vector<Neighbour> search(std::span<const float> query, ThreadTeam& team) const;
   // The label that wins, and the share of the weight that others have.
@@ -38,6 +49,8 @@ class LabelTransfer {
   Index n_cells_ = 0;
   Index n_neighbours_ = 0;
   std::vector<Category> labels_;  // sorted
+  std::optional<BinaryFile> copy_;
+  std::vector<Index> slab_starts_;  // the labelled cells before each slab of the copy, and all
 };
 
 }  // namespace syncyte

@@ -3,6 +3,8 @@
 #include <fmt/ranges.h>
 
 #include <cmath>
+#include <fstream>
+#include <nlohmann/json.hpp>
 #include <unordered_map>
 
 #include "syncyte/core/text.hpp"
@@ -27,6 +29,26 @@ void default_keys(std::vector<std::string>& given, const std::vector<std::string
          counted(std::ssize(given), "column"), own.size(), list_names(own));
 }
 
+// The first release did not note that in the model, but did in the run.json beside it.
+bool was_trained_on_raw(const std::filesystem::path& model_file) {
+  const auto record =
+      nlohmann::json::parse(std::ifstream(model_file.parent_path() / "run.json"), nullptr, false);
+  const auto use_raw = "/options/use_raw"_json_pointer;
+  return record.contains(use_raw) && record[use_raw] == true;
+}
+
+KnownLabels known_labels(const Model& model) {
+  KnownLabels known{.sources = model.registry.sources};
+  for (const CategoricalColumn& column : model.registry.categorical) {
+    if (std::ranges::any_of(split_key(column.key),
+                            [](const std::string& name) { return name.starts_with("source"); }))
+      std::ranges::move(to_texts(column.categories), std::back_inserter(known.of_sources));
+    if (model.data_identity.empty() && std::holds_alternative<double>(column.categories[0]))
+      known.numeric_keys.push_back(column.key);
+  }
+  return known;
+}
+
 std::vector<float> read_numbers(const Obs& obs, const std::string& key, Range cells,
                                 std::string_view option) {
   std::vector<float> numbers;
@@ -45,7 +67,20 @@ std::vector<float> read_numbers(const Obs& obs, const std::string& key, Range ce
 
 Model open_model(const std::string& path, const Communicator& ranks) {
   Model model;
-  agree(ranks, [&] { model = open_model(std::filesystem::path(path)); });
+  agree(ranks, [&] {
+    model = open_model(std::filesystem::path(path));
+    if (model.data_identity.empty() && model.registry.layer.empty() &&
+        was_trained_on_raw(model_file_at(path)))
+      model.registry.use_raw = true;
+  });
+  const std::string own = model_identity(model);
+  const std::string first = ranks.broadcast(own);
+  agree(ranks, [&] {
+    if (own == first) return;
+    refuse(
+        "{} is another model for rank {} than for rank 0. Copy it to every node again, once it is complete.",
+        printable(path), ranks.rank());
+  });
   return model;
 }
 
@@ -53,6 +88,8 @@ DataOptions options_for(const Model& model, DataOptions given, const Communicato
   const Registry& registry = model.registry;
   given.model_genes = registry.genes;
   given.model_layer = registry.layer;
+  given.model_uses_raw = registry.use_raw;
+  given.known = known_labels(model);
   if (given.batch_key.empty()) given.batch_key = registry.categorical[batch_column].key;
   if (given.labels_key.empty()) given.labels_key = registry.categorical[label_column].key;
   if (given.size_factor_key.empty()) given.size_factor_key = registry.size_factor_key;
@@ -83,6 +120,11 @@ std::vector<Index> count_groups(const Grouping& groups, Index n_cells, const Com
 std::vector<std::int32_t> match_labels(std::span<const Category> labels, std::span<const Category> known) {
   std::unordered_map<std::string, std::int32_t> places;
   for (std::int32_t place = 0; const Category& label : known) places.emplace(to_text(label), place++);
+  // pandas writes the real number 2 as 2.0.
+  for (std::int32_t place = 0; const Category& label : known) {
+    if (std::holds_alternative<double>(label)) places.emplace(to_text(label) + ".0", place);
+    ++place;
+  }
   std::vector<std::int32_t> codes;
   for (const Category& label : labels) {
     const auto found = places.find(to_text(label));

@@ -1,29 +1,28 @@
 #include "model_job.hpp"
+#include "syncyte/parallel/agreement.hpp"
 
 namespace syncyte {
-namespace {
 
-std::vector<std::string> files_read_by(const ModelRequest& request) {
-  std::vector<std::string> files = request.inputs;
-  for (const char* name : {"", "/model.h5", "/model.pt"}) files.push_back(request.model + name);
-  files.push_back(request.data.obs);
-  return files;
-}
-
-}  // namespace
-
-ModelJob::ModelJob(const ModelRequest& request, const Cluster& cluster, Reporter& reporter)
-    : world(cluster.world),
-      team(choose_threads(request.running, cluster)),
-      model(open_model(request.model, world)),
-      out(request.out, files_read_by(request), request.running.overwrite, world),
-      options(options_for(model, request.data, world)),
-      context{cluster, team, reporter, choose_scratch(request.running, out.folder(), cluster),
-              request.running.max_memory},
-      dataset(request.inputs, options, context),
-      evaluators(model, team) {
-  out.require_not_among(dataset.inputs(), world);
+void run_model_job(const ModelRequest& request, const ModelCommand& command, const Cluster& cluster,
+                   Reporter& reporter, const std::function<void(ModelJob&)>& write) {
+  const Communicator& world = cluster.world;
   agree(world, [&] { require_between("--seed", request.seed, 0, std::numeric_limits<Index>::max()); });
+  const Model model = open_model(request.model, world);
+  DataOptions options = options_for(model, request.data, world);
+  options.groupby = command.groupby;
+  const FileCommand files{
+      request.inputs,
+      options,
+      request.running,
+      request.out,
+      command.kind,
+      {request.model, request.model + "/model.h5", request.model + "/model.pt", command.gene_list}};
+  run_file_command(files, cluster, reporter, [&](const FileJob& file) {
+    ThreadTeam& team = file.context.team;
+    ModelJob job{world, team, model, file.out, options, file.context, file.dataset, {model, team}};
+    write(job);
+    return Identities::of(file.dataset.identify(sum_digests(job.digest, world)), model);
+  });
 }
 
 // Half is left for reading, and for summing a table over the ranks.

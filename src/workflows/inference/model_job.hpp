@@ -2,25 +2,34 @@
 
 #include "evaluators.hpp"
 #include "model_columns.hpp"
-#include "outputs/output_file.hpp"
+#include "outputs/file_command.hpp"
 #include "syncyte/workflows/model_request.hpp"
 
 namespace syncyte {
 
-// What `embed` and `de` start from: the model, the output file and the data, opened in that order.
+// What `embed` and `de` work with.
 struct ModelJob {
-  // Collective over the world.
-  ModelJob(const ModelRequest& request, const Cluster& cluster, Reporter& reporter);
-
   const Communicator& world;
-  ThreadTeam team;
-  Model model;
-  OutputFile out;
-  DataOptions options;
-  DataContext context;
-  Dataset dataset;
+  ThreadTeam& team;
+  const Model& model;
+  const OutputFile& out;
+  const DataOptions& options;
+  const DataContext& context;
+  const Dataset& dataset;
   Evaluators evaluators;
+  std::uint64_t digest = 0;  // of the counts that this rank has read
 };
+
+// What sets one of them apart.
+struct ModelCommand {
+  OutputKind kind;
+  std::string groupby;
+  std::string gene_list;
+};
+
+// Collective over the world, as `write` is, which fills in the pending file from one pass over the counts.
+void run_model_job(const ModelRequest& request, const ModelCommand& command, const Cluster& cluster,
+                   Reporter& reporter, const std::function<void(ModelJob&)>& write);
 
 // Collective over the world. What each rank may use for tables that grow with the groups of cells.
 Index table_budget(const RunOptions& running, const Cluster& cluster);

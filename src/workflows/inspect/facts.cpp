@@ -159,6 +159,7 @@ CountFacts examine_counts(const Dataset& dataset, const DataContext& context) {
           const Range own = Range{0, std::ssize(slab.cells)}.part(thread, team.size());
           for (Index i = own.begin; i < own.end; ++i) {
             tallies[thread].add(slab.rows[i], facts.code);
+            tallies[thread].totals.digest += digest_of_row(slab.cells[i], slab.rows[i]);
             if (slab.rows[i].counts.empty()) is_empty[slab.cells[i]] = 1;
           }
         });

@@ -51,6 +51,7 @@ struct Facts {
   std::vector<MemoryFacts> memory;
   std::string command;   // empty if nothing would train
   std::string obstacle;  // then why
+  std::string identity;  // empty if there are no counts
 };
 
 // Each is collective over the world.

@@ -78,7 +78,8 @@ std::string shape_text(const Facts& facts) {
     return text + fmt::format("  {} negative, not finite or above 1e12, so these are not counts\n",
                               counted(facts.counts.not_counts, "value is", "values are"));
   if (facts.counts.looks_normalized) text += "  The values look normalised, so they are not counts\n";
-  return text + fmt::format("  {} in the compact store\n", format_bytes(facts.store_bytes));
+  return text + fmt::format("  {} in the compact store\n  Identity {}\n", format_bytes(facts.store_bytes),
+                            facts.identity);
 }
 
 std::string empty_cells_text(const Facts& facts) {
@@ -156,8 +157,9 @@ std::string facts_as_json(const Facts& facts) {
   const Dataset& dataset = facts.dataset;
   const Inputs& inputs = dataset.inputs();
   const GeneOverlap& overlap = inputs.genes().overlap();
-  FactsJson json{{"file", facts.request.run.inputs[0]},
+  FactsJson json{{"file", without_secrets(facts.request.run.inputs[0])},
                  {"matrix", inputs[0].has_matrix ? FactsJson(dataset.matrix().label()) : FactsJson()},
+                 {"data_identity", facts.identity.empty() ? FactsJson() : FactsJson(facts.identity)},
                  {"cells", dataset.n_cells()},
                  {"genes", dataset.gene_names().size()},
                  {"nonzeros", facts.counts.totals.nonzeros},

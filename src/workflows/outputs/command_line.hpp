@@ -29,7 +29,8 @@ std::vector<std::string> spell_options(const Options& options) {
       text = fmt::format("{}", value);
     }
     if (std::is_same_v<T, bool> && text == "true") return spelled.push_back(" --" + name);
-    spelled.push_back(fmt::format(" --{}{}{}", name, text.starts_with('-') ? '=' : ' ', shell_word(text)));
+    spelled.push_back(
+        fmt::format(" --{}{}{}", name, text.starts_with('-') ? '=' : ' ', shell_word(without_secrets(text))));
   });
   return spelled;
 }

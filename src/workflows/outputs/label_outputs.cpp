@@ -1,8 +1,7 @@
 #include "label_outputs.hpp"
 
 #include "syncyte/core/text.hpp"
-#include "syncyte/io/column_writer.hpp"
-#include "syncyte/io/h5ad_writer.hpp"
+#include "syncyte/io/table_writer.hpp"
 
 namespace syncyte {
 namespace {
@@ -10,9 +9,9 @@ namespace {
 void add_own_column(const Hdf5Node& root, const std::string& name, const ColumnType& type, Index n_cells,
                     Reporter& reporter) {
   const Hdf5Node obs = root["obs"];
-  if (const auto renamed = free_column_name(obs, name))
+  for (const auto& [given, stored] : make_room_for(obs, name))
     reporter.say(
-        fmt::format("The input's obs column {} is kept as {}.", in_quotes(name), in_quotes(*renamed)));
+        fmt::format("The input's obs column {} is kept as {}.", in_quotes(given), in_quotes(stored)));
   const ColumnWriter column(obs, name, type, n_cells);
 }
 

@@ -8,15 +8,16 @@ namespace syncyte {
 struct LatentJob {
   const std::filesystem::path& path;
   const std::filesystem::path& scratch;
-  const Dataset& dataset;
+  const ModelOptions& options;
   const TrainingData& data;
   LatentEncoder& encoder;
 };
 
-// latent.h5ad, in two calls that are collective over the world. The first rank lays the file out and copies
-// obs into it; then every rank fills in its own rows, so that none ever holds more than a buffer of them.
-void start_latent_file(const std::filesystem::path& path, const Dataset& dataset, Index n_latent,
-                       const Communicator& ranks, Reporter& reporter);
+// latent.h5ad. Before the training, the first rank lays the file out and copies obs into it. Afterwards every
+// rank fills in its own rows, so that none ever holds more than a buffer of them. That is collective over the
+// world.
+void lay_out_latent_file(const Hdf5Node& root, const Dataset& dataset, const ModelOptions& options,
+                         Reporter& reporter);
 void fill_latent_file(const LatentJob& job, const Communicator& ranks, Reporter& reporter);
 
 }  // namespace syncyte

@@ -16,11 +16,15 @@ constexpr const char* report_file = "report.html";
 
 }  // namespace
 
-RunDirectory::RunDirectory(std::filesystem::path path, std::span<const std::string> inputs,
-                           const RunOptions& options, const Communicator& ranks)
-    : path_(std::move(path)) {
+RunDirectory::RunDirectory(std::filesystem::path path, const InputWatch& watch, const RunOptions& options,
+                           const Communicator& ranks)
+    : path_(std::move(path)),
+      mark_(ranks.broadcast(random_mark())),
+      replaced_(run_files.begin(), run_files.end()) {
+  if (options.report) replaced_.push_back(report_file);
+  require_not_read(watch, ranks);
   try {
-    on_first_rank(ranks, [&] { prepare(inputs, options); });
+    on_first_rank(ranks, [&] { prepare(options); });
   } catch (const AgreedError&) {
     release();
     throw;
@@ -28,7 +32,13 @@ RunDirectory::RunDirectory(std::filesystem::path path, std::span<const std::stri
   is_finished_ = !ranks.all(!is_finished_);
 }
 
-void RunDirectory::prepare(std::span<const std::string> inputs, const RunOptions& options) {
+void RunDirectory::require_not_read(const InputWatch& watch, const Communicator& ranks) const {
+  agree(ranks, [&] {
+    for (const char* file : replaced_) watch.require_not_read(path_ / file);
+  });
+}
+
+void RunDirectory::prepare(const RunOptions& options) {
   namespace fs = std::filesystem;
   const std::string name = printable(path_.string());
   std::error_code error;
@@ -51,11 +61,10 @@ void RunDirectory::prepare(std::span<const std::string> inputs, const RunOptions
         "--out.",
         name);
   }
-  std::vector<const char*> replaced(run_files.begin(), run_files.end());
-  if (options.report) replaced.push_back(report_file);
-  for (const char* file : replaced) {
+  lock_->remove_leftovers(path_ / checkpoint_names[0]);
+  for (const char* file : replaced_) {
+    lock_->remove_leftovers(path_ / file);
     if (!has(file)) continue;
-    for (const std::string& input : inputs) require_distinct(input, path_ / file);
     if (!options.overwrite && !(options.resume && (has_checkpoint || is_finished_)))
       refuse("{} already holds a run ({}). Give another --out, or --overwrite to replace it.", name, file);
     if (fs::is_directory(fs::symlink_status(path_ / file)))
@@ -86,7 +95,7 @@ void RunDirectory::remove_checkpoints(const Communicator& ranks) const {
 
 void RunDirectory::start_output(const Communicator& ranks) {
   on_first_rank(ranks, [this] {
-    for (const char* file : run_files) files_.push_back(std::make_unique<PendingFile>(path_ / file));
+    for (const char* file : run_files) files_.push_back(std::make_unique<PendingFile>(path_ / file, mark_));
   });
 }
 
@@ -103,10 +112,13 @@ void RunDirectory::write_report(std::string_view page, Reporter& reporter) {
 
 void RunDirectory::commit(const Communicator& ranks, std::string_view report, Reporter& reporter) {
   on_first_rank(ranks, [&] {
+    // An earlier run's files go once these are safe on the disk, and all before any of these comes, so that a
+    // folder never has parts of two runs.
+    for (const auto& file : files_) sync_file(file->path());
     std::error_code ignored;
-    // An earlier run's report must not pass for this one's.
     if (std::filesystem::remove(path_ / run_files.back(), ignored))
       std::filesystem::remove(path_ / report_file, ignored);
+    for (const char* file : run_files) std::filesystem::remove(path_ / file, ignored);
     if (!report.empty()) write_report(report, reporter);
     for (const auto& file : files_) file->commit();
   });

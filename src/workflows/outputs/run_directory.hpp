@@ -4,6 +4,7 @@
 
 #include "syncyte/core/reporter.hpp"
 #include "syncyte/io/files.hpp"
+#include "syncyte/io/input_watch.hpp"
 #include "syncyte/workflows/run_options.hpp"
 
 namespace syncyte {
@@ -14,7 +15,7 @@ class RunDirectory {
  public:
   // Collective. Refuses a folder that cannot be written, is in use, or holds a run that is neither to be
   // resumed nor overwritten.
-  RunDirectory(std::filesystem::path path, std::span<const std::string> inputs, const RunOptions& options,
+  RunDirectory(std::filesystem::path path, const InputWatch& watch, const RunOptions& options,
                const Communicator& ranks);
   ~RunDirectory();
   RunDirectory(const RunDirectory&) = delete;
@@ -25,6 +26,8 @@ class RunDirectory {
   bool is_finished() const { return is_finished_; }
 
   // These are collective.
+  // Refuses if the run would replace a file that it reads.
+  void require_not_read(const InputWatch& watch, const Communicator& ranks) const;
   void remove_checkpoints(const Communicator& ranks) const;
   // Before any use of `pending`.
   void start_output(const Communicator& ranks);
@@ -35,15 +38,17 @@ class RunDirectory {
 
   // Where to write the file of this name for now.
   std::filesystem::path pending(const std::string& name) const {
-    return PendingFile::temporary_name(path_ / name);
+    return PendingFile::temporary_name(path_ / name, mark_);
   }
 
  private:
-  void prepare(std::span<const std::string> inputs, const RunOptions& options);
+  void prepare(const RunOptions& options);
   void release();
   void write_report(std::string_view page, Reporter& reporter);
 
   std::filesystem::path path_;
+  std::string mark_;
+  std::vector<const char*> replaced_;
   bool is_finished_ = false;
   // On the first rank only.
   bool has_report_ = false;

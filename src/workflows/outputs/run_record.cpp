@@ -9,6 +9,7 @@
 #include "syncyte/core/version.hpp"
 #include "syncyte/io/data_file.hpp"
 #include "syncyte/model/model.hpp"
+#include "syncyte/parallel/agreement.hpp"
 #include "syncyte/parallel/session.hpp"
 #include "syncyte/store/records.hpp"
 
@@ -20,7 +21,7 @@ Json option_json(const T& value) {
   if constexpr (NamedEnum<T>) {
     return name_of(value);
   } else if constexpr (std::is_same_v<T, std::string>) {
-    return value.empty() ? Json() : Json(value);
+    return value.empty() ? Json() : Json(without_secrets(value));
   } else if constexpr (requires { value.has_value(); }) {
     return value ? Json(*value) : Json();
   } else {
@@ -173,6 +174,9 @@ Json run_json(const RunRecord& run, const Cluster& cluster) {
               {"mpi", MpiSession::library_version()},
               {"hdf5", Hdf5Node::library_version()},
               {"gpu", option_json(run.compute.gpu_versions())}}},
+            {"data_identity", run.identities.data},
+            {"model_identity", run.identities.model},
+            {"latent_space_identity", run.identities.latent_space},
             {"identity", run.identity},
             {"layout", ranks}};
   if (!run.recipe.other_inputs.empty()) json["options"]["model"] = run.recipe.other_inputs[0];
@@ -183,23 +187,37 @@ Json run_json(const RunRecord& run, const Cluster& cluster) {
   return json;
 }
 
-Identity identify_inputs(const std::vector<std::string>& inputs) {
-  std::vector<std::string> names;
-  for (const std::filesystem::path input : recorded(inputs)) names.push_back(input.filename().string());
-  return {{"the input", list_names(names)}};
-}
+FinishedRun read_finished_run(const std::filesystem::path& folder, const TrainingOptions& training,
+                              const Communicator& ranks) {
+  const std::filesystem::path path = folder / "run.json";
+  std::string text;
+  on_first_rank(ranks, [&] { std::getline(std::ifstream(path), text, '\0'); });
+  text = ranks.broadcast(text);
 
-Identity read_identity(const std::filesystem::path& path) {
-  try {
-    const Json json = Json::parse(std::ifstream(path));
-    Identity identity = identify_inputs(json.at("options").at("data"));
-    identity.merge(json.at("identity").get<Identity>());
-    bring_up_to_date(identity);
-    return identity;
-  } catch (const Json::exception&) {
-    refuse("{} is not the record of a run. Give another --out, or --overwrite in place of --resume.",
-           printable(path.string()));
-  }
+  const auto as_json = [](const TrainingOptions& options) {
+    Json json;
+    TrainingOptions::fields(options,
+                            [&](const char* name, const auto& value) { json[name] = option_json(value); });
+    return json;
+  };
+  FinishedRun run;
+  agree(ranks, [&] {
+    try {
+      const Json json = Json::parse(text);
+      run.identity = json.at("identity").get<Identity>();
+      const Json usual = as_json({});
+      const Json now = as_json(training);
+      for (const auto& [name, value] : now.items()) {
+        if (value == usual[name] || value == json.at("options").value(name, value)) continue;
+        std::ranges::replace(run.unmet_options.emplace_back("--" + name), '_', '-');
+      }
+    } catch (const Json::exception&) {
+      refuse("{} is not the record of a run. Give another --out, or --overwrite in place of --resume.",
+             printable(path.string()));
+    }
+  });
+  bring_up_to_date(run.identity);
+  return run;
 }
 
 }  // namespace syncyte

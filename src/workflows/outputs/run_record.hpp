@@ -2,6 +2,7 @@
 
 #include <nlohmann/json_fwd.hpp>
 
+#include "identities.hpp"
 #include "syncyte/core/machine.hpp"
 #include "training/compute.hpp"
 #include "training/recipe.hpp"
@@ -37,13 +38,18 @@ struct RunRecord {
   double report_seconds;
   double total_seconds;
   LabelFacts labels;
+  Identities identities;
 };
 
 // Collective over the world.
 Json run_json(const RunRecord& run, const Cluster& cluster);
 
-// From the run.json of a finished run. It has the inputs too, by name.
-Identity read_identity(const std::filesystem::path& path);
-Identity identify_inputs(const std::vector<std::string>& inputs);
+struct FinishedRun {
+  Identity identity;
+  std::vector<std::string> unmet_options;  // of the training, that are given now and that it did not have
+};
+// Collective. From its run.json.
+FinishedRun read_finished_run(const std::filesystem::path& folder, const TrainingOptions& training,
+                              const Communicator& ranks);
 
 }  // namespace syncyte

@@ -1,5 +1,6 @@
 #include "shared_output.hpp"
 
+#include "syncyte/io/files.hpp"
 #include "syncyte/io/h5ad_writer.hpp"
 
 namespace syncyte {
@@ -14,11 +15,12 @@ void send_in_turn(const Communicator& ranks, ByteView own, const std::function<v
   }
 }
 
-SharedOutput::SharedOutput(const std::filesystem::path& path, const Communicator& ranks) : ranks_(ranks) {
-  if (ranks.size() > 1 && ranks.all(std::filesystem::exists(path)))
-    root_ = Hdf5Node::open_together(path, ranks, true);
+SharedOutput::SharedOutput(std::filesystem::path path, const Communicator& ranks)
+    : path_(std::move(path)), ranks_(ranks) {
+  if (ranks.size() > 1 && ranks.all(takes_many_writers(path_)))
+    root_ = Hdf5Node::open_together(path_, ranks, true);
   is_shared_ = root_ || ranks.size() == 1;
-  if (!root_) on_first_rank(ranks, [&] { root_ = Hdf5Node::open_for_update(path); });
+  if (!root_) on_first_rank(ranks, [&] { root_ = Hdf5Node::open_for_update(path_); });
 }
 
 std::vector<float> SharedOutput::read(const std::string& array, Range rows, Index width) const {
@@ -48,7 +50,10 @@ std::vector<float> SharedOutput::read(const std::string& array, Range rows, Inde
 // The one collective call inside an agreement: every rank with the file open reaches it.
 void SharedOutput::close() {
   agree(ranks_, [&] {
-    if (root_) root_->close();
+    if (!root_) return;
+    root_->close();
+    // What another node still has in its cache, the first rank's rename would not wait for.
+    if (!ranks_.is_first()) sync_file(path_);
   });
 }
 

@@ -13,10 +13,11 @@ namespace syncyte {
 void send_in_turn(const Communicator& ranks, ByteView own, const std::function<void(int, ByteView)>& take);
 
 // An HDF5 file that the first rank has laid out, and whose arrays all ranks fill in. Where they do not share
-// its folder, or MPI-IO fails on it, the first reads and writes for all. Every call is collective.
+// it, or cannot write it together, the first reads and writes for all. Every call is collective.
 class SharedOutput {
  public:
-  SharedOutput(const std::filesystem::path& path, const Communicator& ranks);
+  // `path` has a random mark, so a rank that finds it has the first rank's file.
+  SharedOutput(std::filesystem::path path, const Communicator& ranks);
 
   // Each rank gives its own rows, which may be none.
   template <class T>
@@ -37,6 +38,7 @@ class SharedOutput {
   void close();
 
  private:
+  std::filesystem::path path_;
   const Communicator& ranks_;
   std::optional<Hdf5Node> root_;
   bool is_shared_;

@@ -171,8 +171,11 @@ MaybeAdvice on_mixing(const AdviceFacts& run) {
     return {};
   return Advice{
       "batches_apart", "The batches stay apart: most cells have hardly a neighbour from another batch.",
-      "That is right if the batches hold different cells. If they do not, train for longer at a higher "
-      "KL weight, or choose genes within batches, with --n-top-genes and --hvg-batch-key."};
+      fmt::format(
+          "That is right if the batches hold different cells. If they do not, train for longer at a higher "
+          "KL weight, or {}.",
+          run.has_genes_of_a_model ? "start from a model whose genes were chosen within batches"
+                                   : "choose genes within batches, with --n-top-genes and --hvg-batch-key")};
 }
 
 MaybeAdvice on_accuracy(const AdviceFacts& run) {

@@ -37,6 +37,7 @@ struct AdviceFacts {
   std::optional<double>
       share_of_fast_length;      // under the fast schedule: the steps over those that it would choose
   std::string command_to_go_on;  // for `train`
+  bool has_genes_of_a_model = false;
 };
 
 struct Advice {

@@ -80,7 +80,10 @@ AdviceFacts advice_facts(const Json& facts, const RunRecord& run, const Integrat
   if (run.schedule.is_fast())
     known.share_of_fast_length =
         static_cast<double>(result.steps) / static_cast<double>(run.schedule.own_steps());
-  if (run.recipe.command == "train") known.command_to_go_on = command_to_go_on(run.request);
+  known.has_genes_of_a_model = !run.request.data.model_genes.empty();
+  // Python's package sets this where it has written an input that will not last.
+  if (run.recipe.command == "train" && !positive_variable("SYNCYTE_INPUTS_ARE_TEMPORARY"))
+    known.command_to_go_on = command_to_go_on(run.request);
   for (const RoundRecord& round : result.history) {
     known.elbo_train.push_back(round.train.loss(1) / round.train.cells);
     if (round.validation.cells > 0)

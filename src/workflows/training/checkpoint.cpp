@@ -218,7 +218,7 @@ void save_checkpoint(const fs::path& folder, const Identity& identity, const Par
   set_phase("a checkpoint");
   on_first_rank(ranks, [&] {
     const fs::path newest = folder / checkpoint_names[0];
-    PendingFile file(newest);
+    PendingFile file(newest, random_mark());
     Hdf5Node root = Hdf5Node::create(file.path(), seal_bytes);
     write_checkpoint(root, identity, layout, state);
     root.close();

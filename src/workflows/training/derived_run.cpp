@@ -7,8 +7,7 @@
 namespace syncyte {
 
 Registry registry_on(const Dataset& dataset, Registry registry) {
-  registry.layer = dataset.matrix().layer;
-  registry.n_cells = dataset.n_cells();
+  dataset.register_in(registry);
   return registry;
 }
 
@@ -25,6 +24,7 @@ Recipe recipe_for(std::string_view command, const std::string& path, const Model
   std::uint32_t checksum = 0;
   for (const Tensor& tensor : model.tensors) checksum = crc32(bytes_of(std::span(tensor.values)), checksum);
   recipe.options[starting_model_entry] = fmt::format("checksum {:08x}", checksum);
+  recipe.options["the identity of the model that it starts from"] = model_identity(model);
   return recipe;
 }
 
@@ -66,14 +66,8 @@ void set_labels(RunStart& start, CellGroups groups, std::span<const std::int32_t
   start.columns.codes[label_column] = std::move(groups.codes);
 }
 
-void extend_latent_file(const RunOutput& output, const std::function<void(const Hdf5Node&)>& lay_out,
-                        Index piece_cells, const LatentVisit& visit) {
+void extend_latent_file(const RunOutput& output, Index piece_cells, const LatentVisit& visit) {
   const Communicator& world = output.context.cluster.world;
-  on_first_rank(world, [&] {
-    Hdf5Node root = Hdf5Node::open_for_update(output.path);
-    lay_out(root);
-    root.close();
-  });
   SharedOutput file(output.path, world);
   const ModelOptions& options = output.model.options;
   const Range all{0, output.split.n_cells()};
@@ -84,6 +78,10 @@ void extend_latent_file(const RunOutput& output, const std::function<void(const 
   file.close();
 }
 
+void lay_out_predictions_of(const Hdf5Node& root, const RunStart& start, Reporter& reporter) {
+  lay_out_predictions(root, start.model, start.model.registry.n_cells, reporter);
+}
+
 void add_predictions(const RunOutput& output) {
   const DataContext& context = output.context;
   const ModelOptions& options = output.model.options;
@@ -91,11 +89,7 @@ void add_predictions(const RunOutput& output) {
   Evaluators evaluators(output.model, context.team);
   std::array<Index, 2> validated{};  // labelled cells, and those of them that are predicted so
   std::vector<Index> sizes(options.n_classes);
-  const auto lay_out = [&](const Hdf5Node& root) {
-    root["obsm"].rename("X_scVI", latent_key(options));
-    lay_out_predictions(root, output.model, output.split.n_cells(), context.reporter);
-  };
-  extend_latent_file(output, lay_out, (1 << 20) / (options.n_latent + options.n_classes),
+  extend_latent_file(output, (1 << 20) / (options.n_latent + options.n_classes),
                      [&](const SharedOutput& file, Range cells, std::span<const float> means) {
                        const std::vector<std::int32_t> classes =
                            write_predictions(file, evaluators, cells, means);

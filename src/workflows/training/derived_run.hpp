@@ -13,6 +13,9 @@ Registry registry_on(const Dataset& dataset, Registry registry);
 // The cells in each group.
 std::vector<Index> group_sizes(const CellGroups& groups);
 
+// Recipe::lay_out for scANVI.
+void lay_out_predictions_of(const Hdf5Node& root, const RunStart& start, Reporter& reporter);
+
 // Each of these is collective over the world.
 
 // `given`, for this model.
@@ -29,12 +32,11 @@ void set_labels(RunStart& start, CellGroups groups, std::span<const std::int32_t
                 const LabellingOptions& labelling, const Cluster& cluster);
 
 // Calls visit(file, cells, their latent) for pieces of up to `piece_cells` that cover the cells once between
-// the ranks, and equally often on all. Before that, the first rank calls `lay_out`.
+// the ranks, and equally often on all.
 using LatentVisit = std::function<void(const SharedOutput&, Range, std::span<const float>)>;
-void extend_latent_file(const RunOutput& output, const std::function<void(const Hdf5Node&)>& lay_out,
-                        Index piece_cells, const LatentVisit& visit);
+void extend_latent_file(const RunOutput& output, Index piece_cells, const LatentVisit& visit);
 
-// Gives the latent scANVI's name, adds its predictions, and says how they agree with the labels.
+// Fills in scANVI's predictions, and says how they agree with the labels.
 void add_predictions(const RunOutput& output);
 
 }  // namespace syncyte

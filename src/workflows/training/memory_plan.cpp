@@ -48,10 +48,15 @@ Index nodes_for_shards(const Footprint& footprint, int ranks_on_node, Index budg
 }
 
 [[noreturn]] void refuse_memory(const TrainRequest& request, const Footprint& footprint, const NodeRole& node,
-                                Placement placement, Index budget) {
+                                Placement placement, Index budget, bool is_by_ulimit) {
   const MemoryNeed need = memory_need(placement, footprint, node);
   const bool is_capped = request.running.max_memory == budget;
   std::string ways = is_capped ? "Raise --max-memory" : "Give the job more memory";
+  std::string_view limit = is_capped ? "--max-memory allows" : "the memory available is";
+  if (is_by_ulimit) {
+    ways = "Raise ulimit -v and ulimit -d";
+    limit = "ulimit leaves it";
+  }
   const auto ranks = static_cast<int>(node.ranks.size());
   if (placement != Placement::stream && memory_need(Placement::stream, footprint, node).total() <= budget)
     ways += ", give --placement stream";
@@ -64,8 +69,7 @@ Index nodes_for_shards(const Footprint& footprint, int ranks_on_node, Index budg
       "fewer genes "
       "or a smaller --batch-size.",
       format_bytes(need.total()), host_name(), name_of(placement), format_bytes(need.model),
-      format_bytes(need.rows + need.cells), is_capped ? "--max-memory allows" : "the memory available is",
-      format_bytes(budget), ways);
+      format_bytes(need.rows + need.cells), limit, format_bytes(budget), ways);
 }
 
 }  // namespace
@@ -125,7 +129,10 @@ MemoryNeed memory_need(Placement placement, const Footprint& footprint, const No
 MemoryPlan plan_memory(const TrainRequest& request, const Footprint& footprint, Index blocks_per_step,
                        const Cluster& cluster) {
   const NodeRole node{cluster.ranks_of_node[cluster.node_index], cluster.world.size(), blocks_per_step};
-  const Index budget = memory_budget(request.running, cluster, footprint.column_bytes);
+  const Index budget = memory_budget(request.running, cluster, footprint.column_bytes, footprint.rank_bytes);
+  const std::optional<Index> mappable =
+      mappable_budget(cluster, footprint.column_bytes, footprint.rank_bytes);
+  const bool is_by_ulimit = mappable && *mappable <= budget;
 
   std::vector<Placement> candidates{request.running.placement};
   if (candidates[0] == Placement::automatic)
@@ -140,7 +147,8 @@ MemoryPlan plan_memory(const TrainRequest& request, const Footprint& footprint, 
   agree(cluster.world, [&] {
     if (plan.need.total() <= budget) return;
     const bool streaming_is_no_help = memory_need(candidates[0], footprint, node).total() < plan.need.total();
-    refuse_memory(request, footprint, node, streaming_is_no_help ? candidates[0] : plan.placement, budget);
+    refuse_memory(request, footprint, node, streaming_is_no_help ? candidates[0] : plan.placement, budget,
+                  is_by_ulimit);
   });
 
   const MemoryNeed& need = plan.need;

@@ -18,6 +18,7 @@ struct RunStart {
   float classification_ratio = 0;
   std::optional<Index> default_epochs;  // of scvi-tools' schedule
   Task task = Task::model;
+  Identity of_results;  // what else they depend on, and the training does not
 };
 
 // What run.json and the report say of the labels that a run predicts.
@@ -38,13 +39,16 @@ struct RunOutput {
   LabelFacts& labels;
 };
 
-// Both functions are collective over the world.
+// `start` and `add_outputs` are collective over the world.
 struct Recipe {
   std::string_view command;
   std::vector<std::string> other_inputs;  // files that the run must not replace, the model first
   Identity options;                       // the command's own, which a run that resumes must share
   std::function<RunStart(const Dataset&, const DataContext&)> start;
+  // Before the training, the first rank adds to latent.h5ad all that `add_outputs` will fill in.
+  std::function<void(const Hdf5Node& root, const RunStart&, Reporter&)> lay_out;
   std::function<void(const RunOutput&)> add_outputs;
+  std::shared_ptr<InputWatch> watch = std::make_shared<InputWatch>();
 };
 
 // Collective over the world.

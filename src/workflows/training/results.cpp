@@ -56,22 +56,20 @@ void write_results(const Run& run, const TrainingState& state, RunRecord& record
   const ModelOptions& options = run.layout.options;
   const Index seed = run.start.model.seed;
   const Snapshot& trained = state.last.view();
-  run.out.start_output(world);
   const std::filesystem::path latent = run.out.pending("latent.h5ad");
-  malloc_trim(0);
-  start_latent_file(latent, run.dataset, options.n_latent, world, run.reporter);
   malloc_trim(0);
   {
     const auto engine = run.compute.make_engine({run.layout, run.prior, trained.weights, trained.statistics,
                                                  run.store, run.data.max_block_cells(), run.team},
                                                 first_used_block(run));
     LatentEncoder encoder(*engine, options, seed, run.team);
-    fill_latent_file({latent, run.scratch, run.dataset, run.data, encoder}, world, run.reporter);
+    fill_latent_file({latent, run.scratch, options, run.data, encoder}, world, run.reporter);
   }
   malloc_trim(0);
   const auto trained_model = [&] {
     Model model = run.start.model;
     model.library_prior = run.prior;
+    model.data_identity = run.data_identity.text();
     model.tensors = to_tensors(run.layout, trained.weights, trained.statistics);
     return model;
   };
@@ -80,6 +78,8 @@ void write_results(const Run& run, const TrainingState& state, RunRecord& record
     run.recipe.add_outputs({latent, run.start, trained_model(), run.data.split(), context, record.labels});
   on_first_rank(world, [&] {
     const Model model = trained_model();
+    record.identities = Identities::of(run.data_identity, model);
+    record_identities(latent, record.identities);
     save_model(model, run.out.pending("model.h5"));
     export_to_scvi(model, run.out.pending("model.pt"));
     write_text_file(

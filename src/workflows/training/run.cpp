@@ -1,11 +1,16 @@
 // From a recipe to trained weights.
 #include "run.hpp"
 
+#include <malloc.h>
 #include <cmath>
 
 #include "informed_start.hpp"
+#include "outputs/latent_file.hpp"
+#include "outputs/output_file.hpp"
+#include "outputs/watching.hpp"
 #include "schedule_choice.hpp"
 #include "syncyte/core/text.hpp"
+#include "syncyte/io/h5ad_writer.hpp"
 #include "syncyte/parallel/agreement.hpp"
 #include "syncyte/parallel/watchdog.hpp"
 
@@ -48,23 +53,47 @@ Identity identify_command(const TrainRequest& request, const Recipe& recipe) {
   return identity;
 }
 
-// The checkpoint to go on from, if there is one. Its schedule and its K are the run's, whatever the ranks are
-// now.
-std::optional<Checkpoint> checkpoint_to_resume(TrainRequest& request, const Recipe& recipe,
-                                               const Communicator& world, Reporter& reporter) {
-  if (!request.running.resume) return std::nullopt;
-  std::optional<Checkpoint> checkpoint = find_checkpoint(request.out, world, reporter);
-  if (!checkpoint) return std::nullopt;
-  agree(world, [&] { require_same(identify_command(request, recipe), checkpoint->identity, request.out); });
-  request.training.blocks_per_step = std::stoll(checkpoint->identity.at("--blocks-per-step"));
-  const bool was_fast = checkpoint->identity.at("--schedule") == name_of(ScheduleKind::fast);
+// Takes over what a run that is resumed has settled: its schedule and its K, whatever the ranks are now, and
+// its rules for labels.
+void follow_former_run(const Identity& former, TrainRequest& request, const Recipe& recipe,
+                       const Communicator& world) {
+  agree(world, [&] {
+    require_same(identify_command(request, recipe), former, request.out);
+    request.training.blocks_per_step = std::stoll(former.at("--blocks-per-step"));
+  });
+  const bool was_fast = former.at("--schedule") == name_of(ScheduleKind::fast);
   request.training.schedule = was_fast ? ScheduleKind::fast : ScheduleKind::scvi_tools;
-  return checkpoint;
+  request.data.known.follow_former_rules = former.at(label_rules_entry) == "former";
+}
+
+void confirm_finished(const FinishedRun& finished, Identity now, const TrainRequest& request,
+                      const Communicator& world, Reporter& reporter) {
+  now.erase(split_entry);
+  agree(world, [&] { require_same(now, finished.identity, request.out); });
+  reporter.say(fmt::format("The run in {} is finished; there is nothing to resume.", printable(request.out)));
+  if (finished.unmet_options.empty()) return;
+  reporter.warn(
+      fmt::format("It was trained with another {}, and stays as it is. To train it anew, give --overwrite in "
+                  "place of --resume.",
+                  list_names(finished.unmet_options)));
+}
+
+// All that latent.h5ad takes from the inputs goes into it now, since they may not last as long as the
+// training.
+void start_latent_file(RunDirectory& out, const Dataset& dataset, const RunStart& start, const Recipe& recipe,
+                       const Communicator& world, Reporter& reporter) {
+  out.start_output(world);
+  on_first_rank(world, [&] {
+    Hdf5Node root = create_h5ad(out.pending("latent.h5ad"));
+    lay_out_latent_file(root, dataset, start.model.options, reporter);
+    if (recipe.lay_out) recipe.lay_out(root, start, reporter);
+    root.close();
+  });
+  malloc_trim(0);
 }
 
 void start_state(const Run& run, const std::optional<Checkpoint>& checkpoint, TrainingState& state) {
   if (checkpoint) {
-    agree(run.cluster.world, [&] { require_same(run.identity, checkpoint->identity, run.out.path()); });
     restore(*checkpoint, run.layout, state, run.cluster);
     return run.reporter.say(state.progress.finished
                                 ? "The training was finished; writing the results."
@@ -109,26 +138,33 @@ std::vector<Index> first_used_block(const Run& run) {
                         (validating.empty() ? training : validating).piece(0, run.data.max_block_cells()));
 }
 
-void run_recipe(const TrainRequest& given, const Recipe& recipe, const Cluster& cluster, Reporter& reporter) {
+namespace {
+
+void load_and_fit(TrainRequest request, const Recipe& recipe, const Cluster& cluster, Reporter& reporter) {
   const Stopwatch since_start;
   const Communicator& world = cluster.world;
-  TrainRequest request = given;
   agree(world, [&] {
     check(request.model);
     check(request.training);
   });
   ThreadTeam team(choose_threads(request.running, cluster));
-  std::vector<std::string> files_read = request.inputs;
-  files_read.insert(files_read.end(), recipe.other_inputs.begin(), recipe.other_inputs.end());
-  RunDirectory out(request.out, files_read, request.running, world);
-  if (request.running.resume && out.is_finished()) {
-    Identity identity = identify_command(request, recipe);
-    identity.merge(identify_inputs(request.inputs));
-    on_first_rank(world, [&] { require_same(identity, read_identity(out.path() / "run.json"), out.path()); });
-    return reporter.say(
-        fmt::format("The run in {} is finished; there is nothing to resume.", printable(request.out)));
+  InputWatch& watch = *recipe.watch;
+  for (const auto* files : {&std::as_const(request.inputs), &recipe.other_inputs}) {
+    for (const std::string& file : *files) watch.protect(file);
   }
-  const std::optional<Checkpoint> checkpoint = checkpoint_to_resume(request, recipe, world, reporter);
+  watch.protect(request.running.config);
+  RunDirectory out(request.out, watch, request.running, world);
+  warn_of_misleading_name(out.path(), OutputKind::folder, reporter);
+
+  std::optional<FinishedRun> finished;
+  std::optional<Checkpoint> checkpoint;
+  if (request.running.resume && out.is_finished()) {
+    finished = read_finished_run(out.path(), request.training, world);
+  } else if (request.running.resume) {
+    checkpoint = find_checkpoint(out.path(), world, reporter);
+  }
+  if (finished) follow_former_run(finished->identity, request, recipe, world);
+  if (checkpoint) follow_former_run(checkpoint->identity, request, recipe, world);
   request.training.blocks_per_step = request.training.blocks_per_step.value_or(world.size());
   const std::optional<std::string> slowing_option = choose_schedule(request);
   const bool is_fast = request.training.schedule == ScheduleKind::fast;
@@ -136,9 +172,10 @@ void run_recipe(const TrainRequest& given, const Recipe& recipe, const Cluster& 
 
   set_phase("loading");
   const std::filesystem::path scratch = choose_scratch(request.running, out.path(), cluster);
-  const DataContext context{cluster, team, reporter, scratch, request.running.max_memory};
+  const DataContext context{cluster, team, reporter, scratch, request.running.max_memory, recipe.watch};
   const Dataset dataset(request.inputs, request.data, context);
   const RunStart start = recipe.start(dataset, context);
+  out.require_not_read(watch, world);
   const CellColumns& columns = start.columns;
   ParameterLayout layout = start.layout;
   const bool has_nothing_to_train = layout.is_frozen({0, layout.n_weights / panel_width, panel_width});
@@ -146,7 +183,7 @@ void run_recipe(const TrainRequest& given, const Recipe& recipe, const Cluster& 
     request.training.max_epochs = start.default_epochs;
   on_first_rank(world, [&] {
     // A model that is too large for the memory is better refused for that.
-    if (layout.n_weights < available_memory_bytes() / 32)
+    if (!finished && layout.n_weights < available_memory_bytes() / 32)
       require_room(out.path(), least_output_bytes(layout, dataset.n_cells()), "--out");
   });
   const TrainingData data({request, dataset, columns, layout, compute.engine(), scratch}, cluster, team,
@@ -157,16 +194,27 @@ void run_recipe(const TrainRequest& given, const Recipe& recipe, const Cluster& 
       measure_library_prior(data, !request.data.train_cells.empty(), store, layout, world, team);
   std::ranges::copy(start.model.library_prior.log_means, prior.log_means.begin());
   std::ranges::copy(start.model.library_prior.log_variances, prior.log_variances.begin());
+  if (!finished) start_latent_file(out, dataset, start, recipe, world, reporter);
+  const DataIdentity data_identity = dataset.identify(data.rows().totals(), team, reporter);
+  finish_reading(watch, world);
+  out.require_not_read(watch, world);
+
   Identity identity = identify_command(request, recipe);
-  identity.merge(identify_data(data, columns, store, world, team));
+  identity.merge(identify_data(data, dataset, data_identity, columns, store, world, team));
+  if (checkpoint) agree(world, [&] { require_same(identity, checkpoint->identity, out.path()); });
+  identity.merge(identify_results(data_identity));
+  identity.insert(start.of_results.begin(), start.of_results.end());
+  identity[label_rules_entry] = request.data.known.follow_former_rules ? "former" : "present";
+  if (finished) return confirm_finished(*finished, identity, request, world, reporter);
+
   Shortcuts shortcuts =
       is_fast ? choose_shortcuts(data, layout, compute.engine(), store, world, team) : Shortcuts();
   if (shortcuts.genes) layout.gene_places = shortcuts.genes->places();
   const double load_seconds = since_start.seconds();
   report_data(request, dataset, data, load_seconds, reporter);
 
-  const Run run{request, cluster, team,   reporter, since_start, compute, out,      scratch,  dataset,
-                recipe,  start,   layout, data,     store,       prior,   identity, shortcuts};
+  const Run run{request, cluster, team,   reporter, since_start, compute, out,           scratch,  dataset,
+                recipe,  start,   layout, data,     store,       prior,   data_identity, identity, shortcuts};
   TrainingState state(cluster, layout, request.training.early_stopping);
   start_state(run, checkpoint, state);
   SamplerOptions sampling = data.sampler_options();
@@ -189,6 +237,12 @@ void run_recipe(const TrainRequest& given, const Recipe& recipe, const Cluster& 
                    .load_seconds = load_seconds};
   if (!state.progress.finished) fit(run, sampler, schedule, state, record);
   write_results(run, state, record);
+}
+
+}  // namespace
+
+void run_recipe(const TrainRequest& given, const Recipe& recipe, const Cluster& cluster, Reporter& reporter) {
+  while_reading(*recipe.watch, cluster.world, [&] { load_and_fit(given, recipe, cluster, reporter); });
 }
 
 }  // namespace syncyte

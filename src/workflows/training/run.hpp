@@ -25,6 +25,7 @@ struct Run {
   const TrainingData& data;
   Store& store;
   const LibraryPrior& prior;
+  const DataIdentity& data_identity;
   const Identity& identity;
   Shortcuts& shortcuts;
 };

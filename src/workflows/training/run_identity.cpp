@@ -81,10 +81,18 @@ Identity identify_options(const TrainRequest& request) {
 void bring_up_to_date(Identity& stored) {
   stored.try_emplace("--schedule", name_of(ScheduleKind::scvi_tools));
   stored.try_emplace(starting_model_entry, "none");
+  stored.try_emplace(label_rules_entry, "former");
 }
 
-Identity identify_data(const TrainingData& data, const CellColumns& columns, CellSource& cells,
-                       const Communicator& ranks, ThreadTeam& team) {
+Identity identify_results(const DataIdentity& whole) {
+  return {{"the digest of the cells' names", in_hex(whole.cells)},
+          {"the digest of obs", in_hex(whole.columns)},
+          {"the identity of the data", whole.text()}};
+}
+
+Identity identify_data(const TrainingData& data, const Dataset& dataset, const DataIdentity& whole,
+                       const CellColumns& columns, CellSource& cells, const Communicator& ranks,
+                       ThreadTeam& team) {
   const Registry& registry = columns.registry;
   const Split& split = data.split();
   std::uint32_t genes = 0;
@@ -96,6 +104,12 @@ Identity identify_data(const TrainingData& data, const CellColumns& columns, Cel
        fmt::format("{} with {}", counted(std::ssize(registry.genes), "gene"), digest_text(genes))},
       {"the number of nonzeros", with_commas(data.rows().totals().nonzeros)},
       {"the sum of the counts", fmt::format("{:.10g}", data.rows().totals().total_counts)},
+      {"the digest of the counts", in_hex(whole.counts)},
+      {"--train-cells",
+       dataset.training_marks().empty() || std::ranges::count(dataset.training_marks(), 0) == 0
+           ? "all cells"
+           : "cells with " + digest_text(digest(dataset.training_marks()))},
+      // Runs of the first release have only this.
       {"a sample of the counts", digest_text(digest_counts(data, registry.shape(), cells, ranks, team))}};
 
   const auto add_column = [&](const std::string& option, const std::string& key, std::uint32_t checksum) {
@@ -124,7 +138,7 @@ Identity identify_data(const TrainingData& data, const CellColumns& columns, Cel
   std::vector<Index> first_cells(std::min<Index>(64, split.training().end));
   for (Index position = 0; position < std::ssize(first_cells); ++position)
     first_cells[position] = split.cell_at(position);
-  identity["the split, which may follow --placement,"] = digest_text(digest(std::span(first_cells)));
+  identity[split_entry] = digest_text(digest(std::span(first_cells)));
   return identity;
 }
 

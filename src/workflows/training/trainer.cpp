@@ -189,6 +189,8 @@ void Trainer::keep_state() {
 }
 
 void Trainer::retreat() {
+  // The last good state is saved, so that the run can go on once its file is whole again.
+  if (!ranks_.all(!reading_error_)) parts_.save_checkpoint();
   agree(ranks_, [this] {
     if (reading_error_) std::rethrow_exception(reading_error_);
   });
@@ -201,8 +203,8 @@ void Trainer::retreat() {
     parts_.save_checkpoint();
     throw AgreedError(
         fmt::format("{} {} lower learning rates did not help. The checkpoint has the last good state: go on "
-                    "with --resume and a lower --lr or a --gradient-clip-val, or start again with "
-                    "--var-activation softplus. Standardise any continuous covariates.",
+                    "with --resume and a lower --lr or a --gradient-clip-val, or train a new scVI model with "
+                    "syncyte train --var-activation softplus. Standardise any continuous covariates.",
                     news, max_retreats),
         false);
   }

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "syncyte/io/files.hpp"
+#include "syncyte/parallel/cluster.hpp"
+
+namespace syncyte {
+
+// Collective over the world. A nameless file for each node, which its first rank writes and all its ranks
+// read. Nothing, on every rank, if the ranks of some node do not see the same folder.
+std::optional<BinaryFile> file_of_node(const std::filesystem::path& folder, const Cluster& cluster);
+
+}  // namespace syncyte

@@ -1,0 +1,53 @@
+#include <map>
+
+#include "syncyte/io/digest.hpp"
+#include "syncyte/io/table.hpp"
+#include "syncyte/model/model.hpp"
+
+namespace syncyte {
+namespace {
+
+void add_tensors(Digest& digest, const Model& model, std::string_view prefix) {
+  std::map<std::string_view, std::span<const float>> by_name;
+  for (const Tensor& tensor : model.tensors) {
+    if (tensor.name.starts_with(prefix)) by_name[tensor.name] = tensor.values;
+  }
+  for (const auto& [name, values] : by_name) digest.add(name).add(values);
+}
+
+}  // namespace
+
+std::string model_identity(const Model& model) {
+  Digest digest;
+  // An option at its default adds nothing, so that a new one leaves older models as they are.
+  const auto spell = [](const ModelOptions& options) {
+    std::vector<std::string> texts;
+    ModelOptions::fields(options, [&]<class T>(const char* name, const T& value) {
+      if constexpr (NamedEnum<T>) {
+        texts.push_back(fmt::format("{}={}", name, name_of(value)));
+      } else {
+        texts.push_back(fmt::format("{}={}", name, value));
+      }
+    });
+    return texts;
+  };
+  const std::vector<std::string> usual = spell({});
+  for (std::size_t i = 0; const std::string& option : spell(model.options)) {
+    if (option != usual[i++]) digest.add(option);
+  }
+  for (const std::string& gene : model.registry.genes) digest.add(gene);
+  for (const CategoricalColumn& column : model.registry.categorical) {
+    digest.add(column.categories.size());
+    for (const Category& category : column.categories) digest.add(to_text(category));
+  }
+  add_tensors(digest, model, "");
+  return in_hex(digest.value());
+}
+
+std::string latent_space_identity(const Model& model) {
+  Digest digest;
+  add_tensors(digest, model, "z_encoder.mean_encoder.");
+  return in_hex(digest.value());
+}
+
+}  // namespace syncyte

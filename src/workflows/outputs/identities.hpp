@@ -1,0 +1,25 @@
+#pragma once
+
+#include "syncyte/io/hdf5.hpp"
+#include "syncyte/model/model.hpp"
+#include "syncyte/store/data_identity.hpp"
+
+namespace syncyte {
+
+// What an output came from. Those of a model are empty if it had none.
+struct Identities {
+  std::string data;
+  std::string model;
+  std::string latent_space;
+
+  static Identities of(const DataIdentity& cells, const Model& trained) {
+    return {cells.text(), model_identity(trained), latent_space_identity(trained)};
+  }
+};
+
+// Adds them to a whole h5ad file, as uns["syncyte"].
+void record_identities(const std::filesystem::path& path, const Identities& identities);
+// Empty if the file has none.
+std::string recorded_latent_space(const Hdf5Node& root);
+
+}  // namespace syncyte
