@@ -2,6 +2,7 @@
 
 #include "commands.hpp"
 #include "syncyte/core/machine.hpp"
+#include "syncyte/core/text.hpp"
 #include "syncyte/core/version.hpp"
 #include "syncyte/parallel/agreement.hpp"
 #include "syncyte/parallel/launch_checks.hpp"
@@ -64,6 +65,16 @@ int main(int argc, char** argv) {
   std::ignore = std::signal(SIGXFSZ, SIG_IGN);
   // And a run outlives the reader of its log.
   std::ignore = std::signal(SIGPIPE, SIG_IGN);
+  // MPI and the first threads need this much, and without it would end the program in their own words.
+  if (const auto room = mappable_bytes(false); room && *room < 64 << 20) {
+    if (launcher_task() == 0) {
+      cli::Console::error_now(fmt::format(
+          "ulimit leaves {}, too little to start in. Raise ulimit -v and ulimit -d.", format_bytes(*room)));
+    } else {
+      pause_for(2);
+    }
+    return bad_input;
+  }
   int status = 0;
   int ranks = 1;
   {

@@ -24,14 +24,11 @@ StopOnInterrupt::StopOnInterrupt() {
   note_from_now_on(SIGINT, SA_RESETHAND, &interrupt_);
   // Slurm may send this twice, and follows it with SIGKILL anyway.
   note_from_now_on(SIGTERM, 0, &terminate_);
-  sigaction(SIGHUP, nullptr, &hang_up_);
-  if (hang_up_.sa_handler != SIG_IGN) note_from_now_on(SIGHUP, 0, nullptr);
 }
 
 StopOnInterrupt::~StopOnInterrupt() {
   sigaction(SIGINT, &interrupt_, nullptr);
   sigaction(SIGTERM, &terminate_, nullptr);
-  sigaction(SIGHUP, &hang_up_, nullptr);
 }
 
 int stop_signal() {
@@ -40,7 +37,6 @@ int stop_signal() {
 
 const char* signal_name(int signal) {
   if (signal == SIGUSR1) return "SIGUSR1";
-  if (signal == SIGHUP) return "SIGHUP";
   return signal == SIGINT ? "Ctrl-C" : "SIGTERM";
 }
 

@@ -1,6 +1,7 @@
 """One copy on a node, a flat footprint, and --max-memory."""
 
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -90,21 +91,24 @@ def test_too_little_memory_is_refused_with_the_size_and_the_ways_out(options, wo
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_the_memory_plan_keeps_within_ulimit(ranks, atlas, tmp_path):
     options = SMALL_MODEL | {"max_steps": 2, "report": False, "overwrite": True, "ranks": ranks}
-    with faults.training(
-        atlas, tmp_path / "free", **options | {"max_steps": 10**7, "max_epochs": 1000}
-    ) as job:
-        job.wait_for("Schedule")
-        mapped = max(rank.memory_info().vms for rank in job.ranks().values())
-    outcomes = []
-    for spare in range(-160, 120, 40):
-        # On the ranks alone.
-        wrapper = tmp_path / "limited"
-        wrapper.write_text(
-            f'#!/bin/sh\nulimit -v {mapped // 1024 + 1024 * spare}\nexec "{program.BIN}/syncyte" "$@"\n'
-        )
+    wrapper = tmp_path / "limited"
+
+    def limited_to(megabytes):
+        """The ranks, and not their launcher."""
+        wrapper.write_text(f'#!/bin/sh\nulimit -v {1024 * megabytes}\nexec "{program.BIN}/syncyte" "$@"\n')
         wrapper.chmod(0o755)
-        with faults.training(atlas, tmp_path / "run", binary=wrapper, **options) as job:
+        return wrapper
+
+    # With less, the system cannot load the program.
+    least = next(
+        size
+        for size in range(40, 2000, 10)
+        if subprocess.run([limited_to(size)], capture_output=True).returncode == 2
+    )
+    outcomes = set()
+    for megabytes in range(least, least + 240, 30):
+        with faults.training(atlas, tmp_path / "run", binary=limited_to(megabytes), **options) as job:
             status, said = job.wait(), job.errors.read_text()
-        outcomes.append(status)
         assert (status, said) == (0, "") or (status, said.count("\n"), "ulimit" in said) == (2, 1, True), said
-    assert set(outcomes) == {0, 2}
+        outcomes.add(program.Run(tmp_path / "run").facts["placement"] if status == 0 else "refused")
+    assert outcomes >= {"refused", "replicate"}

@@ -42,7 +42,7 @@ FORMS = ["h5ad", "zarr", "pack"]
 
 
 class World:
-    """Two versions of the data in every form, the second with its cells reordered, and their clean results."""
+    """Two versions of the data in every form, the second reordered, and their clean results."""
 
     def __init__(self, folder):
         self.folder = folder
@@ -126,7 +126,7 @@ def kill(case, chance, folder):
     if case.command not in RUNS:
         shutil.copy(case.world.clean(case, 1)[0], out)
     words = case.words(out, again=case.again)
-    number = chance.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGHUP])
+    number = chance.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
     delay = case.moment(chance)
     with faults.running(words, folder, case.ranks) as job:
         time.sleep(delay)

@@ -3,7 +3,6 @@
 import fcntl
 import os
 import shutil
-import signal
 import subprocess
 
 import anndata
@@ -184,19 +183,6 @@ def test_a_run_outlives_its_log(log, small, tmp_path):
     faults.assert_same_files(
         train(small, tmp_path / "run", prefix=prefix, **options), train(small, tmp_path / "usual", **options)
     )
-
-
-def test_a_closed_terminal_leaves_a_checkpoint_unless_that_is_ignored(small, tmp_path):
-    options = {"max_epochs": 1_000_000, "n_hidden": 8, "threads": 1}
-    with faults.training(small, tmp_path / "run", **options) as job:
-        job.wait_for("Epoch 1/")
-        job.process.send_signal(signal.SIGHUP)
-        assert job.wait() == 129
-    assert (tmp_path / "run/checkpoint.h5").exists()
-    with faults.training(small, tmp_path / "other", prefix=["nohup"], **options) as job:
-        job.wait_for("Epoch 1/")
-        job.process.send_signal(signal.SIGHUP)
-        job.wait_for(f"Epoch {job.log.read_text().count('Epoch') + 20}/")
 
 
 @pytest.mark.parametrize("words", [["inspect", "--json"], ["inspect"], ["doctor"], ["--version"]])

@@ -32,3 +32,14 @@ foreach(source IN LISTS sources)
     endif()
   endforeach()
 endforeach()
+
+# The tests of the engines need LibTorch, and are left to tests/sanitize.sh asan.
+find_package(GTest CONFIG REQUIRED)
+file(GLOB sources CONFIGURE_DEPENDS ../*/*_test.cpp ../support/main.cpp ../support/allocations.cpp)
+list(FILTER sources EXCLUDE REGEX "/engine/")
+add_executable(syncyte_tests ${sources})
+target_include_directories(syncyte_tests PRIVATE .. ../../src)
+target_link_libraries(syncyte_tests PRIVATE syncyte_cli GTest::gmock)
+target_compile_definitions(syncyte_tests PRIVATE SYNCYTE_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/../data")
+# Only the product is instrumented, which halves this part of the build.
+target_compile_options(syncyte_tests PRIVATE -O0 -fno-sanitize=all)

@@ -21,12 +21,14 @@ for name, setup in {
     "raw": {"categorical_covariate_keys": ["lane"]},
 }.items():
     module = scvi.model.SCVI.setup_annbatch(
-        f"{folder}/{name}.zarr", [data], batch_size=100, chunk_size=50, preload_nchunks=2, preload_to_gpu=False, **setup
+        f"{folder}/{name}.zarr", [data], batch_size=100, chunk_size=50, preload_nchunks=2,
+        preload_to_gpu=False, **setup
     )
     model = scvi.model.SCVI(registry=module.registry, encode_covariates=True, n_hidden=16)
     model.train(datamodule=module, max_epochs=1, accelerator="cpu", enable_progress_bar=False)
-    model.save(f"{folder}/{name}")
-    numpy.save(f"{folder}/{name}.npy", model.get_latent_representation(dataloader=module.inference_dataloader()))
+    model.save(f"{folder}/{name}", datamodule=module)
+    latent = model.get_latent_representation(dataloader=module.inference_dataloader())
+    numpy.save(f"{folder}/{name}.npy", latent)
 """
 
 

@@ -7,6 +7,7 @@ import re
 import subprocess
 import time
 import uuid
+from pathlib import Path
 
 import psutil
 import pytest
@@ -100,22 +101,21 @@ def running(arguments, folder, ranks=1, env=None, prefix=(), binary=program.BIN 
 
 @contextlib.contextmanager
 def held_in_mid_read(*arguments):
-    """A command that has opened its inputs, and goes on when the scope ends. It then has `.said` on stderr."""
-    # The query's warning comes just before a line of news, for which the pipe has no room.
+    """A command that has opened its inputs, and goes on when the scope ends. `.said` is then its stderr."""
+    # It stops at the warning about this query, for which the pipe has no room.
     words = program.command(*arguments, "--cells=batch != 'nonesuch'")
     reader, writer = os.pipe()
-    os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)))
+    size = os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)))
     with (
-        open(reader, "rb") as log,
-        program.started(words, stdout=writer, stderr=subprocess.PIPE, text=True) as job,
+        open(reader, "rb") as errors,
+        program.started(words, stdout=subprocess.DEVNULL, stderr=writer) as job,
     ):
         os.close(writer)
-        while "nonesuch" not in (line := job.stderr.readline()):
-            assert "warning" in line, line
+        wait_until(lambda: "pipe_write" in Path(f"/proc/{job.pid}/wchan").read_text(), 30)
         yield job
-        log.read()
-        job.said = job.stderr.read()
+        first, _, job.said = errors.read()[size:].decode().partition("\n")
         job.wait()
+    assert "nonesuch" in first, first
 
 
 def assert_same_files(run, unbroken):

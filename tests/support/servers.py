@@ -174,7 +174,7 @@ class Relay(socketserver.BaseRequestHandler):
 
 
 class PlainServer(http.server.ThreadingHTTPServer):
-    """Serves ranges of `contents`, which may be replaced. `validator` is the one header that would show that."""
+    """Serves ranges of `contents`, which may be replaced. Only the header `validator` shows that."""
 
     def __init__(self, contents, validator):
         super().__init__(("127.0.0.1", 0), RangeHandler)

@@ -10,7 +10,7 @@ namespace syncyte {
 // From now on SIGUSR1 is noted, and does not end the process.
 void listen_for_stop_signal();
 
-// Within its scope, so are SIGTERM, the first SIGINT, and SIGHUP unless that is ignored, as under nohup.
+// Within its scope, so are SIGTERM and the first SIGINT.
 class StopOnInterrupt {
  public:
   StopOnInterrupt();
@@ -21,7 +21,6 @@ class StopOnInterrupt {
  private:
   struct sigaction interrupt_{};
   struct sigaction terminate_{};
-  struct sigaction hang_up_{};
 };
 
 // The signal that this rank has noted, or 0.
@@ -33,7 +32,7 @@ class Stopped : public std::runtime_error {
  public:
   Stopped(const std::string& text, int signal) : std::runtime_error(text), signal_(signal) {}
   // 75 asks a job script to run the job again, which a user who cancelled it does not want.
-  int exit_status() const { return signal_ == 0 || signal_ == SIGUSR1 ? 75 : 128 + signal_; }
+  int exit_status() const { return signal_ == SIGINT || signal_ == SIGTERM ? 128 + signal_ : 75; }
 
  private:
   int signal_;
