@@ -2,11 +2,27 @@
 # The tests under sanitizers, in a build of their own.
 #
 #   tests/sanitize.sh asan [PYTEST ARGUMENTS]   AddressSanitizer and UBSan, on all but the tests of memory use
+#   tests/sanitize.sh quick                     the same without LibTorch or scvi-tools, and each fuzzer for a moment
 #   tests/sanitize.sh tsan                      ThreadSanitizer, on the threaded code that needs no OpenMP
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
-preset=${1:?Give asan or tsan}
+preset=${1:?Give asan, quick or tsan}
 jobs/setup.sh tests
+# MPI, HDF5 and LibTorch keep memory to the end.
+no_leaks=ASAN_OPTIONS=detect_leaks=0
+
+if [[ $preset == quick ]]; then
+  jobs/setup.sh lint
+  .deps/build/bin/cmake -S tests/fuzz -B build-quick -G Ninja --toolchain "$PWD/tests/fuzz/toolchain.cmake" \
+    -DCMAKE_BUILD_TYPE=None -DSYNCYTE_OPTIMISATION=-O0
+  .deps/build/bin/cmake --build build-quick --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target all syncyte
+  SYNCYTE_FUZZ_BUILD=build-quick tests/fuzz/run.sh 3 2>&1 | grep -v '^#\|^"\|^INFO\|^.NEW_FUNC'
+  export "${no_leaks?}" SYNCYTE_BIN=$PWD/build-quick/product/bin OMP_NUM_THREADS=1
+  build-quick/syncyte_tests --gtest_brief=1
+  "$SYNCYTE_BIN/mpirun" -np 3 build-quick/syncyte_tests --gtest_brief=1 --gtest_filter='Ranks*'
+  exec .deps/peer/bin/python -m pytest --numprocesses 2 --dist worksteal -m sanitized "${@:2}"
+fi
+
 .deps/build/bin/cmake --preset "$preset"
 
 if [[ $preset == tsan ]]; then
@@ -17,8 +33,7 @@ if [[ $preset == tsan ]]; then
 fi
 
 .deps/build/bin/cmake --build build-asan
-# MPI, HDF5 and LibTorch keep memory to the end.
-export ASAN_OPTIONS=detect_leaks=0 SYNCYTE_BIN=$PWD/build-asan/bin OMP_NUM_THREADS=1
+export "${no_leaks?}" SYNCYTE_BIN=$PWD/build-asan/bin OMP_NUM_THREADS=1
 .deps/build/bin/ctest --test-dir build-asan --output-on-failure --parallel 2
 # This build has no module from nvcc.
 exec .deps/peer/bin/python -m pytest --numprocesses 2 --dist worksteal -k 'not memory and not real_module' "${@:2}"

@@ -1,4 +1,5 @@
 #include "../support/query_table.hpp"
+#include "syncyte/store/cell_query.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   try {

@@ -13,14 +13,15 @@ if [[ $# -eq 1 ]]; then
   for source in tests/fuzz/*_fuzz.cpp; do names+=("$(basename "$source" _fuzz.cpp)"); done
 fi
 
+build=${SYNCYTE_FUZZ_BUILD:-build-fuzz}
 if [[ ! -x .deps/build/bin/cmake ]]; then jobs/setup.sh; fi
 if [[ ! -x .deps/lint/bin/clang ]]; then jobs/setup.sh lint; fi
-.deps/build/bin/cmake -S tests/fuzz -B build-fuzz -G Ninja --toolchain "$PWD/tests/fuzz/toolchain.cmake" -DCMAKE_BUILD_TYPE=None
-.deps/build/bin/cmake --build build-fuzz --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "${names[@]/%/_fuzz}"
+.deps/build/bin/cmake -S tests/fuzz -B "$build" -G Ninja --toolchain "$PWD/tests/fuzz/toolchain.cmake" -DCMAKE_BUILD_TYPE=None
+.deps/build/bin/cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "${names[@]/%/_fuzz}"
 
 for name in "${names[@]}"; do
-  corpora=("build-fuzz/corpus/$name")
+  corpora=("$build/corpus/$name")
   mkdir -p "${corpora[0]}"
   if [[ -d tests/fuzz/seeds/$name ]]; then corpora+=("tests/fuzz/seeds/$name"); fi
-  "build-fuzz/${name}_fuzz" "-max_total_time=$1" -timeout=30 "-artifact_prefix=build-fuzz/$name-" "${corpora[@]}"
+  "$build/${name}_fuzz" "-max_total_time=$1" -timeout=30 "-artifact_prefix=$build/$name-" "${corpora[@]}"
 done

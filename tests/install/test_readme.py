@@ -1,7 +1,8 @@
-"""The README's commands as they are printed, from a fresh clone, with no conda."""
+"""The README's commands as they are printed, with no conda: on this build, and from a fresh clone."""
 
 import os
 import re
+import shlex
 import shutil
 import sys
 import time
@@ -12,7 +13,6 @@ import pytest
 from install.installs import call
 from support import program, slurm
 
-pytestmark = pytest.mark.slow
 README = (program.ROOT / "README.md").read_text()
 
 
@@ -20,9 +20,16 @@ def blocks(language):
     return re.findall(rf"```{language}\n(.*?)```", README, re.DOTALL)
 
 
-def test_every_command(tmp_path, tmp_path_factory):
+@pytest.mark.parametrize("is_fresh", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_every_command(is_fresh, tmp_path, tmp_path_factory):
     clone = tmp_path / "syncyte"
-    call("git", "clone", program.ROOT, clone)
+    if is_fresh:
+        call("git", "clone", program.ROOT, clone)
+    else:
+        clone.mkdir()
+        for name in ["jobs", "build"]:
+            (clone / name).symlink_to(program.ROOT / name)
+    checkout = (clone / "jobs").resolve().parent
     adata = anndata.read_h5ad(program.simulate(tmp_path / "cells.h5ad", cells=2000, genes=3000))
     adata.obs["donor"] = adata.obs["batch"]
     adata.write_h5ad(clone / "atlas.h5ad")
@@ -41,11 +48,13 @@ def test_every_command(tmp_path, tmp_path_factory):
             with slurm.cluster(tmp_path_factory.mktemp("slurm")) as cluster:
                 slurm.Job(cluster, cluster.ask("sh", "-c", command, cwd=clone).split()[-1]).wait()
         elif not command.startswith("tests/run.sh"):  # which is what runs this
-            call("sh", "-c", command, env=env, cwd=clone)
+            # The script finds its checkout by its own path.
+            place = shlex.quote(f"{checkout}/") if command.startswith("jobs/") else ""
+            call("sh", "-c", place + command, env=env, cwd=clone)
         print(f"{time.perf_counter() - start:5.0f} s  {command}")
-    for folder in ["quickstart-run", "run", "large", "labelled"]:
+    for folder in [checkout / "quickstart-run", "run", "large", "labelled"]:
         assert (clone / folder / "report.html").stat().st_size > 10_000
 
-    call("sh", "-c", re.search("`(pip install .*?)`", README)[1], env=env, cwd=clone)
+    call("sh", "-c", re.search("`(pip install .*?)`", README)[1], env=env, cwd=checkout)
     check = "import numpy\nassert numpy.allclose(model.get_latent_representation(), run.latent, atol=1e-3)"
     call("python", "-c", "".join(blocks("python")) + check, env=env, cwd=clone)
