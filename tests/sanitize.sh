@@ -2,7 +2,7 @@
 # The tests under sanitizers, in a build of their own.
 #
 #   tests/sanitize.sh asan [PYTEST ARGUMENTS]   AddressSanitizer and UBSan, on all but the tests of memory use
-#   tests/sanitize.sh quick                     the same without LibTorch or scvi-tools, and each fuzzer for a moment
+#   tests/sanitize.sh quick                     the same on the tests that CI has time for, and each fuzzer for a moment
 #   tests/sanitize.sh tsan                      ThreadSanitizer, on the threaded code that needs no OpenMP
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
@@ -16,11 +16,19 @@ if [[ $preset == quick ]]; then
   .deps/build/bin/cmake -S tests/fuzz -B build-quick -G Ninja --toolchain "$PWD/tests/fuzz/toolchain.cmake" \
     -DCMAKE_BUILD_TYPE=None -DSYNCYTE_OPTIMISATION=-O0
   .deps/build/bin/cmake --build build-quick --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target all syncyte
+  mkdir -p build-quick/product/lib
+  ln -sf ../../../build/lib/libsyncyte_torch.so build-quick/product/lib
+  env "$no_leaks" build-quick/syncyte_tests --gtest_brief=1 &
   SYNCYTE_FUZZ_BUILD=build-quick tests/fuzz/run.sh 3 2>&1 | grep -v '^#\|^"\|^INFO\|^.NEW_FUNC'
+  wait $!
   export "${no_leaks?}" SYNCYTE_BIN=$PWD/build-quick/product/bin OMP_NUM_THREADS=1
-  build-quick/syncyte_tests --gtest_brief=1
   "$SYNCYTE_BIN/mpirun" -np 3 build-quick/syncyte_tests --gtest_brief=1 --gtest_filter='Ranks*'
-  exec .deps/peer/bin/python -m pytest --numprocesses 2 --dist worksteal -m sanitized "${@:2}"
+  # Every command, on good input and on bad, within what CI has time for.
+  exec .deps/peer/bin/python -m pytest --numprocesses 2 --dist worksteal -k 'not 4409' "${@:2}" \
+    tests/io/test_bad_formats.py tests/io/test_ordinary_inputs.py::test_any_number_of_cells \
+    tests/store/test_{names,packed_format,typed_files}.py tests/workflows/test_{annotate,de,embed,identity,map}.py \
+    tests/faults/test_changed_inputs.py::test_every_command_refuses_it \
+    tests/faults/test_outputs.py::test_a_disk_that_really_fills_up
 fi
 
 .deps/build/bin/cmake --preset "$preset"

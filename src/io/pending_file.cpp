@@ -72,7 +72,7 @@ void sync_file(const fs::path& path) {
 }
 
 bool takes_many_writers(const fs::path& path) {
-  constexpr unsigned fuse_magic = 0x65735546;
+  constexpr int fuse_magic = 0x65735546;
   struct statfs status{};
   return statfs(path.c_str(), &status) == 0 && status.f_type != fuse_magic;
 }

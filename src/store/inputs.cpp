@@ -13,7 +13,9 @@ namespace syncyte {
 namespace {
 
 // The way to ask for X where a model would choose another matrix.
-const MatrixName named_x{.layer = "X"};
+MatrixName named_x() {
+  return {.layer = "X"};
+}
 
 void append_texts(Bytes& out, std::span<const std::string> texts) {
   append_varint(out, std::ssize(texts));
@@ -184,7 +186,7 @@ Index Inputs::choose_matrix(Index i, const DataOptions& options) {
   if (!is_given && has(of_model) &&
       (!of_model.raw || holds_counts(file(i), of_model) || !holds_counts(file(i), {})))
     input.matrix = of_model;
-  if (input.matrix == named_x && !has(named_x)) input.matrix = {};
+  if (input.matrix == named_x() && !has(named_x())) input.matrix = {};
   // CELLxGENE keeps the counts in raw if X is normalised, and otherwise in X.
   if (!has(input.matrix) && size() > 1 && holds_counts(file(i), {})) input.matrix = {};
   if (!has(input.matrix) && !is_given && options.only_describes) {
@@ -258,7 +260,7 @@ void Inputs::check_matrices(const DataOptions& options, Reporter& reporter) cons
   const bool is_given = options.use_raw || !options.layer.empty();
   const MatrixName wanted = is_given ? MatrixName{options.layer, options.use_raw}
                                      : MatrixName{options.model_layer, options.model_uses_raw};
-  if (wanted == MatrixName{} || wanted == named_x) return;
+  if (wanted == MatrixName{} || wanted == named_x()) return;
   std::vector<std::string> others;
   for (const Input& input : list_) {
     if (!input.is_packed && input.matrix != wanted) others.push_back(input.label);
@@ -284,7 +286,7 @@ std::string Inputs::name() const {
 
 std::string Inputs::point_to_counts(Index i) const {
   const bool is_x = follows_model_ && list_[i].matrix != MatrixName{} && holds_counts(file(i), {});
-  return is_x ? fmt::format(" Counts are in X: {}.", named_x.option())
+  return is_x ? fmt::format(" Counts are in X: {}.", named_x().option())
               : syncyte::point_to_counts(file(i), list_[i].matrix);
 }
 

@@ -180,6 +180,12 @@ def changed_input(case, chance, folder):
     way, delay = chance.choice(["in place", "moved"]), case.moment(chance)
     copy(case.world.data(1, case.form), folder / "new")
     with faults.running(case.words(out, data=data), folder, case.ranks) as job:
+        # Most of a short job is its start, so half of the changes are aimed just after it takes its lock.
+        if case.command != "inspect" and chance.random() < 0.5:
+            faults.wait_until(
+                lambda: any(folder.rglob("*.lock")) or job.process.poll() is not None, pause=0.001
+            )
+            delay = chance.uniform(0, 0.04)
         time.sleep(delay)
         was_loaded = "Loaded" in job.log.read_text()
         if case.form == "zarr":

@@ -31,7 +31,9 @@ OutputFile::OutputFile(std::filesystem::path path, OutputKind kind, bool overwri
   const std::string mark = ranks.broadcast(random_mark());
   pending_ = PendingFile::temporary_name(path_, mark);
   on_first_rank(ranks, [&] {
-    if (path_.has_filename()) lock_.emplace(path_).remove_leftovers(path_);
+    require_writable_file(path_, true);
+    lock_.emplace(path_).remove_leftovers(path_);
+    // The job that had the lock may have made the file.
     require_writable_file(path_, overwrite);
     file_.emplace(path_, mark);
   });

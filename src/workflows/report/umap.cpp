@@ -146,7 +146,8 @@ class Repellers {
     }
     point = {from.x + rate * umap_repeller_share * move_x, from.y + rate * umap_repeller_share * move_y};
     next_ += umap_repellers;
-    if (next_ + umap_repellers > std::ssize(x_)) next_ = (next_ + 1) % umap_repellers;
+    const Index n_starts = std::ssize(x_) - umap_repellers + 1;
+    if (next_ >= n_starts) next_ = (next_ + 1) % std::min<Index>(umap_repellers, n_starts);
   }
 
  private:
