@@ -1,3 +1,6 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <thread>
 
 #include "commands.hpp"
@@ -60,6 +63,10 @@ int run(const std::vector<std::string>& arguments, const Communicator& world) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  // A standard stream that is closed would lend its number to the next file, and the log would go there.
+  for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
   listen_for_stop_signal();
   // A write past the limit on a file's size is then an error like a full disk, with a message.
   std::ignore = std::signal(SIGXFSZ, SIG_IGN);

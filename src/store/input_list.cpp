@@ -144,6 +144,15 @@ class Manifest {
   std::vector<TextRow> rows_;
 };
 
+// annbatch numbers a collection's datasets from 0.
+void warn_of_gap(const std::string& collection, std::span<const std::string> datasets, Reporter& reporter) {
+  for (std::size_t i = 0; i < datasets.size(); ++i) {
+    if (fs::path(datasets[i]).stem() == fmt::format("dataset_{}", i)) continue;
+    return reporter.warn(fmt::format("{} has no dataset_{}, so it may have been copied only in part.",
+                                     printable(collection), i));
+  }
+}
+
 void require_each_once(std::span<const std::string> addresses) {
   std::set<fs::path> seen;
   for (const std::string& address : addresses) {
@@ -163,8 +172,11 @@ std::vector<std::string> list_inputs(std::span<const std::string> data, Reporter
     if (word == "@")
       refuse("@ is followed by no file. Write it against the name of a list of inputs: @files.txt");
     for (const std::string& address :
-         word.starts_with('@') ? Manifest(word.substr(1)).addresses(reporter) : std::vector{word})
-      std::ranges::move(expand_collection(address), std::back_inserter(addresses));
+         word.starts_with('@') ? Manifest(word.substr(1)).addresses(reporter) : std::vector{word}) {
+      const std::vector<std::string> parts = expand_collection(address);
+      if (parts[0] != address) warn_of_gap(address, parts, reporter);
+      addresses.insert(addresses.end(), parts.begin(), parts.end());
+    }
   }
   require_each_once(addresses);
   return addresses;

@@ -22,7 +22,7 @@ void read_every_way(std::string_view text, const std::filesystem::path& folder) 
         true);
     write_text_file(path, contents);
     Reporter silent;
-    label_inputs(list_inputs(std::vector{'@' + path.string()}, silent));
+    name_samples(list_inputs(std::vector{'@' + path.string()}, silent));
   } catch (const InputError&) {
     return;
   }

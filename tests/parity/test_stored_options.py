@@ -69,3 +69,14 @@ def test_an_unknown_option_is_refused_wherever_it_is(place, value, small, tmp_pa
     torch.save(contents, tmp_path / "model.pt")
     message = program.refusal("embed", tmp_path / "model.pt", small, "--out", tmp_path / "out.h5ad")
     assert 'made with "novelty"' in message
+
+
+def test_the_options_of_the_oldest_models_are_not_in_groups(small, tmp_path):
+    options = {"n_hidden": 8, "latent_distribution": "ln", "use_layer_norm": "both"}
+    run = program.train(small, tmp_path / "run", max_steps=1, report=False, **options)
+    contents = torch.load(run.path / "model.pt", weights_only=False)
+    groups = contents["attr_dict"]["init_params_"]
+    contents["attr_dict"]["init_params_"] = groups["non_kwargs"] | groups["kwargs"]["kwargs"]
+    torch.save(contents, tmp_path / "model.pt")
+    embedded = commands.embed(tmp_path / "model.pt", small, tmp_path / "out.h5ad")
+    np.testing.assert_allclose(embedded.obsm["X_scVI"], run.latent, atol=1e-5)

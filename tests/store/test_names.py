@@ -219,3 +219,9 @@ def test_a_missing_folder_is_never_a_heading(adata, tmp_path):
     ):
         assert "taken as a heading" in status(heading, line)
     assert "taken as a heading" in status("sample,Pfad,group", "two,s2,B cells")
+
+
+def test_a_collection_that_lacks_a_dataset(adata, tmp_path):
+    for number in [0, 1, 3]:
+        save(adata[:20].copy(), tmp_path / f"dataset_{number}.h5ad")
+        assert ("has no dataset_2" in program.run("inspect", tmp_path).stderr) == (number == 3)

@@ -17,8 +17,9 @@ inline void read_whole(const Table& table) {
   const Range rows{0, std::min<Index>(table.rows(), 10'000)};
   if (std::ssize(table.read_index(rows)) != rows.size()) throw std::logic_error("the index is short");
   for (const std::string& name : table.columns()) {
-    if (std::ssize(table.column(name, "").read(rows)) != rows.size())
-      throw std::logic_error("a column is short");
+    for (const Column& column : {table.column(name, ""), table.labels(name, "")}) {
+      if (std::ssize(column.read(rows)) != rows.size()) throw std::logic_error("a column is short");
+    }
   }
 }
 
