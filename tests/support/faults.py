@@ -4,10 +4,11 @@ import contextlib
 import fcntl
 import os
 import re
+import struct
 import subprocess
+import termios
 import time
 import uuid
-from pathlib import Path
 
 import psutil
 import pytest
@@ -102,20 +103,21 @@ def running(arguments, folder, ranks=1, env=None, prefix=(), binary=program.BIN 
 @contextlib.contextmanager
 def held_in_mid_read(*arguments):
     """A command that has opened its inputs, and goes on when the scope ends. `.said` is then its stderr."""
-    # It stops at the warning about this query, for which the pipe has no room.
-    words = program.command(*arguments, "--cells=batch != 'nonesuch'")
+    # This query gets two warnings, and the pipe has room only for the first.
+    words = program.command(*arguments, f"--cells=batch != 'nonesuch' and batch != '{'long' * 200}'")
     reader, writer = os.pipe()
-    size = os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)))
+    size = os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096) - 600))
     with (
         open(reader, "rb") as errors,
         program.started(words, stdout=subprocess.DEVNULL, stderr=writer) as job,
     ):
         os.close(writer)
-        wait_until(lambda: "pipe_write" in Path(f"/proc/{job.pid}/wchan").read_text(), 30)
+        wait_until(lambda: struct.unpack("i", fcntl.ioctl(reader, termios.FIONREAD, bytes(4)))[0] > size)
         yield job
-        first, _, job.said = errors.read()[size:].decode().partition("\n")
+        assert job.poll() is None
+        first, second, job.said = errors.read()[size:].decode().split("\n", 2)
         job.wait()
-    assert "nonesuch" in first, first
+    assert ("nonesuch" in first, "longlong" in second) == (True, True), first
 
 
 def assert_same_files(run, unbroken):
