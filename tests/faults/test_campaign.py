@@ -121,6 +121,12 @@ def one_error(said):
     return errors[0]
 
 
+def is_litter(hidden):
+    """A kill in the instant between the making of a lock and the start of its janitor leaves that, empty."""
+    with contextlib.suppress(FileNotFoundError):
+        return hidden.suffix != ".lock" or hidden.stat().st_size > 0
+
+
 def kill(case, chance, folder):
     out = folder / "out"
     if case.command not in RUNS:
@@ -133,7 +139,7 @@ def kill(case, chance, folder):
         with contextlib.suppress(psutil.NoSuchProcess):
             chance.choice([job.process, *job.ranks().values()]).send_signal(number)
         status = job.wait(30)
-    faults.wait_until(lambda: not list(folder.rglob(".*")), 10)
+    faults.wait_until(lambda: not any(map(is_litter, folder.rglob(".*"))), 10)
     if case.command in RUNS:
         assert all(part in case.expected(0) for part in case.result(out))
         had_checkpoint = any(out.glob("checkpoint*"))
