@@ -97,16 +97,7 @@ def test_damage_anywhere_in_the_only_checkpoint_is_refused_by_name(small, out):
 
 def test_a_checkpoint_of_version_1_resumes(tmp_path):
     data = program.ROOT / "tests/data"
-    (tmp_path / "run").mkdir()
-    shutil.copy(data / "checkpoint_v1.h5", tmp_path / "run/checkpoint.h5")
-    options = {
-        "batch_key": "batch",
-        "n_hidden": 4,
-        "n_latent": 2,
-        "batch_size": 64,
-        "max_epochs": 2,
-        "seed": 5,
-    }
+    options = faults.put_first_checkpoint_in(tmp_path / "run")
     run = train(data / "cells.h5ad", tmp_path / "run", resume=True, **options)
     assert "Resuming after step 1." in run.stdout
     run.assert_matches(train(data / "cells.h5ad", tmp_path / "unbroken", **options))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from support import commands, formats, inputs, program
+from support import commands, faults, formats, inputs, program
 from support.choosing import chosen, refusal, train, write_parts
 from support.inputs import save
 
@@ -104,20 +104,11 @@ def test_a_model_keeps_the_names_that_the_first_release_gave(adata, tmp_path):
 def test_and_so_does_a_checkpoint_of_that_release(tmp_path):
     data = program.ROOT / "tests/data"
     adata = anndata.read_h5ad(data / "cells.h5ad")
-    (tmp_path / "run").mkdir()
-    shutil.copy(data / "checkpoint_v1.h5", tmp_path / "run/checkpoint.h5")
     (tmp_path / "s1").mkdir()
     with anndata.settings.override(remove_unused_categories=False):
         parts = {"s1/counts.h5ad": adata[:70].copy(), "b.h5ad": adata[70:].copy()}
     files = [save(part, tmp_path / name) for name, part in parts.items()]
-    options = {
-        "batch_key": "batch",
-        "n_hidden": 4,
-        "n_latent": 2,
-        "batch_size": 64,
-        "max_epochs": 2,
-        "seed": 5,
-    }
+    options = faults.put_first_checkpoint_in(tmp_path / "run")
     program.train(files, tmp_path / "run", resume=True, max_time="0s", status=75, **options)
     run = program.train(files, tmp_path / "run", resume=True, **options)
     assert list(run.adata.obs["source"].cat.categories) == ["counts", "b"]

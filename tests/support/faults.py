@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import os
 import re
+import shutil
 import struct
 import subprocess
 import termios
@@ -118,6 +119,13 @@ def held_in_mid_read(*arguments):
         first, second, job.said = errors.read()[size:].decode().split("\n", 2)
         job.wait()
     assert ("nonesuch" in first, "longlong" in second) == (True, True), first
+
+
+def put_first_checkpoint_in(out):
+    """The checkpoint of version 1, of tests/data/cells.h5ad. Returns the options that it was made with."""
+    out.mkdir()
+    shutil.copy(program.ROOT / "tests/data/checkpoint_v1.h5", out / "checkpoint.h5")
+    return {"batch_key": "batch", "n_hidden": 4, "n_latent": 2, "batch_size": 64, "max_epochs": 2, "seed": 5}
 
 
 def assert_same_files(run, unbroken):
