@@ -45,7 +45,7 @@ target_compile_definitions(syncyte_simd INTERFACE
 
 syncyte_stage(core PUBLIC fmt::fmt Threads::Threads)
 syncyte_stage(parallel PUBLIC syncyte_core PRIVATE syncyte_mpi)
-syncyte_stage(io PUBLIC syncyte_parallel PRIVATE syncyte_mpi)
+syncyte_stage(io FOLDERS io/remote PUBLIC syncyte_parallel PRIVATE syncyte_mpi)
 syncyte_stage(store PUBLIC syncyte_io PRIVATE Boost::headers)
 syncyte_stage(sampler PUBLIC syncyte_core)
 syncyte_stage(optimizer PUBLIC syncyte_core PRIVATE syncyte_simd)

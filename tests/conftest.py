@@ -1,9 +1,13 @@
+import os
+
 import anndata
 import pytest
 
 from support import inputs, program
 
 anndata.settings.allow_write_nullable_strings = True
+# No test may ask this machine for its role in AWS. Those of roles point the library at their own server.
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 
 @pytest.fixture

@@ -18,6 +18,8 @@ void add_input_options(OptionSet& set, DataOptions& data) {
                      refuse("{} is {}. Give rows or columns.", option, in_quotes(text));
                  });
   set.offer({"rows", "columns"});
+  set.add("encoding", data.encoding, "NAME",
+          "that of the tables and lists, such as CP932 or GBK (default: UTF-8)");
   set.add_key("gene-key", data.gene_key, "name the genes by this column of var, in each input that has it");
   set.add("obs", data.obs, "FILE",
           "more columns, matched by cell name: a table, or an earlier run's latent.h5ad");

@@ -1,6 +1,4 @@
 // AnnData and MuData, in HDF5 or zarr.
-#include <numeric>
-
 #include "formats.hpp"
 #include "syncyte/core/text.hpp"
 
@@ -47,46 +45,13 @@ std::unique_ptr<CellMatrix> open_stored_matrix(const NodePtr& node, const Matrix
   return layout == "csr_matrix" ? open_csr(node, context) : open_csc(node, context);
 }
 
-// Whether the modality has all the file's cells, in the file's order. The map counts from 1.
-bool has_all_cells(const Node& root, const std::string& modality, Index n_cells) {
-  const NodePtr map = root.find("obsmap/" + modality);
-  if (!map || map->is_group() || map->rows() != n_cells || map->kind() != ValueKind::integer) return false;
-  constexpr Index piece_cells = 1 << 16;
-  const Range all{0, n_cells};
-  std::vector<Index> places;
-  for (Index i = 0; i < all.pieces(piece_cells); ++i) {
-    const Range piece = all.piece(i, piece_cells);
-    places.resize(piece.size());
-    map->read({piece}, std::span(places), nullptr);
-    for (Index j = 0; j < piece.size(); ++j) {
-      if (places[j] != piece.begin + j + 1) return false;
-    }
-  }
-  return true;
-}
-
-// A modality's obs, followed by the columns that the file has for all modalities.
-Table with_shared_columns(const Table& own, const Node& root, const std::string& modality,
-                          std::vector<std::string>& notes) {
-  if (!root.find("obs")) return own;
-  const Table shared = anndata_table(root.at("obs"), nullptr);
-  const std::vector<std::string> modalities = root.at("mod")->children();
-  std::vector<std::string> added = shared.columns();
-  std::erase_if(added, [&](const std::string& name) {
-    return own.has(name) || name == own.index_name() ||
-           std::ranges::any_of(modalities,
-                               [&](const std::string& other) { return name.starts_with(other + ":"); });
-  });
-  if (added.empty()) return own;
-  if (shared.rows() != own.rows() || !has_all_cells(root, modality, own.rows())) {
-    notes.push_back(fmt::format(
-        "{}: the columns {} belong to the whole file, whose cells are not those of {}, and are left out.",
-        own.file_name(), list_names(added), in_quotes(modality)));
-    return own;
-  }
-  added.insert(added.begin(), own.columns().begin(), own.columns().end());
-  return Table({own.file_name(), own.name(), own.rows(), own.index_name(), added, own.index(),
-                [=](const std::string& name) { return (own.has(name) ? own : shared).column(name, ""); }});
+// Where a server lists no folders, they are looked for by the names that are likely.
+std::vector<std::string> children_among(const Node& group, std::vector<std::string> likely) {
+  if (std::vector<std::string> listed = group.children(); !listed.empty()) return listed;
+  std::ranges::sort(likely);
+  likely.erase(std::ranges::unique(likely).begin(), likely.end());
+  std::erase_if(likely, [&](const std::string& name) { return name.empty() || !group.find(name); });
+  return likely;
 }
 
 }  // namespace
@@ -96,15 +61,16 @@ FileParts open_anndata(const NodePtr& root, std::string_view format, const OpenR
   NodePtr data = root;
   std::string modality;
   if (const NodePtr modalities = root->find("mod")) {
-    modality = choose_part(parts.name, modalities->children(), request.options.modality, "--modality",
-                           "modality", "modalities");
+    modality = choose_part(parts.name, children_among(*modalities, {request.options.modality}),
+                           request.options.modality, "--modality", "modality", "modalities");
     data = modalities->at(modality);
     if (format == "h5ad") parts.format = "h5mu";
   }
 
   Table obs = open_axis(*data, "obs", "X", 0);
   require_within_limits(parts.name, obs.rows(), 0);
-  if (!modality.empty()) obs = with_shared_columns(obs, *root, modality, parts.notes);
+  if (!modality.empty()) obs = with_shared_columns(obs, *root, modality, parts.remarks.notes);
+  parts.anndata = data;
   parts.obs = [obs] { return obs; };
   parts.var = [data](bool raw) {
     Table var = raw ? open_axis(*data, "raw/var", "raw/X", 1) : open_axis(*data, "var", "X", 1);
@@ -113,7 +79,8 @@ FileParts open_anndata(const NodePtr& root, std::string_view format, const OpenR
   };
 
   if (const NodePtr layers = data->find("layers")) {
-    for (const auto& layer : layers->children()) parts.matrices.push_back({.layer = layer});
+    for (const auto& layer : children_among(*layers, request.options.layers))
+      parts.matrices.push_back({.layer = layer});
   }
   std::erase_if(parts.matrices, [&](const MatrixName& matrix) { return !find_part(*data, matrix.path()); });
   parts.open_matrix = [data, n_cells = obs.rows(), var = parts.var, scratch = request.scratch,

@@ -140,6 +140,11 @@ Table anndata_table(const NodePtr& node, const NodePtr& uns) {
   if (!node->is_group() && node->shape().size() == 1 && !node->fields().empty())
     return table_of_records(node, uns);
   std::string index_name = node->text_attribute("_index");
+  std::vector<std::string> columns = node->texts_attribute("column-order");
+  std::erase(columns, "");  // how R writes an empty list
+  std::vector<std::string> stored = columns;
+  stored.insert(stored.begin(), index_name);
+  node->will_open(stored, std::array<std::string_view, 4>{"categories", "codes", "mask", "values"});
   if (index_name.empty()) index_name = node->find("index") ? "index" : "_index";
   const NodePtr index = node->find(index_name);
   if (!index) {
@@ -149,13 +154,12 @@ Table anndata_table(const NodePtr& node, const NodePtr& uns) {
         node->file_name(), printable(node->path()));
   }
   const Index rows = array_of(index)->rows();
+  const NodePtr old_categories = node->find("__categories");
   const auto open = [=](const std::string& name) {
     const NodePtr column = node->at(name);
-    const NodePtr labels = column->is_group() ? nullptr : node->find("__categories/" + name);
+    const NodePtr labels = column->is_group() || !old_categories ? nullptr : old_categories->find(name);
     return labels ? categorical_column(column, labels, *labels, rows) : stored_column(column, rows);
   };
-  std::vector<std::string> columns = node->texts_attribute("column-order");
-  std::erase(columns, "");  // how R writes an empty list
   return Table(
       {node->file_name(), node->path(), rows, index_name, std::move(columns), open(index_name), open});
 }

@@ -14,13 +14,8 @@ class ByteSource {
 
   virtual const std::string& name() const = 0;  // for messages
   virtual Index size() const = 0;
-  // Tells one state of the file from another.
-  virtual std::string version() = 0;
   // The bytes must lie within it.
   virtual void read(Index offset, std::span<std::uint8_t> out) = 0;
 };
-
-// An object at an s3://, https:// or http:// address.
-std::shared_ptr<ByteSource> open_remote(const std::string& address);
 
 }  // namespace syncyte

@@ -1,6 +1,7 @@
 #include "codecs.hpp"
 
 #include <blosc.h>
+#include <bzlib.h>
 #include <crc32c/crc32c.h>
 #include <libdeflate.h>
 #include <lz4.h>
@@ -10,6 +11,7 @@
 #include <cerrno>
 #include <memory>
 
+#include "plugin_codecs.hpp"
 #include "syncyte/core/text.hpp"
 
 extern "C" {
@@ -58,6 +60,15 @@ Index lzf_into(ByteView in, Bytes& out) {
   return errno == E2BIG ? too_small : damaged;
 }
 
+Index bzip2_into(ByteView in, Bytes& out) {
+  std::string source(in.begin(), in.end());  // the library wants leave to write to it
+  auto size = static_cast<unsigned>(out.size());
+  const int result = BZ2_bzBuffToBuffDecompress(reinterpret_cast<char*>(out.data()), &size, source.data(),
+                                                source.size(), 0, 0);
+  if (result == BZ_OK) return size;
+  return result == BZ_OUTBUFF_FULL ? too_small : damaged;
+}
+
 bool decode_blosc(ByteView in, Bytes& out, Index limit) {
   std::size_t size = 0;
   if (blosc_cbuffer_validate(in.data(), in.size(), &size) != 0 || std::cmp_greater(size, limit)) return false;
@@ -65,16 +76,11 @@ bool decode_blosc(ByteView in, Bytes& out, Index limit) {
   return std::cmp_equal(blosc_decompress_ctx(in.data(), out.data(), size, 1), size);
 }
 
-bool lz4_block(ByteView in, std::span<std::uint8_t> out) {
-  return LZ4_decompress_safe(reinterpret_cast<const char*>(in.data()), reinterpret_cast<char*>(out.data()),
-                             static_cast<int>(in.size()), static_cast<int>(out.size())) == std::ssize(out);
-}
-
 bool decode_lz4(ByteView in, Bytes& out, Index limit) {
   const Index size = ByteReader(in).value<std::uint32_t>();
   if (size > limit) return false;
   out.resize(size);
-  return lz4_block(in.subspan(4), out);
+  return decode_lz4_block(in.subspan(4), out);
 }
 
 // The whole size and that of a block, then each block after its length, all big-endian.
@@ -90,7 +96,7 @@ bool decode_lz4_blocks(ByteView in, Bytes& out, Index limit) {
     const ByteView stored = reader.take(__builtin_bswap32(reader.value<std::uint32_t>()));
     if (stored.size() == block.size()) {
       std::ranges::copy(stored, block.begin());
-    } else if (!lz4_block(stored, block)) {
+    } else if (!decode_lz4_block(stored, block)) {
       return false;
     }
   }
@@ -118,7 +124,12 @@ bool strip_crc32c(ByteView in, Bytes& out) {
 
 }  // namespace
 
-bool decode(Codec codec, ByteView in, Bytes& out, Index expected, Index limit) try {
+bool decode_lz4_block(ByteView in, std::span<std::uint8_t> out) {
+  return LZ4_decompress_safe(reinterpret_cast<const char*>(in.data()), reinterpret_cast<char*>(out.data()),
+                             static_cast<int>(in.size()), static_cast<int>(out.size())) == std::ssize(out);
+}
+
+bool decode(const Codec& codec, ByteView in, Bytes& out, Index expected, Index limit) try {
   if (in.empty() || std::ssize(in) > max_chunk_bytes + max_chunk_bytes / 8) return false;
   switch (codec.kind) {
     case CodecKind::zlib:
@@ -146,6 +157,16 @@ bool decode(Codec codec, ByteView in, Bytes& out, Index expected, Index limit) t
       return std::ssize(out) <= limit;
     case CodecKind::crc32c:
       return strip_crc32c(in, out) && std::ssize(out) <= limit;
+    case CodecKind::bzip2:
+      return decode_growing(out, expected, limit, [&] { return bzip2_into(in, out); });
+    case CodecKind::bitshuffle:
+      return decode_bitshuffle(codec.settings, in, out, limit);
+    case CodecKind::blosc2:
+      return decode_blosc2(in, out, limit);
+    case CodecKind::jpeg_ls:
+      return decode_jpeg_ls(in, out, limit);
+    case CodecKind::zfp:
+      return decode_zfp(codec.settings, in, out, limit);
   }
   return false;
 } catch (const MalformedBytes&) {

@@ -9,16 +9,32 @@ namespace syncyte {
 inline constexpr Index max_chunk_bytes = Index{1} << 30;
 
 // `lz4` is numcodecs' framing of LZ4 blocks, and `lz4_blocks` HDF5's.
-enum class CodecKind : std::uint8_t { zlib, gzip, zstd, blosc, lzf, lz4, lz4_blocks, shuffle, crc32c };
+enum class CodecKind : std::uint8_t {
+  zlib,
+  gzip,
+  zstd,
+  blosc,
+  lzf,
+  lz4,
+  lz4_blocks,
+  shuffle,
+  crc32c,
+  bzip2,
+  bitshuffle,
+  blosc2,
+  jpeg_ls,
+  zfp
+};
 
 struct Codec {
   CodecKind kind;
-  Index element_bytes = 1;  // of shuffle
+  Index element_bytes = 1;         // of shuffle
+  std::vector<unsigned> settings;  // of an HDF5 filter
 };
 
 // Undoes one codec. False if the bytes are damaged, or would make more than `limit`. `expected` is the likely
 // size.
-bool decode(Codec codec, ByteView in, Bytes& out, Index expected, Index limit);
+bool decode(const Codec& codec, ByteView in, Bytes& out, Index expected, Index limit);
 
 // Undoes codecs that were applied in this order, except those whose bit is set in `skipped`. The result is
 // left in `out`; `spare` is working room.

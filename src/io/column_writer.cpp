@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cmath>
+#include <set>
 
 #include "hdf5_support.hpp"
 #include "syncyte/io/h5ad_writer.hpp"
@@ -121,6 +122,27 @@ Hdf5Node add_column(const Hdf5Node& table, const std::string& name, const Column
 }
 
 }  // namespace
+
+bool needs_portable_type(const ColumnType& type) {
+  return type.values == ValueType::text && type.is_made_nullable && !type.categorical;
+}
+
+std::optional<ColumnType> portable_type(const ColumnType& type, const ScanValues& scan) {
+  if (!needs_portable_type(type)) return type;
+  bool has_gaps = false;
+  scan([&](std::span<const std::optional<Category>> values) {
+    has_gaps = has_gaps || std::ranges::count(values, std::optional<Category>()) > 0;
+  });
+  if (!has_gaps) return ColumnType();
+  std::set<Category> distinct;
+  scan([&](std::span<const std::optional<Category>> values) {
+    for (const auto& value : values) {
+      if (value && std::ssize(distinct) <= max_categories) distinct.insert(*value);
+    }
+  });
+  if (std::ssize(distinct) > max_categories) return std::nullopt;
+  return ColumnType{.categorical = true, .categories = {distinct.begin(), distinct.end()}};
+}
 
 Hdf5Node add_bare_table(const Hdf5Node& parent, const std::string& name) {
   Hdf5Node table = parent.add_group(name);

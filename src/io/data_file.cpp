@@ -1,10 +1,13 @@
 // Telling an input's format from its content.
 #include <array>
 
-#include "byte_source.hpp"
+#include "delimited_reader.hpp"
 #include "formats.hpp"
-#include "line_reader.hpp"
+#include "remote/downloads.hpp"
+#include "remote/remote_inputs.hpp"
 #include "syncyte/core/text.hpp"
+#include "syncyte/io/node_file.hpp"
+#include "syncyte/parallel/agreement.hpp"
 #include "zarr_store.hpp"
 
 namespace syncyte {
@@ -21,7 +24,25 @@ class AssembledFile final : public DataFile {
   Table obs() const override { return parts_.obs(); }
   Table var(bool raw) const override { return parts_.var(raw); }
   std::vector<MatrixName> matrices() const override { return parts_.matrices; }
-  std::vector<std::string> notes() const override { return parts_.notes; }
+  std::vector<std::string> notes() const override { return parts_.remarks.notes; }
+  std::vector<std::string> warnings() const override { return parts_.remarks.warnings; }
+
+  std::optional<CellArray> cell_array(const std::string& name) const override {
+    const NodePtr array = parts_.anndata ? parts_.anndata->find("obsm/" + name) : nullptr;
+    if (!array || array->is_group() || array->kind() != ValueKind::real || array->shape().size() != 2 ||
+        array->rows() != obs().rows())
+      return std::nullopt;
+    const Index width = array->shape()[1];
+    return CellArray{
+        width, [=](Range cells, std::span<float> out) { array->read({cells, {0, width}}, out, nullptr); }};
+  }
+
+  std::string unstructured_text(const std::string& path) const override {
+    const NodePtr text = parts_.anndata ? parts_.anndata->find("uns/" + path) : nullptr;
+    return text && !text->is_group() && text->kind() == ValueKind::text && text->rows() == 1
+               ? text->read_texts({0, 1})[0]
+               : "";
+  }
 
  private:
   std::unique_ptr<CellMatrix> open_matrix(const MatrixName& wanted) const override {
@@ -40,6 +61,12 @@ FileParts open_hdf5(const NodePtr& root, const OpenRequest& request) {
   if (is_anndata(*root)) return open_anndata(root, "h5ad", request);
   if (root->find("matrix") && root->find("col_attrs")) return open_loom(root, request);
   if (is_tenx(*root)) return open_tenx(root, request);
+  if (root->find("umi") && root->find("gem_group")) {
+    refuse(
+        "{} is Cell Ranger's list of molecules, and not a matrix. Give the filtered_feature_bc_matrix.h5 of "
+        "the same run.",
+        root->file_name());
+  }
   if (root->find("assays"))
     refuse("{} is an h5Seurat file. Convert it to h5ad with SeuratDisk's Convert.", root->file_name());
   refuse(
@@ -50,6 +77,7 @@ FileParts open_hdf5(const NodePtr& root, const OpenRequest& request) {
 
 FileParts open_zarr(const std::shared_ptr<ZarrStore>& store, const OpenRequest& request) {
   const NodePtr root = open_zarr_tree(store);
+  root->will_open({"mod", "obs", "var", "uns", "layers", "raw/X", "raw.X"}, {});
   if (is_anndata(*root)) return open_anndata(root, "zarr", request);
   refuse("{} is a zarr store, but not an AnnData: it has no obs. It holds {}. Give the folder of an AnnData.",
          store->name(), root->children().empty() ? "nothing" : list_names(root->children()));
@@ -82,17 +110,13 @@ bool is_zip(const fs::path& path) {
   return start == std::array<std::uint8_t, 4>{'P', 'K', 3, 4};
 }
 
+FileParts open_address(const OpenRequest& request, const std::shared_ptr<Downloads>& downloads) {
+  const RemoteInput input = open_remote(request.address, downloads);
+  return input.store ? open_zarr(input.store, request) : open_hdf5(open_hdf5_tree(input.file), request);
+}
+
 // Nothing if it is text other than Matrix Market.
 std::optional<FileParts> open_unless_table(const OpenRequest& request) {
-  if (is_remote(request.address)) {
-    const auto source = open_remote(request.address);
-    request.options.watch->note_remote(request.address, source->version());
-    if (Hdf5Node::is_hdf5(*source)) return open_hdf5(open_hdf5_tree(source), request);
-    refuse(
-        "{} is not HDF5, and only h5ad, h5mu, loom and 10x HDF5 files are read from an address. Download it "
-        "first.",
-        source->name());
-  }
   if (const auto mark = request.address.find("://"); mark < 8)
     refuse(
         "{}:// is not a kind of address that syncyte reads. Give s3:// or https://, or download the file "
@@ -104,7 +128,7 @@ std::optional<FileParts> open_unless_table(const OpenRequest& request) {
   require_readable_file(path);
   if (Hdf5Node::is_hdf5(path)) return open_hdf5(open_hdf5_tree(path), request);
   if (const auto store = is_zip(path) ? open_zip_store(path) : nullptr) return open_zarr(store, request);
-  LineReader lines(path);
+  LineReader lines(path, request.options.encoding);
   if (std::string_view first;
       lines.next(first) && lower_case(first.substr(0, 16)).find("%matrixmarket") != std::string::npos)
     return open_matrix_market(path, request);
@@ -160,14 +184,50 @@ FileOpener::FileOpener(OpenOptions options)
 std::unique_ptr<DataFile> FileOpener::open(const std::string& address) const {
   if (!options_.genes_in.empty() && options_.genes_in != "rows" && options_.genes_in != "columns")
     refuse("--genes-in is {}. Give rows or columns.", in_quotes(options_.genes_in));
+  require_encoding(options_.encoding);
   const OpenRequest request{address, options_, scratch_};
-  auto parts = open_unless_table(request);
+  auto parts = is_remote(address) ? open_address(request, downloads()) : open_unless_table(request);
   return std::make_unique<AssembledFile>(parts ? std::move(*parts) : open_text_matrix(address, request));
 }
 
 Table FileOpener::open_table(const std::string& address) const {
+  Reporter silent;
+  return open_table(address, silent);
+}
+
+Table FileOpener::open_table(const std::string& address, Reporter& reporter) const {
+  if (is_remote(address)) return open_address({address, options_, scratch_}, downloads()).obs();
   if (const auto parts = open_unless_table({address, options_, scratch_})) return parts->obs();
-  return *scratch_->remember<Table>("table\n" + address, [&] { return open_text_table(address, *scratch_); });
+  return *scratch_->remember<Table>("table\n" + address, [&] {
+    TextTableReader reader(address, options_.encoding);
+    Table table = open_text_table(reader, "the table", *scratch_);
+    if (!reader.rows().doubt().empty()) reporter.warn(reader.rows().doubt());
+    return table;
+  });
+}
+
+// Half of the room is left for sorting, and for the outputs.
+void FileOpener::start_downloads(BinaryFile log, bool is_shared) const {
+  std::error_code error;
+  const fs::space_info space = fs::space(scratch_->folder(), error);
+  const Index room = error || space.capacity == 0 ? std::numeric_limits<Index>::max()
+                                                  : static_cast<Index>(space.available / 2);
+  downloads_ = std::make_shared<Downloads>(std::make_unique<DownloadLog>(std::move(log), is_shared, room));
+  options_.watch->note_addresses([downloads = downloads_] { downloads->require_unchanged(); });
+}
+
+const std::shared_ptr<Downloads>& FileOpener::downloads() const {
+  if (!downloads_) start_downloads(BinaryFile::temporary(scratch_->folder()), false);
+  return downloads_;
+}
+
+void FileOpener::share_downloads(const Cluster& cluster) {
+  if (cluster.world.all(cluster.node.size() == 1)) return;
+  agree(cluster.world, [&] { scratch_->folder(); });
+  std::optional<BinaryFile> log = file_of_node(scratch_->folder(), cluster);
+  const bool has_locks = log && log->lock(0);
+  if (has_locks) log->unlock(0);
+  if (cluster.world.all(has_locks)) start_downloads(std::move(log.value()), true);
 }
 
 bool is_remote(std::string_view address) {
@@ -175,6 +235,10 @@ bool is_remote(std::string_view address) {
 }
 
 std::vector<std::string> expand_collection(const std::string& address) {
+  if (is_remote(address)) {
+    const std::vector<std::string> datasets = remote_datasets(address);
+    return datasets.empty() ? std::vector{address} : datasets;
+  }
   // annbatch names them dataset_0, dataset_1 and so on: groups of a store, or h5ad files of a folder.
   std::map<double, std::string> datasets;
   std::error_code error;

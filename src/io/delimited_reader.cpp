@@ -29,11 +29,10 @@ std::pair<std::size_t, Index> commonest(const std::map<std::size_t, Index>& coun
 }
 
 // The one that cuts the most lines into equally many fields.
-char find_delimiter(const std::filesystem::path& path, std::string_view candidates) {
+char find_delimiter(LineReader lines, std::string_view candidates) {
   const bool spaces_may_delimit = candidates.ends_with(' ');
   if (spaces_may_delimit) candidates.remove_suffix(1);
   std::vector<std::map<std::size_t, Index>> lines_with(candidates.size());
-  LineReader lines(path);
   Index n_lines = 0;
   std::size_t bytes = 0;
   bool quoted = false;
@@ -116,8 +115,9 @@ std::size_t find_header(std::span<const TextRow> rows, std::size_t width) {
 
 }  // namespace
 
-DelimitedReader::DelimitedReader(const std::filesystem::path& path, std::string_view candidates)
-    : lines_(path), delimiter_(find_delimiter(path, candidates)) {}
+DelimitedReader::DelimitedReader(const std::filesystem::path& path, std::string_view candidates,
+                                 const std::string& encoding)
+    : lines_(path, encoding), delimiter_(find_delimiter(LineReader(path, encoding), candidates)) {}
 
 bool DelimitedReader::next(Fields& fields) {
   for (std::string_view text; lines_.next(text);) {
@@ -177,8 +177,9 @@ void DelimitedReader::split_quoted(std::string_view text, Fields& fields) {
   }
 }
 
-TextTableReader::TextTableReader(const std::filesystem::path& path) : rows_(path, table_delimiters) {
-  DelimitedReader start(path, table_delimiters);
+TextTableReader::TextTableReader(const std::filesystem::path& path, const std::string& encoding)
+    : rows_(path, table_delimiters, encoding) {
+  DelimitedReader start(path, table_delimiters, encoding);
   std::map<std::size_t, Index> rows_of_width;
   Fields fields;
   for (std::size_t n_fields = 0; sample_.size() < sampled_rows &&
@@ -250,7 +251,11 @@ bool may_mark_thousands(std::string_view text, char mark) {
 }
 
 std::vector<TextLine> read_text_lines(const std::filesystem::path& path) {
-  LineReader reader(path);
+  return read_text_lines(path, "");
+}
+
+std::vector<TextLine> read_text_lines(const std::filesystem::path& path, const std::string& encoding) {
+  LineReader reader(path, encoding);
   std::vector<TextLine> lines;
   for (std::string_view line; reader.next(line);) {
     if (!trim(line).empty()) lines.push_back({reader.number(), std::string(trim(line))});
@@ -259,13 +264,20 @@ std::vector<TextLine> read_text_lines(const std::filesystem::path& path) {
 }
 
 std::vector<TextRow> read_text_rows(const std::filesystem::path& path) {
-  DelimitedReader reader(path, "\t;,");
+  Reporter silent;
+  return read_text_rows(path, "", silent);
+}
+
+std::vector<TextRow> read_text_rows(const std::filesystem::path& path, const std::string& encoding,
+                                    Reporter& reporter) {
+  DelimitedReader reader(path, "\t;,", encoding);
   std::vector<TextRow> rows;
   for (Fields fields; reader.next(fields);) {
     if (fields[0].starts_with('#')) continue;
     while (fields.back().empty()) fields.pop_back();
     rows.push_back({reader.line(), {fields.begin(), fields.end()}});
   }
+  if (!reader.doubt().empty()) reporter.warn(reader.doubt());
   return rows;
 }
 

@@ -15,7 +15,8 @@ class DelimitedReader {
  public:
   // `candidates` are the delimiters to choose among, the likeliest first. A space at their end stands for
   // runs of spaces, if no other cuts most lines.
-  DelimitedReader(const std::filesystem::path& path, std::string_view candidates);
+  DelimitedReader(const std::filesystem::path& path, std::string_view candidates,
+                  const std::string& encoding);
 
   // False at the end. The fields are unquoted and trimmed, and last until the next call.
   bool next(Fields& fields);
@@ -24,6 +25,7 @@ class DelimitedReader {
   char delimiter() const { return delimiter_; }
   // Where the last row started.
   Index line() const { return line_; }
+  const std::string& doubt() const { return lines_.doubt(); }
   Index bytes_read() const { return lines_.bytes_read(); }
 
  private:
@@ -40,7 +42,7 @@ class DelimitedReader {
 // out.
 class TextTableReader {
  public:
-  explicit TextTableReader(const std::filesystem::path& path);
+  TextTableReader(const std::filesystem::path& path, const std::string& encoding);
 
   // R leaves out the heading of the row names, which is then empty here.
   const std::vector<std::string>& header() const { return header_; }

@@ -40,6 +40,10 @@ class DenseMatrix final : public SortedMatrix {
     if (band_cells_ == 0) SortedMatrix::share(cluster, team);
   }
 
+  void expect(Range cells) override {
+    if (band_cells_ > 0 && !genes_in_rows_) array_->expect_rows(cells);
+  }
+
   void read(Range cells, CsrRows& out, ThreadTeam& team) override {
     if (band_cells_ == 0) return SortedMatrix::read(cells, out, team);
     out.offsets.assign(1, 0);

@@ -29,6 +29,14 @@ int open_unnamed(const fs::path& directory) {
   return descriptor;
 }
 
+bool set_lock(int descriptor, Index byte, short type) {
+  const struct flock request{.l_type = type, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
+  while (fcntl(descriptor, F_OFD_SETLKW, &request) != 0) {
+    if (errno != EINTR) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 BinaryFile::BinaryFile(int descriptor, std::string name, bool is_input)
@@ -124,6 +132,14 @@ void BinaryFile::leave_cache() const {
 
 void BinaryFile::will_read(Range bytes) const {
   posix_fadvise(descriptor_, bytes.begin, bytes.size(), POSIX_FADV_WILLNEED);
+}
+
+bool BinaryFile::lock(Index byte) const {
+  return set_lock(descriptor_, byte, F_WRLCK);
+}
+
+void BinaryFile::unlock(Index byte) const {
+  set_lock(descriptor_, byte, F_UNLCK);
 }
 
 std::string unique_name(std::string_view stem) {

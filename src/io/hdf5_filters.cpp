@@ -8,12 +8,12 @@ namespace {
 
 // The library's buffer is replaced by one with the decoded bytes. 0 is failure.
 template <CodecKind Kind>
-std::size_t decode_filter(unsigned flags, std::size_t /*n_values*/, const unsigned* /*values*/,
+std::size_t decode_filter(unsigned flags, std::size_t n_settings, const unsigned* settings,
                           std::size_t n_bytes, std::size_t* buffer_bytes, void** buffer) noexcept try {
   Bytes plain;
   const ByteView stored(static_cast<const std::uint8_t*>(*buffer), n_bytes);
-  if ((flags & H5Z_FLAG_REVERSE) == 0 ||
-      !decode({Kind}, stored, plain, 4 * std::ssize(stored), max_chunk_bytes))
+  if ((flags & H5Z_FLAG_REVERSE) == 0 || !decode({Kind, 1, {settings, settings + n_settings}}, stored, plain,
+                                                 4 * std::ssize(stored), max_chunk_bytes))
     return 0;
   void* const result = H5allocate_memory(plain.size(), false);
   if (result == nullptr) return 0;
@@ -37,8 +37,11 @@ constexpr AddedFilter added(int number, const char* name) {
 }
 
 constexpr std::array added_filters{
-    added<CodecKind::lzf>(32000, "lzf"), added<CodecKind::blosc>(32001, "blosc"),
-    added<CodecKind::lz4_blocks>(32004, "lz4"), added<CodecKind::zstd>(32015, "zstd")};
+    added<CodecKind::lzf>(32000, "lzf"),        added<CodecKind::blosc>(32001, "blosc"),
+    added<CodecKind::lz4_blocks>(32004, "lz4"), added<CodecKind::zstd>(32015, "zstd"),
+    added<CodecKind::bzip2>(307, "bzip2"),      added<CodecKind::bitshuffle>(32008, "bitshuffle"),
+    added<CodecKind::zfp>(32013, "zfp"),        added<CodecKind::jpeg_ls>(32018, "JPEG-LS"),
+    added<CodecKind::blosc2>(32026, "blosc2")};
 
 }  // namespace
 

@@ -2,6 +2,7 @@
 #include <array>
 
 #include "hdf5_support.hpp"
+#include "plugin_codecs.hpp"
 #include "syncyte/core/text.hpp"
 
 namespace syncyte {
@@ -83,6 +84,11 @@ std::vector<int> Hdf5Node::filters() const {
     std::array<char, 32> label{};
     numbers.push_back(
         H5Pget_filter2(creation, i, nullptr, nullptr, nullptr, label.size(), label.data(), nullptr));
+    if (codec_of_filter(numbers.back()) == CodecKind::zfp && !has_zfp())
+      refuse(
+          "{}: {} is compressed with zfp, whose library is not installed. Install it, or save the file with "
+          "zstd.",
+          file_name(), printable(name()));
     if (H5Zfilter_avail(numbers.back()) > 0) continue;
     refuse(
         "{}: {} is compressed with {}, which syncyte cannot read. Save it with gzip, LZF, zstd or blosc, or "

@@ -193,10 +193,17 @@ class Hdf5Tree final : public Node {
     if (!field_.empty() || chunk.empty() || chunk.size() > 2 || !is_native(stored_type())) return;
     ChunkLayout layout{
         .type = type().value(), .chunk_rows = chunk[0], .chunk_columns = chunk.size() == 2 ? chunk[1] : 1};
+    const ScopedId creation(node_.checked(H5Dget_create_plist(node_.id())));
     for (const int filter : node_.filters()) {
       const auto kind = codec_of_filter(filter);
       if (!kind) return;
-      layout.codecs.push_back({*kind, value_bytes(layout.type)});
+      std::array<unsigned, 32> settings{};
+      std::size_t n = settings.size();
+      node_.checked(
+          H5Pget_filter2(creation, layout.codecs.size(), nullptr, &n, settings.data(), 0, nullptr, nullptr));
+      layout.codecs.push_back({*kind,
+                               value_bytes(layout.type),
+                               {settings.begin(), settings.begin() + std::min(n, settings.size())}});
     }
     if (layout.codecs.empty()) return;
     const auto fetch = [this, rows = layout.chunk_rows, columns = layout.chunk_columns](ChunkPlace place,

@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "byte_source.hpp"
 #include "syncyte/core/text.hpp"
 #include "syncyte/io/files.hpp"
 
@@ -38,10 +37,6 @@ void InputWatch::note(const std::filesystem::path& path) {
   if (!first.is_as(now)) refuse_changed(printable(path.string()));
 }
 
-void InputWatch::note_remote(const std::string& address, const std::string& version) {
-  if (versions_.try_emplace(address, version).first->second != version) refuse_changed(printable(address));
-}
-
 void InputWatch::protect(const std::filesystem::path& path) {
   if (path.empty() || files_.contains(path.string())) return;
   (files_[path.string()] = Stamp::of(path)).is_watched = false;
@@ -56,9 +51,7 @@ void InputWatch::require_same_files() const {
 
 void InputWatch::require_same_addresses() const {
   if (is_stopped_) return;
-  for (const auto& [address, version] : versions_) {
-    if (open_remote(address)->version() != version) refuse_changed(printable(address));
-  }
+  for (const auto& check : address_checks_) check();
 }
 
 void InputWatch::require_not_read(const std::filesystem::path& output) const {

@@ -1,6 +1,7 @@
 #include "line_reader.hpp"
 
 #include <array>
+#include <bit>
 #include <boost/locale/encoding_utf.hpp>
 
 #include "syncyte/core/text.hpp"
@@ -60,10 +61,24 @@ std::string from_windows_1252(std::string_view text) {
   return boost::locale::conv::utf_to_utf<char>(letters);
 }
 
+std::shared_ptr<std::remove_pointer_t<iconv_t>> open_converter(const std::string& encoding) {
+  iconv_t converter = iconv_open("UTF-8", encoding.c_str());
+  if (std::bit_cast<std::intptr_t>(converter) == -1)
+    refuse(
+        "--encoding is {}, which is not an encoding's name. Give one such as CP932, GBK, BIG5, CP949 or "
+        "CP1251.",
+        in_quotes(encoding));
+  return {converter, iconv_close};
+}
+
 }  // namespace
 
-LineReader::LineReader(const std::filesystem::path& path)
-    : name_(printable(path.string())), file_(nullptr, gzclose) {
+void require_encoding(const std::string& encoding) {
+  if (!encoding.empty()) open_converter(encoding);
+}
+
+LineReader::LineReader(const std::filesystem::path& path, const std::string& encoding)
+    : name_(printable(path.string())), file_(nullptr, gzclose), encoding_(encoding) {
   require_readable_file(path);
   file_.reset(gzopen(path.c_str(), "rbe"));
   if (!file_) refuse("{} could not be opened. Check the file and its permissions.", name_);
@@ -77,7 +92,28 @@ LineReader::LineReader(const std::filesystem::path& path)
   if (buffer_.starts_with("\xFF\xFE") || buffer_.starts_with("\xFE\xFF")) {
     utf16_high_byte_ = buffer_[0] == '\xFF' ? 1 : 0;
     buffer_ = from_utf16(buffer_);
+  } else if (!encoding.empty() && !buffer_.starts_with("\xEF\xBB\xBF")) {
+    converter_ = open_converter(encoding);
+    buffer_ = from_encoding(std::exchange(buffer_, {}));
   }
+}
+
+std::string LineReader::from_encoding(const std::string& raw) {
+  unconverted_ += raw;
+  std::string text(16 * unconverted_.size(), '\0');
+  char* in = unconverted_.data();
+  char* out = text.data();
+  std::size_t left = unconverted_.size();
+  std::size_t room = text.size();
+  const bool has_failed = iconv(converter_.get(), &in, &left, &out, &room) == std::string::npos &&
+                          (errno != EINVAL || raw.empty());
+  text.resize(text.size() - room);
+  if (has_failed) {
+    refuse("{}: line {} is not text in {}. Give --encoding the one that the file has, or save it in UTF-8.",
+           name_, with_commas(number_ + 1 + std::ranges::count(text, '\n')), printable(encoding_));
+  }
+  unconverted_.erase(0, unconverted_.size() - left);
+  return text;
 }
 
 std::string LineReader::read_raw(std::size_t bytes) {
@@ -109,7 +145,11 @@ bool LineReader::read_more() {
     refuse("{}: line {} passes the limit of 256 MiB. Save the data as h5ad.", name_,
            with_commas(number_ + 1));
   const std::string raw = read_raw(text_block_bytes);
-  buffer_ += utf16_high_byte_ < 0 ? raw : from_utf16(raw);
+  if (converter_) {
+    buffer_ += from_encoding(raw);
+  } else {
+    buffer_ += utf16_high_byte_ < 0 ? raw : from_utf16(raw);
+  }
   return !raw.empty();
 }
 
@@ -143,7 +183,14 @@ bool LineReader::next(std::string_view& line) {
   if (all_bits < 0x80) return true;
   // Files that were joined have a byte-order mark at each seam.
   while (line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
-  if (!is_utf8(line)) line = recoded_ = from_windows_1252(line);
+  if (is_utf8(line)) return true;
+  line = recoded_ = from_windows_1252(line);
+  if (doubt_.empty()) {
+    doubt_ = fmt::format(
+        "{}: line {} is not UTF-8, and is taken as Windows-1252. If its names come out garbled, give "
+        "--encoding, such as CP932 for Japanese or GBK for Chinese.",
+        name_, with_commas(number_));
+  }
   return true;
 }
 

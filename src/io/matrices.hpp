@@ -24,8 +24,10 @@ std::unique_ptr<CellMatrix> open_csr(const NodePtr& group, const MatrixContext& 
 std::unique_ptr<CellMatrix> open_csc(const NodePtr& group, const MatrixContext& context);
 std::unique_ptr<CellMatrix> open_dense(const NodePtr& array, bool genes_in_rows,
                                        const MatrixContext& context);
-// Only the genes in `kept`, which rises.
-std::unique_ptr<CellMatrix> keep_genes(std::unique_ptr<CellMatrix> all, const std::vector<Index>& kept);
+// Each stored gene goes to its place among `n_genes`, which several may share, or at -1 is left out.
+// With as many genes as before, they must be in their own places.
+std::unique_ptr<CellMatrix> place_genes(std::unique_ptr<CellMatrix> all, std::vector<std::int32_t> places,
+                                        Index n_genes);
 
 // A matrix that is read from a sorted copy.
 class SortedMatrix : public CellMatrix {

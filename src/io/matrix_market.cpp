@@ -1,8 +1,9 @@
-// Cell Ranger's folders: a Matrix Market file, with lists of barcodes and of features beside it.
+// The folders of Cell Ranger and other pipelines: a Matrix Market file, with lists of cells and genes beside
+// it.
 #include <charconv>
 
-#include "delimited_reader.hpp"
-#include "formats.hpp"
+#include "line_reader.hpp"
+#include "market_lists.hpp"
 #include "syncyte/core/text.hpp"
 
 namespace syncyte {
@@ -95,77 +96,18 @@ class Coordinates {
   std::string_view rest_;
 };
 
-// What the header and the two lists say.
 struct MarketSurvey {
-  std::shared_ptr<const SpooledTexts> barcodes;
-  std::vector<SpooledTexts> features;  // id, name and type, as far as they are there
-  bool genes_in_rows;
+  MarketLists lists;
   Index n_entries;
 };
-
-// GEO puts a sample's name before all three files.
-fs::path find_beside(const fs::path& matrix, std::initializer_list<std::string_view> stems) {
-  std::string prefix = matrix.filename().string();
-  prefix.resize(std::min({prefix.size(), prefix.rfind("matrix"), prefix.rfind(".mtx")}));
-  for (const std::string& start : {prefix, prefix + '_', prefix + '.', std::string()}) {
-    for (const std::string_view stem : stems) {
-      for (const char* const ending : {".tsv.gz", ".tsv", ".txt.gz", ".txt", ".csv.gz", ".csv"}) {
-        fs::path path = matrix.parent_path() / fmt::format("{}{}{}", start, stem, ending);
-        if (std::error_code ignored; fs::exists(path, ignored)) return path;
-      }
-    }
-  }
-  refuse("{} has no {}{}.tsv or .tsv.gz beside it. Put the three files of a 10x folder together.",
-         printable(matrix.string()), printable(prefix), *stems.begin());
-}
-
-// The first `n_columns` columns of a list, or as many as its first row has.
-std::vector<SpooledTexts> read_list(const fs::path& path, std::size_t n_columns, const OpenRequest& request) {
-  request.options.watch->note(path);
-  // A name may hold a comma.
-  DelimitedReader reader(path, path.filename().string().find(".csv") == std::string::npos ? "\t" : ",");
-  std::vector<SpooledTexts> columns(n_columns, SpooledTexts(request.scratch->file()));
-  for (Fields fields; reader.next(fields);) {
-    while (fields.back().empty()) fields.pop_back();
-    while (columns[0].size() == 0 && columns.size() > fields.size()) columns.pop_back();
-    for (std::size_t i = 0; i < columns.size(); ++i) columns[i].add(fields[i < fields.size() ? i : 0]);
-  }
-  for (SpooledTexts& column : columns) column.finish();
-  return columns;
-}
 
 MarketSurvey survey_market(const fs::path& path, const OpenRequest& request) {
   const Coordinates matrix(path);
   require_within_limits(matrix.name(), std::max(matrix.n_rows, matrix.n_columns),
                         std::min(matrix.n_rows, matrix.n_columns));
-  auto barcodes = std::make_shared<const SpooledTexts>(
-      std::move(read_list(find_beside(path, {"barcodes"}), 1, request)[0]));
-  std::vector<SpooledTexts> features = read_list(find_beside(path, {"features", "genes"}), 3, request);
-  const std::pair listed{features[0].size(), barcodes->size()};
-  const bool genes_in_rows = listed == std::pair{matrix.n_rows, matrix.n_columns};
-  if (!genes_in_rows && listed != std::pair{matrix.n_columns, matrix.n_rows}) {
-    refuse(
-        "{} is {} by {}, and the lists beside it have {} and {}. Give the lists that belong to it, without a "
-        "header.",
-        matrix.name(), with_commas(matrix.n_rows), with_commas(matrix.n_columns),
-        counted(listed.first, "feature"), counted(listed.second, "barcode"));
-  }
-  require_within_limits(matrix.name(), listed.second, listed.first);
-  return {std::move(barcodes), std::move(features), genes_in_rows, matrix.n_entries};
-}
-
-Features features_of(const MarketSurvey& survey, const std::string& genome) {
-  const auto column = [&](std::size_t i) { return survey.features[i].read({0, survey.features[i].size()}); };
-  Features features{column(0), column(survey.features.size() > 1 ? 1 : 0), {}, {}};
-  if (survey.features.size() > 2) features.types = column(2);
-  // With several genomes, each identifier starts with its genome and underscores.
-  if (!genome.empty() && std::ranges::any_of(features.ids, [](const std::string& id) {
-        return id.find("_ENS") != std::string::npos;
-      })) {
-    for (const std::string& id : features.ids)
-      features.genomes.push_back(id.substr(0, id.find_last_not_of('_', id.rfind('_')) + 1));
-  }
-  return features;
+  MarketLists lists = find_market_lists(path, matrix.n_rows, matrix.n_columns, request);
+  require_within_limits(matrix.name(), lists.cells.size(), lists.genes.size());
+  return {std::move(lists), matrix.n_entries};
 }
 
 class MarketMatrix final : public SortedMatrix {
@@ -188,7 +130,7 @@ class MarketMatrix final : public SortedMatrix {
  private:
   void scan(CellSorter& sorter, ThreadTeam* /*team*/) override {
     Coordinates matrix(path_);
-    const bool genes_in_rows = survey_->genes_in_rows;
+    const bool genes_in_rows = survey_->lists.genes_in_rows;
     if (std::pair{matrix.n_rows, matrix.n_columns} !=
         (genes_in_rows ? std::pair{n_genes(), n_cells()} : std::pair{n_cells(), n_genes()}))
       refuse_changed(matrix.name());
@@ -228,6 +170,8 @@ std::optional<fs::path> find_matrix_market(const fs::path& folder, const std::st
     refuse("{} holds several matrices: {}. Give those files, and not the folder.", printable(folder.string()),
            list_names(names));
 
+  if (matrices_in(folder / "alevin").size() == 1) return find_matrix_market(folder / "alevin", genome);
+
   std::vector<std::string> genomes;
   std::error_code error;
   if (fs::weakly_canonical(folder, error).filename().string().find("gene_bc_matrices") == std::string::npos)
@@ -245,19 +189,18 @@ std::optional<fs::path> find_matrix_market(const fs::path& folder, const std::st
 FileParts open_matrix_market(const fs::path& path, const OpenRequest& request) {
   const auto survey = request.scratch->remember<MarketSurvey>("market\n" + request.address,
                                                               [&] { return survey_market(path, request); });
-  FileParts parts{.name = printable(request.address), .format = "Matrix Market"};
-  const auto features = std::make_shared<const Features>(features_of(*survey, request.options.genome));
-  const std::vector<Index> kept = features->choose(parts.name, request.options.genome, parts.notes);
-  const MatrixContext context{
-      parts.name,      "the matrix",   survey->barcodes->size(), std::ssize(features->ids),
-      request.scratch, request.address};
-  parts.obs = [=] {
-    return names_table(context.file, "obs", context.n_cells, spooled_column(survey->barcodes));
-  };
-  parts.var = [=](bool) { return features->table(context.file, kept); };
-  parts.open_matrix = [=](const MatrixName&) {
-    return keep_genes(std::make_unique<MarketMatrix>(path, survey, context), kept);
-  };
+  const MarketLists& lists = survey->lists;
+  FileParts parts{.name = printable(request.address), .format = "Matrix Market", .remarks = lists.remarks};
+  const MatrixContext context{parts.name,         "the matrix",    lists.cells.size(),
+                              lists.genes.size(), request.scratch, request.address};
+  parts.obs = [=] { return survey->lists.obs(context.file); };
+  // Cell Ranger 2 has a folder for each genome.
+  const bool is_chosen = fs::absolute(path).parent_path().filename() == request.options.genome &&
+                         fs::absolute(path).parent_path().parent_path().filename().string().find(
+                             "gene_bc_matrices") != std::string::npos;
+  take_features(
+      lists.features(), is_chosen ? "" : request.options.genome,
+      [=] { return std::make_unique<MarketMatrix>(path, survey, context); }, parts);
   return parts;
 }
 

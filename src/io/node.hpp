@@ -56,6 +56,14 @@ class Node {
   // From now on, a chunk that is absent is taken as lost and not as zeros.
   virtual void expect_no_gaps() {}
 
+  // Hints, with which a store at an address has many requests in flight. A group is told of the children that
+  // will be opened, and of the names that their own children may have. An array is told of the next read, and
+  // of rows that will be read from end to end.
+  virtual void will_open(const std::vector<std::string>& /*paths*/,
+                         std::span<const std::string_view> /*parts*/) const {}
+  virtual void will_read(Box /*box*/) {}
+  virtual void expect_rows(Range /*rows*/) {}
+
   // Of an array of records.
   virtual std::vector<std::string> fields() const { return {}; }
   virtual NodePtr field(const std::string& /*name*/) const { return nullptr; }

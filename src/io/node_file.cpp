@@ -19,7 +19,9 @@ std::optional<BinaryFile> file_of_node(const std::filesystem::path& folder, cons
   });
   try {
     agree(cluster.world, [&] {
-      if (!file) file.emplace(BinaryFile::open(path));
+      if (file) return;
+      BinaryFile::open(path);  // which refuses one that is not there
+      file.emplace(BinaryFile::open_for_update(path));
     });
   } catch (const AgreedError&) {
     file.reset();

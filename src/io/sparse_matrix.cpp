@@ -71,6 +71,7 @@ class SparseArrays {
   // `offsets` are those of the lines from `first_line`, and cover `entries`.
   void read(Range entries, Index first_line, std::span<const Index> offsets, std::span<std::int32_t> indices,
             std::span<float> values, ThreadTeam* team) const {
+    values_->will_read({entries});
     indices_->read({entries}, indices, team);
     values_->read({entries}, values, team);
     // A negative index wraps to a large one.
@@ -86,6 +87,11 @@ class SparseArrays {
     const std::string_view noun = by_cell_ ? "gene" : "cell";
     refuse("{} is damaged: {} {} of {} has {} index {}, which is out of range for {}. Write it again.", file_,
            line_name(), line, label_, noun, indices[bad], counted(line_length_, noun));
+  }
+
+  void expect(Range entries) const {
+    indices_->expect_rows(entries);
+    values_->expect_rows(entries);
   }
 
   std::vector<float> sample_values() const {
@@ -157,6 +163,13 @@ class CsrMatrix final : public CellMatrix {
     read_with(plain_);
   }
 
+  void expect(Range cells) override {
+    Range entries;
+    plain_.read_offsets({cells.begin, cells.begin + 1}, std::span(&entries.begin, 1));
+    plain_.read_offsets({cells.end, cells.end + 1}, std::span(&entries.end, 1));
+    plain_.expect(entries);
+  }
+
   void share(const Cluster& cluster, ThreadTeam& /*team*/) override {
     if (parallel_) return;
     if (const NodePtr root = group_->open_together(cluster.world))
@@ -188,6 +201,7 @@ class CscMatrix final : public SortedMatrix {
     arrays_.read_offsets({0, n_genes() + 1}, offsets);
     constexpr Index piece_entries = 1 << 19;
     const Range all{0, n_entries()};
+    arrays_.expect(all);
     std::vector<std::int32_t> cells;
     std::vector<float> values;
     for (Index i = 0, gene = 0; i < all.pieces(piece_entries); ++i) {
@@ -207,10 +221,8 @@ class CscMatrix final : public SortedMatrix {
 
 class KeptGenes final : public CellMatrix {
  public:
-  KeptGenes(std::unique_ptr<CellMatrix> all, const std::vector<Index>& kept)
-      : all_(std::move(all)), n_kept_(std::ssize(kept)), places_(all_->n_genes(), -1) {
-    for (std::int32_t place = 0; place < n_kept_; ++place) places_[kept[place]] = place;
-  }
+  KeptGenes(std::unique_ptr<CellMatrix> all, std::vector<std::int32_t> places, Index n_kept)
+      : all_(std::move(all)), n_kept_(n_kept), places_(std::move(places)) {}
 
   Index n_cells() const override { return all_->n_cells(); }
   Index n_genes() const override { return n_kept_; }
@@ -218,6 +230,7 @@ class KeptGenes final : public CellMatrix {
   Index n_entries() const override { return all_->n_entries(); }
   void read_offsets(Range cells, std::span<Index> out) override { all_->read_offsets(cells, out); }
   void share(const Cluster& cluster, ThreadTeam& team) override { all_->share(cluster, team); }
+  void expect(Range cells) override { all_->expect(cells); }
   std::vector<float> sample_values() override { return all_->sample_values(); }
   Index bytes_read() const override { return all_->bytes_read(); }
   std::string_view method() const override { return all_->method(); }
@@ -247,16 +260,19 @@ class KeptGenes final : public CellMatrix {
 }  // namespace
 
 std::unique_ptr<CellMatrix> open_csr(const NodePtr& group, const MatrixContext& context) {
+  group->will_open({"indptr", "indices", "data"}, {});
   return std::make_unique<CsrMatrix>(group, context);
 }
 
 std::unique_ptr<CellMatrix> open_csc(const NodePtr& group, const MatrixContext& context) {
+  group->will_open({"indptr", "indices", "data"}, {});
   return std::make_unique<CscMatrix>(*group, context);
 }
 
-std::unique_ptr<CellMatrix> keep_genes(std::unique_ptr<CellMatrix> all, const std::vector<Index>& kept) {
-  if (std::ssize(kept) == all->n_genes()) return all;
-  return std::make_unique<KeptGenes>(std::move(all), kept);
+std::unique_ptr<CellMatrix> place_genes(std::unique_ptr<CellMatrix> all, std::vector<std::int32_t> places,
+                                        Index n_genes) {
+  if (n_genes == all->n_genes()) return all;
+  return std::make_unique<KeptGenes>(std::move(all), std::move(places), n_genes);
 }
 
 }  // namespace syncyte

@@ -26,4 +26,8 @@ Table anndata_table(const NodePtr& node, const NodePtr& uns);
 // Refuses a file with more cells or genes than the limits.
 void require_within_limits(const std::string& file, Index n_cells, Index n_genes);
 
+// A modality's obs, followed by the columns that its MuData, `root`, has for all modalities.
+Table with_shared_columns(const Table& own, const Node& root, const std::string& modality,
+                          std::vector<std::string>& notes);
+
 }  // namespace syncyte

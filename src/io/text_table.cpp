@@ -1,12 +1,13 @@
 // A delimited text file as a Table. Its text is kept in the scratch file, and becomes values as it is read.
-#include <array>
 #include <charconv>
 #include <cmath>
+#include <numeric>
 #include <set>
 
 #include "delimited_reader.hpp"
 #include "formats.hpp"
 #include "syncyte/core/text.hpp"
+#include "syncyte/io/known_names.hpp"
 
 namespace syncyte {
 namespace {
@@ -14,12 +15,6 @@ namespace {
 constexpr Index max_table_columns = 10'000;
 // Text with more distinct values than this is not made categorical.
 constexpr std::size_t max_guessed_categories = 100'000;
-
-bool means_missing(std::string_view text) {
-  constexpr std::array<std::string_view, 10> spellings{"",     "NA",  "N/A", "n/a",  "#N/A",
-                                                       "<NA>", "NaN", "nan", "NULL", "null"};
-  return std::ranges::find(spellings, text) != spellings.end();
-}
 
 std::optional<bool> parse_flag(std::string_view text) {
   if (text == "True" || text == "TRUE" || text == "true") return true;
@@ -77,7 +72,7 @@ class TypeGuess {
     if (all_numbers_ && marks_are_clear && !is_lost_as_numbers(for_labels))
       return {.values = ValueType::float64};
     if (distinct_.size() > max_guessed_categories || std::ssize(distinct_) == n_values_)
-      return {.nullable = has_missing_, .missing_is_nan = has_missing_};
+      return {.nullable = has_missing_, .missing_is_nan = has_missing_, .is_made_nullable = has_missing_};
     return {.categorical = true, .categories = {distinct_.begin(), distinct_.end()}};
   }
 
@@ -146,14 +141,16 @@ Table names_table(const std::string& file, std::string name, Index rows, Column 
   return Table({file, std::move(name), rows, "_index", {}, std::move(index), nullptr});
 }
 
-Table spooled_table(const TextTableReader& reader, std::string name, std::vector<SpooledTexts> texts) {
+Table spooled_table(const TextTableReader& reader, std::string name, std::span<const std::size_t> columns,
+                    std::vector<SpooledTexts> texts) {
   const std::string& file = reader.rows().name();
-  const std::vector<std::string>& header = reader.header();
+  std::vector<std::string> header;
+  for (const std::size_t column : columns) header.push_back(reader.header()[column]);
   std::vector<std::string> names;
   std::map<std::string, std::shared_ptr<const SpooledTexts>> by_name;
   for (std::size_t i = 1; i < texts.size(); ++i) {
     texts[i].finish();
-    names.push_back(header[i].empty() ? fmt::format("Unnamed: {}", i) : header[i]);
+    names.push_back(header[i].empty() ? fmt::format("Unnamed: {}", columns[i]) : header[i]);
     if (!by_name.emplace(names.back(), std::make_shared<const SpooledTexts>(std::move(texts[i]))).second)
       refuse("{} has two columns headed {}. Rename or remove one.", file, in_quotes(header[i]));
   }
@@ -174,8 +171,7 @@ Table spooled_table(const TextTableReader& reader, std::string name, std::vector
                 opener(true)});
 }
 
-Table open_text_table(const std::filesystem::path& path, Scratch& scratch) {
-  TextTableReader reader(path);
+Table open_text_table(TextTableReader& reader, std::string name, Scratch& scratch) {
   const Index width = std::ssize(reader.header());
   if (width > max_table_columns) {
     refuse("{} has {}, and the limit for annotations is {}. Give a table with a row for each cell.",
@@ -185,7 +181,9 @@ Table open_text_table(const std::filesystem::path& path, Scratch& scratch) {
   for (Fields fields; reader.next(fields);) {
     for (Index i = 0; i < width; ++i) texts[i].add(fields[i]);
   }
-  return spooled_table(reader, "the table", std::move(texts));
+  std::vector<std::size_t> columns(width);
+  std::iota(columns.begin(), columns.end(), 0);
+  return spooled_table(reader, std::move(name), columns, std::move(texts));
 }
 
 }  // namespace syncyte

@@ -75,9 +75,9 @@ void set_fill(ZarrArray& array, const Json& fill) {
 
 void add_codec(ZarrArray& array, std::vector<Codec>& codecs, std::string name, const Json& settings) {
   static const std::map<std::string, CodecKind> known{
-      {"blosc", CodecKind::blosc}, {"crc32c", CodecKind::crc32c},   {"gzip", CodecKind::gzip},
-      {"lz4", CodecKind::lz4},     {"shuffle", CodecKind::shuffle}, {"zlib", CodecKind::zlib},
-      {"zstd", CodecKind::zstd}};
+      {"blosc", CodecKind::blosc}, {"bz2", CodecKind::bzip2}, {"crc32c", CodecKind::crc32c},
+      {"gzip", CodecKind::gzip},   {"lz4", CodecKind::lz4},   {"shuffle", CodecKind::shuffle},
+      {"zlib", CodecKind::zlib},   {"zstd", CodecKind::zstd}};
   if (name.starts_with("numcodecs.")) name.erase(0, name.find('.') + 1);
   if (name == "vlen-utf8" || name == "vlen-bytes") {
     set_text(array, ZarrText::counted, 4);
@@ -237,6 +237,24 @@ std::optional<ZarrMetadata> read_zarr_metadata(ZarrStore& store, const std::stri
     refuse_metadata(error.what());
   }
   return metadata;
+}
+
+std::map<std::string, std::string> read_consolidated(ZarrStore& store) try {
+  std::map<std::string, std::string> files;
+  if (Json root = read_json(store, "zarr.json"); !root.is_null()) {
+    for (const auto& [path, node] : member(member(root, "consolidated_metadata"), "metadata").items())
+      files[path + "/zarr.json"] = node.dump();
+    root.erase("consolidated_metadata");
+    if (!files.empty()) files["zarr.json"] = root.dump();
+  } else {
+    const Json copy = read_json(store, ".zmetadata");
+    for (const auto& [key, file] : member(copy, "metadata").items()) files[key] = file.dump();
+  }
+  return files;
+} catch (const Json::exception&) {
+  return {};  // the nodes' own files may still be sound
+} catch (const BadMetadata&) {
+  return {};
 }
 
 }  // namespace syncyte

@@ -39,4 +39,7 @@ struct ZarrMetadata {
 // Of the node whose keys start with `prefix`, if there is one.
 std::optional<ZarrMetadata> read_zarr_metadata(ZarrStore& store, const std::string& prefix);
 
+// The metadata files of every node, by key, from the copy that the root has of them. None if it has no copy.
+std::map<std::string, std::string> read_consolidated(ZarrStore& store);
+
 }  // namespace syncyte

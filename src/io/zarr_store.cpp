@@ -127,17 +127,7 @@ class ZipStore final : public ZarrStore {
   }
 
   std::vector<std::string> folders(const std::string& prefix) override {
-    const std::string full = root_ + prefix;
-    std::vector<std::string> names;
-    for (auto entry = entries_.lower_bound(full); entry != entries_.end() && entry->first.starts_with(full);
-         ++entry) {
-      const std::size_t end = entry->first.find('/', full.size());
-      if (end == std::string::npos) continue;
-      std::string folder = entry->first.substr(full.size(), end - full.size());
-      if (names.empty() || names.back() != folder) names.push_back(std::move(folder));
-    }
-    std::ranges::sort(names);
-    return names;
+    return folders_among(entries_, root_ + prefix);
   }
 
  private:

@@ -1,8 +1,9 @@
 // A zarr store as a tree of Nodes.
 #include <boost/locale/encoding_utf.hpp>
 
+#include "read_ahead.hpp"
 #include "syncyte/core/text.hpp"
-#include "zarr_metadata.hpp"
+#include "zarr_chunks.hpp"
 
 namespace syncyte {
 namespace {
@@ -45,16 +46,40 @@ class ZarrTree final : public Node {
   void expect_no_gaps() override { gaps_are_losses_ = true; }
   Index bytes_read() const override { return chunks_ ? chunks_->bytes_read() : 0; }
 
+  std::string_view method() const override { return store_->is_remote() ? "http" : "posix"; }
+
   NodePtr find(const std::string& path) const override {
-    // Names come from the store's own attributes, and must not lead out of it.
-    const std::string enclosed = '/' + path + '/';
-    if (!is_group() || enclosed.find("/../") != std::string::npos ||
-        enclosed.find("//") != std::string::npos || enclosed.find('\0') != std::string::npos) {
-      return nullptr;
+    if (!is_group()) return nullptr;
+    for (const std::string& prefix : prefixes_of(path)) {
+      if (auto metadata = read_zarr_metadata(*store_, prefix))
+        return std::make_shared<ZarrTree>(store_, prefix, std::move(*metadata));
     }
-    const std::string prefix = prefix_ + path + '/';
-    auto metadata = read_zarr_metadata(*store_, prefix);
-    return metadata ? std::make_shared<ZarrTree>(store_, prefix, std::move(*metadata)) : nullptr;
+    return nullptr;
+  }
+
+  void will_open(const std::vector<std::string>& children,
+                 std::span<const std::string_view> parts) const override {
+    std::vector<std::string> paths = children;
+    for (int level = 0; level < 3 && store_->is_remote() && is_group(); ++level) {
+      for (const std::string& path : paths) {
+        for (const std::string& prefix : prefixes_of(path)) {
+          for (const char* const file : {"zarr.json", ".zattrs", ".zarray", ".zgroup"})
+            store_->will_read(prefix + file, nullptr);
+        }
+      }
+      for (const std::string& path : std::exchange(paths, {})) will_open_below(path, parts, paths);
+    }
+  }
+
+  void will_read(Box box) override {
+    if (!store_->is_remote() || box.size() == 0) return;
+    require_readable();
+    if (std::exchange(columns_ahead_, box.columns) != box.columns) stored().will_read(box);
+    for (const Range rows : ahead().at(box.rows)) stored().will_read({rows, box.columns});
+  }
+
+  void expect_rows(Range rows) override {
+    if (store_->is_remote()) ahead().expect(rows);
   }
 
   std::vector<std::string> children() const override {
@@ -77,6 +102,7 @@ class ZarrTree final : public Node {
 
   void read(Box box, Numbers out, ThreadTeam* team) override {
     if (box.size() == 0) return;
+    will_read(box);
     if (!chunks_) {
       require_readable();
       if (kind() == ValueKind::text || kind() == ValueKind::other) refuse_damaged("does not hold numbers");
@@ -98,6 +124,7 @@ class ZarrTree final : public Node {
     if (rows.empty()) return {};
     require_readable();
     if (kind() != ValueKind::text || array().shape.size() > 1) refuse_damaged("is not a column of text");
+    will_read({rows});
     const Index chunk_rows = along(array().chunk, 0);
     std::vector<std::string> texts;
     for (Index row = rows.begin; row < rows.end; ++row) {
@@ -117,8 +144,33 @@ class ZarrTree final : public Node {
   }
 
  private:
-  static Index along(const std::vector<Index>& sizes, std::size_t axis) {
-    return axis < sizes.size() ? sizes[axis] : 1;
+  // Those that the keys of a child may start with. zarr writes a backslash in a name as a slash.
+  std::vector<std::string> prefixes_of(std::string path) const {
+    std::vector<std::string> prefixes;
+    for (bool is_last = false; !is_last; std::ranges::replace(path, '\\', '/')) {
+      is_last = path.find('\\') == std::string::npos;
+      while (is_last && !prefixes.empty() && path.find("//") != std::string::npos)
+        path.erase(path.find("//"), 1);
+      if (is_last && !prefixes.empty() && path.ends_with('/')) path.pop_back();
+      if (is_last && !prefixes.empty() && path.starts_with('/')) path.erase(0, 1);
+      // Names come from the store's own attributes, and must not lead out of it.
+      const std::string enclosed = '/' + path + '/';
+      if (enclosed.find("/../") == std::string::npos && enclosed.find("//") == std::string::npos &&
+          enclosed.find('\0') == std::string::npos)
+        prefixes.push_back(prefix_ + path + '/');
+    }
+    return prefixes;
+  }
+
+  // Starts on the first chunk of an array, or adds a group's parts to `next`.
+  void will_open_below(const std::string& path, std::span<const std::string_view> parts,
+                       std::vector<std::string>& next) const try {
+    const NodePtr node = find(path);
+    if (!node) return;
+    if (!node->is_group()) return node->will_read({{0, std::min<Index>(1, node->rows())}});
+    for (const std::string_view part : parts) next.push_back(fmt::format("{}/{}", path, part));
+  } catch (const InputError&) {
+    return;  // it may never be needed
   }
 
   [[noreturn]] void refuse_damaged(std::string_view fault) const {
@@ -134,25 +186,28 @@ class ZarrTree final : public Node {
     return checked_chunk_bytes(array().chunk, array().element_bytes, file_name(), path());
   }
 
-  std::string key_of(ChunkPlace place) const {
-    std::string key = array().key_prefix;
-    for (std::size_t axis = 0; axis < array().shape.size(); ++axis) {
-      if (!key.empty()) key += array().key_separator;
-      key += std::to_string(place.at(axis));
+  ZarrChunks& stored() {
+    if (!stored_) stored_.emplace(store_, prefix_, array());
+    return *stored_;
+  }
+
+  ReadAhead& ahead() {
+    // Some tens of megabytes as they are stored, and not more requests than can be in flight for long.
+    constexpr Index most_values = 1 << 24;
+    constexpr Index most_files = 256;
+    if (!ahead_) {
+      const Index width = std::max<Index>(1, along(array().shape, 1)) * (kind() == ValueKind::text ? 16 : 1);
+      const Index file_rows =
+          std::min(most_values, along(array().chunk, 0) * along(array().chunks_per_shard, 0));
+      ahead_.emplace(rows(), std::min(most_values / width, most_files * file_rows));
     }
-    return prefix_ + (key.empty() ? "0" : key);
+    return *ahead_;
   }
 
   // Appends a chunk's stored bytes, if it has any: zarr leaves out a chunk that holds only the fill value.
   bool fetch(ChunkPlace place, Bytes& out) {
-    const std::vector<Index>& per_shard = array().chunks_per_shard;
-    const Index rows = along(per_shard, 0);
-    const Index columns = along(per_shard, 1);
-    const std::string key = key_of({place[0] / rows, place[1] / columns});
-    std::optional<Range> bytes;
-    if (const auto size = store_->size(key))
-      bytes = per_shard.empty() ? Range{0, *size}
-                                : find_in_shard(key, *size, place[0] % rows * columns + place[1] % columns);
+    const std::string key = stored().key_of(place);
+    const std::optional<Range> bytes = stored().locate(place);
     if (!bytes) {
       // A few zeros at the end may well fill a chunk.
       const Index chunk_rows = along(array().chunk, 0);
@@ -166,30 +221,6 @@ class ZarrTree final : public Node {
       refuse_damaged("has a chunk that is too long");
     store_->read(key, *bytes, out);
     return true;
-  }
-
-  // A shard's index has an offset and a length for each chunk, both all ones if it is absent.
-  std::optional<Range> find_in_shard(const std::string& key, Index size, Index chunk) {
-    if (key != indexed_shard_) {
-      indexed_shard_.clear();
-      const Index plain =
-          checked_chunk_bytes(array().chunks_per_shard, 16, file_name(), "the index of " + path());
-      const Index length = plain + 4 * std::ssize(array().index_codecs);
-      if (length > size) refuse_damaged("has a truncated shard");
-      Bytes stored;
-      Bytes spare;
-      store_->read(key, array().index_at_start ? Range{0, length} : Range{size - length, size}, stored);
-      if (!decode_all(array().index_codecs, 0, stored, shard_index_, spare, plain, plain))
-        refuse_damaged("has a shard that is truncated or fails its checksum");
-      indexed_shard_ = key;
-    }
-    ByteReader in(ByteView(shard_index_).subspan(16 * chunk));
-    const auto offset = in.value<Index>();
-    const auto length = in.value<Index>();
-    if (offset == -1 && length == -1) return std::nullopt;
-    if (offset < 0 || length < 0 || length > size - offset)
-      refuse_damaged("has a chunk that lies outside its shard");
-    return Range{offset, offset + length};
   }
 
   void load_texts(Index chunk) {
@@ -227,8 +258,9 @@ class ZarrTree final : public Node {
   ZarrMetadata metadata_;
   bool gaps_are_losses_ = false;
   std::optional<ChunkReader> chunks_;
-  std::string indexed_shard_;
-  Bytes shard_index_;
+  std::optional<ZarrChunks> stored_;
+  std::optional<ReadAhead> ahead_;
+  Range columns_ahead_{0, 1};  // those that it was last asked about
   Index text_chunk_ = -1;
   Bytes text_bytes_;  // empty if that chunk is absent
   std::vector<std::int32_t> text_starts_;

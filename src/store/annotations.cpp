@@ -47,7 +47,7 @@ Annotations::Annotations(const DataOptions& options, const Obs& obs, const DataC
   std::unique_ptr<Table> table;
   std::vector<std::string> readable;
   agree(cluster.world, [&] {
-    table = std::make_unique<Table>(obs.inputs().opener().open_table(options.obs));
+    table = std::make_unique<Table>(obs.inputs().opener().open_table(options.obs, context.reporter));
     for (const std::string& name : table->columns()) {
       try {
         warn_of_spoilt_numbers(*table, name, context.reporter);

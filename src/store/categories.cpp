@@ -122,7 +122,8 @@ Category take_category(ByteReader& in) {
 
 void append_type(Bytes& out, const ColumnType& type) {
   append_value(out, type.values);
-  for (const bool flag : {type.nullable, type.missing_is_nan, type.categorical, type.ordered})
+  for (const bool flag :
+       {type.nullable, type.missing_is_nan, type.categorical, type.ordered, type.is_made_nullable})
     append_value(out, flag);
   append_varint(out, std::ssize(type.categories));
   for (const Category& category : type.categories) append_category(out, category);
@@ -130,7 +131,8 @@ void append_type(Bytes& out, const ColumnType& type) {
 
 ColumnType take_type(ByteReader& in) {
   ColumnType type{.values = in.value<ValueType>()};
-  for (bool* flag : {&type.nullable, &type.missing_is_nan, &type.categorical, &type.ordered})
+  for (bool* flag :
+       {&type.nullable, &type.missing_is_nan, &type.categorical, &type.ordered, &type.is_made_nullable})
     *flag = in.value<bool>();
   type.categories.resize(in.varint());
   for (Category& category : type.categories) category = take_category(in);
@@ -182,6 +184,8 @@ void ColumnMerger::add(const ColumnType& type) {
   if (!has_values_ || has_values)
     type_.values = has_values_ ? common_type(type_.values, type.values) : type.values;
   has_values_ = has_values_ || has_values;
+  if (type.nullable)
+    type_.is_made_nullable = type.is_made_nullable && (type_.is_made_nullable || !type_.nullable);
   type_.nullable = type_.nullable || type.nullable;
   type_.missing_is_nan = type_.missing_is_nan || type.missing_is_nan;
   has_plain_ = has_plain_ || !type.categorical;
@@ -199,7 +203,7 @@ ColumnType ColumnMerger::without_categories() const {
   const bool has_gaps = allows_missing_ || !lists_.empty() || has_real_;
   if (!has_gaps || type.nullable || kind_of(type.values) == ValueKind::real) return type;
   type.nullable = true;
-  type.missing_is_nan = type.values == ValueType::text;
+  type.missing_is_nan = type.is_made_nullable = type.values == ValueType::text;
   return type;
 }
 

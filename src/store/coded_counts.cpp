@@ -93,7 +93,7 @@ void CodedCounts::take_survey(const RowChoice& choice, const Communicator& ranks
 
 CountTotals CodedCounts::read(Index slab, Index n_slabs, Bytes& records, ThreadTeam& team) {
   CountTotals totals;
-  rows_.read(Range{0, work()}.part(slab, n_slabs), [&](const RowSlab& found) {
+  rows_.read_dealt(Range{0, work()}.part(slab, n_slabs), [&](const RowSlab& found) {
     team.run([&](int thread) {
       const Range own = Range{0, std::ssize(found.cells)}.part(thread, team.size());
       for (Index i = own.begin; i < own.end; ++i)

@@ -154,7 +154,11 @@ void Dataset::filter_cells(const DataOptions& options, const Context& context) {
 }
 
 std::unique_ptr<CountReader> Dataset::open_counts(ThreadTeam& team) const {
-  if (const auto packed = streamable()) return std::make_unique<PackedCounts>(*packed);
+  if (const auto packed = streamable()) {
+    inputs_.tally() = {};
+    if (cluster_.world.is_first()) inputs_.tally().n_empty = std::ssize(packed->empty_slots());
+    return std::make_unique<PackedCounts>(*packed);
+  }
   return std::make_unique<CodedCounts>(rows(), cluster_, team);
 }
 

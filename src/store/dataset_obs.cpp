@@ -1,4 +1,6 @@
 // A dataset's obs, as a table of an h5ad file and as a part of its identity.
+#include <array>
+
 #include "repeated_names.hpp"
 #include "syncyte/core/text.hpp"
 #include "syncyte/io/table_writer.hpp"
@@ -48,11 +50,49 @@ void add_to_digest(std::uint64_t& sum, const Digest& column, Range cells, const 
   }
 }
 
+// A cell with no name gets an empty one.
+ColumnType written_index_type(const Obs& obs) {
+  return needs_portable_type(obs.index_type()) ? ColumnType() : obs.index_type();
+}
+
+// For a column that is not categorical. It may be written as one.
+std::function<void(Range, const ColumnValues&)> start_values(const Obs& obs, const std::string& name,
+                                                             const TableWriter& table, Reporter& reporter) {
+  const bool is_index = name == obs.index_name() && obs.has_index_as_column();
+  const std::optional<ColumnType> type =
+      is_index ? written_index_type(obs) : portable_type(obs.type(name, ""), [&](const auto& take) {
+        write_by_input(obs, std::array<PieceWriter, 1>{[&](Range cells) { take(obs.read(name, cells)); }});
+      });
+  if (!type)
+    reporter.warn(fmt::format(
+        "Column {} has too many values to be categories, so its missing ones are written as empty text.",
+        in_quotes(name)));
+  const ColumnWriter writer = table.column(name, type.value_or(ColumnType()));
+  if (!type || !type->categorical)
+    return [writer](Range cells, const ColumnValues& values) { writer.write(cells.begin, values); };
+  return [writer, labels = type->categories](Range cells, const ColumnValues& values) {
+    std::vector<std::int32_t> codes;
+    for (const auto& value : values)
+      codes.push_back(
+          value ? static_cast<std::int32_t>(std::ranges::lower_bound(labels, *value) - labels.begin()) : -1);
+    writer.write_codes(cells.begin, codes);
+  };
+}
+
 // Reads a column, and adds it to `sum`. With a table, it also writes it there, with the categories that are
 // marked.
 PieceWriter start_column(const Obs& obs, const std::string& name, std::uint64_t& sum,
-                         const TableWriter* table, const Bytes& is_used) {
+                         const TableWriter* table, const Bytes& is_used, Reporter& reporter) {
   ColumnType type = obs.type(name, "");
+  const Digest column = Digest().add(name);
+  if (!type.categorical) {
+    return [&obs, &name, &sum, column,
+            write = table == nullptr ? nullptr : start_values(obs, name, *table, reporter)](Range cells) {
+      const ColumnValues values = obs.read(name, cells);
+      add_to_digest(sum, column, cells, values);
+      if (write) write(cells, values);
+    };
+  }
   std::vector<std::uint64_t> of_label(type.categories.size());
   std::ranges::transform(type.categories, of_label.begin(), digest_of_value);
   std::vector<std::int32_t> new_codes;
@@ -60,14 +100,6 @@ PieceWriter start_column(const Obs& obs, const std::string& name, std::uint64_t&
   if (table != nullptr) {
     new_codes = drop_unused(type.categories, is_used);
     writer = table->column(name, type);
-  }
-  const Digest column = Digest().add(name);
-  if (!type.categorical) {
-    return [&obs, &name, &sum, column, writer](Range cells) {
-      const ColumnValues values = obs.read(name, cells);
-      add_to_digest(sum, column, cells, values);
-      if (writer) writer->write(cells.begin, values);
-    };
   }
   return [&obs, &name, &sum, column, writer, of_label = std::move(of_label),
           new_codes = std::move(new_codes)](Range cells) {
@@ -86,7 +118,7 @@ PieceWriter start_column(const Obs& obs, const std::string& name, std::uint64_t&
 // `others` are called in the same pass, and `take_names` gets the index.
 DataIdentity scan_obs(const Obs& obs, std::span<const std::string> columns, const TableWriter* table,
                       const std::function<void(Range, const ColumnValues&)>& take_names,
-                      std::vector<PieceWriter> others) {
+                      std::vector<PieceWriter> others, Reporter& reporter) {
   DataIdentity identity;
   others.emplace_back([&](Range cells) {
     const ColumnValues names = obs.read_index(cells);
@@ -98,7 +130,7 @@ DataIdentity scan_obs(const Obs& obs, std::span<const std::string> columns, cons
   std::uint64_t of_source = 0;
   for (const std::string& name : columns)
     others.push_back(start_column(obs, name, name == obs.source_column() ? of_source : identity.columns,
-                                  table, used[name]));
+                                  table, used[name], reporter));
   write_by_input(obs, others);
   return identity;
 }
@@ -141,13 +173,13 @@ Hdf5Node Dataset::write_obs(const Hdf5Node& root, Reporter& reporter) const {
       writer.write_codes(cells.begin, codes);
     });
   }
-  const ColumnWriter index = table.index(obs_.index_type());
+  const ColumnWriter index = table.index(written_index_type(obs_));
   RepeatedNames repeats(obs_, scratch_);
   const auto take_names = [&](Range cells, const ColumnValues& values) {
     index.write(cells.begin, values);
     repeats.add(cells, values);
   };
-  of_obs_ = scan_obs(obs_, columns, &table, take_names, std::move(others));
+  of_obs_ = scan_obs(obs_, columns, &table, take_names, std::move(others), reporter);
   repeats.warn(reporter);
   obs_.close();
   return table.node();
@@ -157,7 +189,7 @@ DataIdentity Dataset::identify(std::uint64_t counts) const {
   const Communicator& world = cluster_.world;
   on_first_rank(world, [&] {
     Reporter silent;
-    if (!of_obs_) of_obs_ = scan_obs(obs_, readable_columns(silent), nullptr, nullptr, {});
+    if (!of_obs_) of_obs_ = scan_obs(obs_, readable_columns(silent), nullptr, nullptr, {}, silent);
     obs_.close();
   });
   DataIdentity identity = world.gather_all(of_obs_.value_or(DataIdentity()))[0];

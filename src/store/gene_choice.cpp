@@ -193,7 +193,7 @@ Bytes GeneChooser::read_list(const std::string& path, std::string_view option, b
     if (marks.empty()) return;
     const std::string subject = fmt::format("{} {}", option, printable(path));
     const NameIndex index = index_names(inputs_.genes().names());
-    const std::vector<TextRow> rows = read_text_rows(path);
+    const std::vector<TextRow> rows = read_text_rows(path, options_.encoding, context_.reporter);
     context_.watch->protect(path);
     GeneList list;
     try {

@@ -1,6 +1,7 @@
 // How well genes match, and which column of var would match better.
 #include <unordered_map>
 
+#include "gene_doubts.hpp"
 #include "syncyte/core/text.hpp"
 #include "syncyte/parallel/agreement.hpp"
 #include "syncyte/store/gene_choice.hpp"
@@ -119,6 +120,12 @@ void report_overlap(const Inputs& inputs, const DataOptions& options, const Data
     const GeneOverlap& overlap = inputs.genes().overlap();
     if (const std::string dates = describe_dates(inputs.genes().names(), false); !dates.empty())
       context.reporter.warn(fmt::format("{}: {}", inputs.name(), dates));
+    try {
+      check_numbered_genes(inputs, options.gene_key, context.reporter);
+    } catch (const InputError& error) {
+      if (!options.only_describes) throw;
+      context.reporter.warn(error.what());
+    }
     if (inputs.size() > 1 || options.model_genes.empty()) report_repeats(inputs, context.reporter);
     if (inputs.size() == 1) return;
     const std::string summary =

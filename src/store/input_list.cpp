@@ -36,9 +36,9 @@ bool is_column_name(const std::string& field) {
 
 class Manifest {
  public:
-  explicit Manifest(fs::path path) : path_(std::move(path)) {
-    for (TextLine& line : read_text_lines(path_)) lines_[line.number] = std::move(line.text);
-    rows_ = read_text_rows(path_);
+  Manifest(fs::path path, const std::string& encoding, Reporter& reporter) : path_(std::move(path)) {
+    for (TextLine& line : read_text_lines(path_, encoding)) lines_[line.number] = std::move(line.text);
+    rows_ = read_text_rows(path_, encoding, reporter);
     std::erase_if(rows_, [](const TextRow& row) { return row.fields[0].starts_with("```"); });
   }
 
@@ -147,7 +147,7 @@ class Manifest {
 // annbatch numbers a collection's datasets from 0.
 void warn_of_gap(const std::string& collection, std::span<const std::string> datasets, Reporter& reporter) {
   for (std::size_t i = 0; i < datasets.size(); ++i) {
-    if (fs::path(datasets[i]).stem() == fmt::format("dataset_{}", i)) continue;
+    if (fs::path(without_secrets(datasets[i])).stem() == fmt::format("dataset_{}", i)) continue;
     return reporter.warn(fmt::format("{} has no dataset_{}, so it may have been copied only in part.",
                                      printable(collection), i));
   }
@@ -166,13 +166,15 @@ void require_each_once(std::span<const std::string> addresses) {
 
 }  // namespace
 
-std::vector<std::string> list_inputs(std::span<const std::string> data, Reporter& reporter) {
+std::vector<std::string> list_inputs(std::span<const std::string> data, Reporter& reporter,
+                                     const std::string& encoding) {
   std::vector<std::string> addresses;
   for (const std::string& word : data) {
     if (word == "@")
       refuse("@ is followed by no file. Write it against the name of a list of inputs: @files.txt");
-    for (const std::string& address :
-         word.starts_with('@') ? Manifest(word.substr(1)).addresses(reporter) : std::vector{word}) {
+    for (const std::string& address : word.starts_with('@')
+                                          ? Manifest(word.substr(1), encoding, reporter).addresses(reporter)
+                                          : std::vector{word}) {
       const std::vector<std::string> parts = expand_collection(address);
       if (parts[0] != address) warn_of_gap(address, parts, reporter);
       addresses.insert(addresses.end(), parts.begin(), parts.end());

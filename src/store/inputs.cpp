@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "gene_doubts.hpp"
 #include "syncyte/core/text.hpp"
 #include "syncyte/io/digest.hpp"
 #include "syncyte/parallel/agreement.hpp"
@@ -39,11 +40,12 @@ bool are_all_known(std::span<const std::string> names, std::span<const std::stri
 }
 
 // Only the first rank need see a manifest.
-std::vector<Input> list_on_first_rank(std::span<const std::string> data, const KnownLabels& known,
+std::vector<Input> list_on_first_rank(std::span<const std::string> data, const DataOptions& options,
                                       const DataContext& context) {
+  const KnownLabels& known = options.known;
   Bytes bytes;
   on_first_rank(context.cluster.world, [&] {
-    const std::vector<std::string> addresses = list_inputs(data, context.reporter);
+    const std::vector<std::string> addresses = list_inputs(data, context.reporter, options.encoding);
     for (const std::string& word : data) {
       if (word.starts_with('@')) context.watch->protect(word.substr(1));
     }
@@ -82,7 +84,7 @@ std::string digest_of_cells(const Table& obs) {
 // Every rank holds every column's categories, so barcodes that anndata made categorical go back to text.
 ColumnType within_limit(const ColumnType& type) {
   if (std::ssize(type.categories) <= max_categories) return type;
-  return {.values = type.values, .nullable = true, .missing_is_nan = true};
+  return {.values = type.values, .nullable = true, .missing_is_nan = true, .is_made_nullable = true};
 }
 
 void append_columns(Bytes& out, const Table& obs) {
@@ -115,15 +117,38 @@ void take_columns(ByteReader& in, ObsSchema& schema) {
   }
 }
 
+void tell_first(std::span<const std::string> lines, std::string_view kind,
+                void (Reporter::*tell)(std::string_view), Reporter& reporter) {
+  constexpr Index most = 10;
+  for (const std::string& line : lines.first(std::min(std::ssize(lines), most))) (reporter.*tell)(line);
+  if (std::ssize(lines) > most)
+    (reporter.*tell)(fmt::format("There are {} more such {}.", with_commas(std::ssize(lines) - most), kind));
+}
+
+// It goes by the arrays, since anndata.concat drops the word in uns that scvi-tools goes by.
+bool has_posteriors(const DataFile& file) {
+  return std::ranges::any_of(posterior_stems, [&](std::string_view stem) {
+    return file.cell_array(fmt::format("{}latent_qzm", stem)).has_value();
+  });
+}
+
 }  // namespace
 
 Inputs::Inputs(std::span<const std::string> data, const DataOptions& options, const DataContext& context)
     : watch_(context.watch),
-      opener_({options.modality, options.genome, options.genes_in, context.scratch, watch_}),
+      opener_({options.modality,
+               options.genome,
+               options.genes_in,
+               context.scratch,
+               watch_,
+               options.encoding,
+               {options.layer, options.model_layer, "counts"}}),
       follows_model_(options.model_uses_raw || !options.model_layer.empty()),
       gene_key_(options.gene_key),
-      list_(list_on_first_rank(data, options.known, context)) {
+      list_(list_on_first_rank(data, options, context)) {
   const Communicator& world = context.cluster.world;
+  if (std::ranges::any_of(list_, is_remote, &Input::address) || is_remote(options.obs))
+    opener_.share_downloads(context.cluster);
   bool is_one_packed_file = false;
   agree(world, [&] {
     if (options.use_raw && !options.layer.empty())
@@ -134,6 +159,7 @@ Inputs::Inputs(std::span<const std::string> data, const DataOptions& options, co
     only_packed_ = std::make_shared<PackedFile>(list_[0].address, context.cluster);
 
   std::vector<std::string> notes;
+  std::vector<std::string> warnings;
   for (Index first = 0; first < size(); first += world.size()) {
     Bytes own;
     agree(world, [&] {
@@ -141,15 +167,11 @@ Inputs::Inputs(std::span<const std::string> data, const DataOptions& options, co
     });
     const Bytes all = world.join_all(own);
     agree(world, [&] {
-      for (ByteReader in(all); !in.done();) take_survey(in, notes);
+      for (ByteReader in(all); !in.done();) take_survey(in, notes, warnings);
     });
   }
-  constexpr std::size_t most_notes = 10;
-  for (const std::string& note : std::span(notes).first(std::min(notes.size(), most_notes)))
-    context.reporter.say(note);
-  if (notes.size() > most_notes)
-    context.reporter.say(
-        fmt::format("There are {} more such notes.", with_commas(std::ssize(notes) - Index{most_notes})));
+  tell_first(notes, "notes", &Reporter::say, context.reporter);
+  tell_first(warnings, "warnings", &Reporter::warn, context.reporter);
 
   for (auto& [name, merger] : schema_.columns) {
     if (merger.n_added() < size()) merger.allow_missing();
@@ -201,6 +223,14 @@ Bytes Inputs::survey(Index i, const DataOptions& options) {
   input.is_packed = is_packed_file(input.address, *watch_);
   if (input.is_packed && !only_packed_) packed(i)->check_annotations();
   const Index entries = choose_matrix(i, options);
+  input.is_minified = entries == 0 && !input.is_packed && has_posteriors(file(i));
+  if (input.is_minified && !options.only_describes &&
+      (!options.takes_minified || options.min_genes || options.min_counts)) {
+    refuse("{} is minified: it has each cell's posterior, and no counts. {}", file(i).name(),
+           options.takes_minified
+               ? "Leave out --min-genes and --min-counts."
+               : "Give the full data. Only embed, de and map's --reference-latent can use this.");
+  }
   const Table obs = file(i).obs();
   const StoredGenes genes = stored_genes(i);
 
@@ -210,15 +240,18 @@ Bytes Inputs::survey(Index i, const DataOptions& options) {
   append_text(out, input.is_packed ? "packed" : file(i).format());
   append_text(out, input.matrix.layer);
   append_text(out, digest_of_cells(obs));
-  for (const bool flag :
-       {input.matrix.raw, input.has_matrix, input.is_packed, genes.find_key(gene_key_).has_value()})
+  for (const bool flag : {input.matrix.raw, input.has_matrix, input.is_packed, input.is_minified,
+                          genes.find_key(gene_key_).has_value()})
     append_value(out, flag);
   append_varint(out, obs.rows());
   append_varint(out, entries + work_per_cell * obs.rows());
+  const std::vector<std::string> gene_names = genes.names(gene_key_);
+  std::vector<std::string> warnings = file(i).warnings();
+  std::ranges::move(doubt_gene_names(file(i).name(), gene_names), std::back_inserter(warnings));
   append_texts(out, file(i).notes());
+  append_texts(out, warnings);
   append_columns(out, obs);
 
-  const std::vector<std::string> gene_names = genes.names(gene_key_);
   append_varint(out, std::ssize(gene_names));
   Bytes names;
   append_texts(names, gene_names);
@@ -230,18 +263,20 @@ Bytes Inputs::survey(Index i, const DataOptions& options) {
   return out;
 }
 
-void Inputs::take_survey(ByteReader& in, std::vector<std::string>& notes) {
+void Inputs::take_survey(ByteReader& in, std::vector<std::string>& notes,
+                         std::vector<std::string>& warnings) {
   const Index i = in.varint();
   Input& input = list_[i];
   for (std::string* text : {&input.name, &input.format, &input.matrix.layer, &input.cells_digest})
     *text = take_text(in);
-  for (bool* flag : {&input.matrix.raw, &input.has_matrix, &input.is_packed, &input.has_gene_key})
+  for (bool* flag :
+       {&input.matrix.raw, &input.has_matrix, &input.is_packed, &input.is_minified, &input.has_gene_key})
     *flag = in.value<bool>();
   for (Range Input::* range : {&Input::rows, &Input::work}) {
     const Index begin = i == 0 ? 0 : (list_[i - 1].*range).end;
     input.*range = {begin, begin + in.varint()};
   }
-  std::ranges::move(take_texts(in), std::back_inserter(notes));
+  for (auto* lines : {&notes, &warnings}) std::ranges::move(take_texts(in), std::back_inserter(*lines));
   take_columns(in, schema_);
   input.n_genes = in.varint();
 

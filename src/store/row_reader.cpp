@@ -82,7 +82,9 @@ RowReader::RowReader(const RowChoice& choice, const Cluster& cluster, ThreadTeam
       cluster_(cluster),
       team_(team),
       is_shared_(choice.inputs.size() <= std::min<Index>(most_shared_inputs, cluster.world.size())),
+      has_address_(std::ranges::any_of(choice.inputs.list(), is_remote, &Input::address)),
       tidiers_(team.size()) {
+  choice.inputs.tally() = {};
   for (Index input = 0; is_shared_ && input < choice.inputs.size(); ++input) {
     agree(cluster.world, [&] { source(input); });
     source(input).share(cluster, team);
@@ -172,7 +174,22 @@ void RowReader::read(Range work, const CellSelection& cells, const Visit& visit)
 }
 
 void RowReader::read(Range work, const Visit& visit) {
-  read(work, choice_.cells, visit);
+  read(work, choice_.cells, [&](const RowSlab& slab) {
+    for (std::size_t i = 0; i < slab.cells.size(); ++i)
+      choice_.inputs.tally().add(slab.cells[i], slab.rows[i].counts);
+    visit(slab);
+  });
+}
+
+void RowReader::read_dealt(Range slab, const Visit& visit) {
+  if (!has_address_) return read(slab, visit);
+  const Range share = Range{0, work()}.part(cluster_.world.rank(), cluster_.world.size());
+  for_each_input(slab, [&](Index input, Range own) {
+    const Range whole = choice_.inputs[input].work;
+    source(input).expect({own.begin, std::max(own.end, std::min(share.end, whole.end) - whole.begin)},
+                         choice_.cells);
+    read({whole.begin + own.begin, whole.begin + own.end}, visit);
+  });
 }
 
 void RowReader::sample(Range work, const Visit& visit) {
@@ -183,10 +200,12 @@ void RowReader::read_all(Index slab_work, std::string_view activity, Reporter& r
   const Communicator& ranks = cluster_.world;
   const Index rounds = divide_up(work(), slab_work * ranks.size());
   const ProgressMeter meter(activity, n_cells(), reporter);
+  choice_.inputs.tally() = {};
   agree(ranks, [&] {
     for (Index round = 0; round < rounds; ++round) {
-      const Index slab = is_shared_ ? round * ranks.size() + ranks.rank() : ranks.rank() * rounds + round;
-      read(Range{0, work()}.part(slab, rounds * ranks.size()), visit);
+      const Index slab =
+          prefers_turns() ? round * ranks.size() + ranks.rank() : ranks.rank() * rounds + round;
+      read_dealt(Range{0, work()}.part(slab, rounds * ranks.size()), visit);
       meter.show(round + 1, rounds);
     }
   });

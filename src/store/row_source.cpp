@@ -57,6 +57,14 @@ Range RowReader::Source::chosen_cells(Range work, const CellSelection& cells) {
   return cells.cells_in({input_.rows.begin + begin, input_.rows.begin + first_row_from(work.end)});
 }
 
+void RowReader::Source::expect(Range work, const CellSelection& cells) {
+  if (!matrix_ || std::exchange(is_told_, true)) return;
+  const Range chosen = chosen_cells(work, cells);
+  if (!chosen.empty())
+    matrix_->expect(
+        {cells.row(chosen.begin) - input_.rows.begin, cells.row(chosen.end - 1) + 1 - input_.rows.begin});
+}
+
 void RowReader::Source::read(Range work, const CellSelection& cells, RowSlab& slab,
                              std::vector<Index>& places, CsrRows& stored, ThreadTeam& team) {
   if (packed_) {

@@ -10,6 +10,8 @@ class RowReader::Source {
   Source(const Inputs& inputs, Index input);
 
   void share(const Cluster& cluster, ThreadTeam& team);
+  // The rest of this rank's run through the input. Only the first call counts.
+  void expect(Range work, const CellSelection& cells);
   // Adds the chosen cells there to `slab`, and to `places` their rows in `stored`, which it fills.
   void read(Range work, const CellSelection& cells, RowSlab& slab, std::vector<Index>& places,
             CsrRows& stored, ThreadTeam& team);
@@ -29,6 +31,7 @@ class RowReader::Source {
   const Input& input_;
   std::unique_ptr<CellMatrix> matrix_;
   std::map<Index, Index> block_starts_;  // the work before each block of rows, as far as it was needed
+  bool is_told_ = false;
   Index block_ = -1;
   std::vector<Index> block_offsets_;
 

@@ -127,6 +127,10 @@ Index write_comparisons(const DeRequest& request, ModelJob& job, const Stopwatch
     reporter.warn(fmt::format("{} no value for {}. They are in no group, and count among the rest.",
                               counted(groups.n_missing, "cell has", "cells have"), in_quotes(test.groupby)));
   }
+  if (job.stored.any())
+    reporter.warn(
+        "Minified cells count as zeros in the columns raw_mean, non_zeros_proportion and "
+        "raw_normalized_mean.");
   if (test.batch_correction) warn_of_confounding(plan, groups, job);
   const DeStrata strata(job, request, groups, plan.stratum_of_group);
 

@@ -42,7 +42,8 @@ class Embedding {
         columns_(job.dataset.obs(), job.model, job.options, needs_of(request, job.model.options), job.world) {
     agree(job.world, [&] {
       if (request.normalized)
-        decoder_.emplace(job.model, request.expression, request.seed, job.context.reporter);
+        decoder_.emplace(job.model, request.expression, request.seed, request.data.encoding,
+                         job.context.reporter);
       if (request.minify && job.evaluators.layout().l_encoder)
         refuse("scvi-tools cannot minify a model that infers its library sizes. Leave out --minify.");
     });
@@ -159,8 +160,17 @@ class Embedding {
                       const std::span<const float> row = counts.row(i++).counts;
                       size = static_cast<float>(std::accumulate(row.begin(), row.end(), 0.0));
                     }
+                    if (job_.stored.any()) agree(job_.world, [&] { take_stored(slab); });
                     visit(slab);
                   });
+  }
+
+  void take_stored(EncodedSlab& slab) {
+    std::vector<Index> cells(slab.cells.size());
+    std::iota(cells.begin(), cells.end(), slab.cells.begin);
+    const bool needs_sizes = request_.minify || (decoder_ && !request_.expression.library_size);
+    job_.digest +=
+        job_.stored.replace(cells, slab.posteriors, needs_sizes ? slab.library_sizes : std::span<float>());
   }
 
   void for_each_decoded(const EncodedSlab& slab,

@@ -41,6 +41,7 @@ std::string describe_inputs(const InspectRequest& request, const DataOptions& da
               examine_obs(dataset.obs(), cluster.world)};
   if (dataset.inputs()[0].has_matrix && !dataset.gene_names().empty()) {
     facts.counts = examine_counts(dataset, context);
+    dataset.warn_of_mixed_values(context.reporter);
     const CountTotals& totals = facts.counts.totals;
     facts.identity = dataset.identify(totals.digest).text();
     const Footprint footprint(run, ParameterLayout(run.model, columns.registry.shape()), engine,

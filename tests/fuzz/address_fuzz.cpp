@@ -1,11 +1,12 @@
-#include "io/remote_address.hpp"
+#include "io/remote/address.hpp"
 #include "syncyte/io/data_file.hpp"
 
 // Only the address is parsed. No request is made.
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) try {
   const std::string address(data, data + size);
   if (syncyte::is_remote(address) &&
-      syncyte::RemoteAddress(address).url().find_first_of(" \r\n") != std::string::npos)
+      syncyte::RemoteAddress(address).url({.region = "us-east-1"}).find_first_of(" \r\n") !=
+          std::string::npos)
     __builtin_trap();
   return 0;
 } catch (const syncyte::InputError&) {

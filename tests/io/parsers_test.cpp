@@ -125,7 +125,6 @@ TEST(TextTable, FaultsNameTheirLine) {
                                    {"\"c3,1,2", "line 4 is never closed"},
                                    {"c3,\"1,234\",2", "comma may mark decimals or thousands"},
                                    {"c3,1.234,2", "point may mark decimals or thousands"},
-                                   {"Total,2,1", "line 4 is a sum"},
                                    {",2,1", "missing on line 4"}}) {
     const auto path = folder.write("table", fmt::format(",gene1,gene2\nc1,0,1\nc2,2,0\n{}\nc4,1,1\n", row));
     EXPECT_THAT([&] { FileOpener({}).open(path); }, refuses(words));

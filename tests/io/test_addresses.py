@@ -3,11 +3,14 @@
 import json
 import os
 import re
+import subprocess
+import sys
 
+import anndata
 import numpy as np
 import pytest
 
-from support import inputs, program, servers
+from support import formats, inputs, program, servers
 from support.servers import Proxy
 
 OPTIONS = {"max_steps": 5, "batch_key": "batch", "n_hidden": 16, "threads": 1}
@@ -27,13 +30,7 @@ def server(local, tmp_path_factory):
     with servers.s3_server(tmp_path_factory.mktemp("s3")) as server:
         for path in ["/private", "/public"]:
             server.put(path)
-        rule = {
-            "Effect": "Allow",
-            "Principal": "*",
-            "Action": "s3:GetObject",
-            "Resource": "arn:aws:s3:::public/*",
-        }
-        server.put("/public", json.dumps({"Version": "2012-10-17", "Statement": [rule]}).encode(), "policy=")
+        server.make_public("public")
         for path in [f"/{KEY}", "/public/atlas.h5ad"]:
             server.put(path, local.read_bytes())
         server.put("/public/cut.h5ad", local.read_bytes()[:-1000])
@@ -43,17 +40,7 @@ def server(local, tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def aws(monkeypatch, server, tmp_path):
-    """The variables of a user of this server, and none of whoever runs the tests."""
-    for name in list(os.environ):
-        if (
-            name.startswith("AWS_")
-            or name.lower().endswith("_proxy")
-            or name in ("CURL_CA_BUNDLE", "SSL_CERT_FILE")
-        ):
-            monkeypatch.delenv(name)
-    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.port}")
-    monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "config"))
-    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(tmp_path / "credentials"))
+    servers.isolate(monkeypatch, tmp_path, AWS_ENDPOINT_URL=f"http://127.0.0.1:{server.port}")
 
 
 KEYS = {
@@ -110,7 +97,7 @@ def test_a_profile_and_the_servers_word_on_the_region(tmp_path):
         ("private/absent.h5ad", KEYS, "NoSuchKey"),
         ("public/cut.h5ad", {}, "truncated"),
         ("public/table.csv", {}, "Download it first"),
-        ("public", {}, "s3://BUCKET/KEY"),
+        ("public", KEYS, "s3://BUCKET/KEY"),
     ],
 )
 def test_what_the_server_refuses(address, env, words):
@@ -147,3 +134,34 @@ def test_messages_leave_out_the_secrets_of_an_address(tmp_path):
     ]:
         assert "http://localhost/atlas.h5ad" in message
         assert "hidden" not in message
+
+
+@pytest.mark.parametrize(("version", "is_consolidated"), [(3, True), (2, False)])
+def test_a_zarr_store_in_s3(version, is_consolidated, server, adata, tmp_path):
+    adata.obs = adata.obs[["batch", "age"]]
+    adata.layers["a b+c"] = adata.X * 2
+    store = formats.zarr_store(adata, tmp_path / "store", version, is_consolidated)
+    key = f"private/version {version}+ü.zarr"
+    server.put_folder(f"/{key}", store)
+    facts = json.loads(program.run("inspect", f"s3://{key}", "--json", ranks=2, env=KEYS).stdout)
+    expected = program.inspect(store)
+    assert facts["data_identity"] == expected["data_identity"]
+    assert facts["matrices"] == expected["matrices"]
+
+
+@pytest.mark.slow
+def test_a_collection_that_annbatch_wrote(server, small, tmp_path):
+    script = (
+        "import sys, annbatch; annbatch.DatasetCollection(sys.argv[1])"
+        ".add_adatas([sys.argv[2]], n_obs_per_chunk=16, dataset_size=200, shuffle_chunk_size=50)"
+    )
+    overlay = os.environ | {"PYTHONPATH": str(program.ROOT / ".deps/annbatch")}
+    subprocess.run([sys.executable, "-c", script, tmp_path / "cells.zarr", small], env=overlay, check=True)
+    server.put_folder("/private/cells.zarr", tmp_path / "cells.zarr")
+    run = program.train("s3://private/cells.zarr", tmp_path / "remote", env=KEYS, **OPTIONS)
+    parts = [anndata.read_zarr(path) for path in sorted((tmp_path / "cells.zarr").glob("dataset_*"))]
+    assert len(parts) > 1
+    assert list(run.adata.obs_names) == [name for part in parts for name in part.obs_names]
+    np.testing.assert_array_equal(
+        run.latent, program.train(tmp_path / "cells.zarr", tmp_path / "local", **OPTIONS).latent
+    )

@@ -8,6 +8,7 @@ import tarfile
 import zipfile
 
 import h5py
+import hdf5plugin
 import numcodecs
 import pytest
 import zarr
@@ -70,8 +71,8 @@ def test_a_store_that_was_copied_in_part(store):
 
 def test_a_codec_that_is_not_read(adata, store):
     root = zarr.open_group(store, use_consolidated=False)
-    root.create_array("X/data", data=adata.X.data, compressors=zarr.codecs.numcodecs.BZ2(), overwrite=True)
-    assert_refused(store, 'stored with "bz2"')
+    root.create_array("X/data", data=adata.X.data, compressors=zarr.codecs.numcodecs.LZMA(), overwrite=True)
+    assert_refused(store, 'stored with "lzma"')
 
 
 def test_a_zarr_chunk_past_the_limit(store):
@@ -84,7 +85,7 @@ def test_a_zarr_chunk_past_the_limit(store):
 
 
 def test_a_chunk_that_inflates_past_its_size(adata, tmp_path):
-    path = formats.replace(save(adata, tmp_path / "data"), "X/data", plugin="zstd", chunks=(1000,))
+    path = formats.replace(save(adata, tmp_path / "data"), "X/data", chunks=(1000,), **hdf5plugin.Zstd())
     with h5py.File(path, "r+") as file:
         file["X/data"].id.write_direct_chunk((0,), numcodecs.Zstd().encode(bytes(10**7)))
     assert_refused(path, "does not decompress")

@@ -4,6 +4,7 @@ import shutil
 
 import anndata
 import h5py
+import hdf5plugin
 import mudata
 import numcodecs
 import numpy as np
@@ -34,16 +35,19 @@ def h5ad(layout, **how):
     return lambda adata, path: save(laid_out(adata, layout), path, **how)
 
 
-def h5ad_with(plugin, layout, chunks):
+def h5ad_with(plugin, layout, chunks, dtype="f4"):
+    """A `dtype` is for the codecs that take only some numbers."""
+
     def write(adata, path):
+        adata.X = adata.X.astype(dtype)
         save(laid_out(adata, layout), path)
         for name in ["X"] if layout == "dense" else ["X/data", "X/indices", "X/indptr"]:
-            formats.replace(path, name, plugin=plugin, chunks=chunks)
+            formats.replace(path, name, chunks=chunks, **plugin)
         # Text takes another way through the reader than numbers do.
         with h5py.File(path, "r+") as file:
             del file["obs/_index"]
             file["obs/_index"] = formats.fixed(adata.obs_names)
-        return formats.replace(path, "obs/_index", plugin=plugin, chunks=(250,))
+        return formats.replace(path, "obs/_index", chunks=(250,), **plugin if dtype == "f4" else {})
 
     return write
 
@@ -121,15 +125,24 @@ SHARDS_WITH_INDEX_FIRST = ShardingCodec(
 
 WRITERS = {
     "h5ad csr lzf": h5ad("csr", compression="lzf"),
-    "h5ad csr zstd": h5ad_with("zstd", "csr", (333,)),
+    "h5ad csr zstd": h5ad_with(hdf5plugin.Zstd(), "csr", (333,)),
     "h5ad csc gzip": h5ad("csc", compression="gzip"),
     "h5ad dense": h5ad("dense"),
     "h5ad dense lzf": h5ad("dense", compression="lzf"),
-    "h5ad dense blosc": h5ad_with("blosc", "dense", (97, 23)),
+    "h5ad dense blosc": h5ad_with(hdf5plugin.Blosc("zstd"), "dense", (97, 23)),
+    "h5ad csr bzip2": h5ad_with(hdf5plugin.BZip2(), "csr", (333,)),
+    "h5ad csr blosc2": h5ad_with(hdf5plugin.Blosc2(), "csr", (333,)),
+    "h5ad dense blosc2": h5ad_with(hdf5plugin.Blosc2("zstd"), "dense", (97, 23)),
+    "h5ad csr bitshuffle": h5ad_with(hdf5plugin.Bitshuffle(cname="none"), "csr", (333,)),
+    "h5ad csc bitshuffle lz4": h5ad_with(hdf5plugin.Bitshuffle(nelems=64), "csc", (61,)),
+    "h5ad dense bitshuffle zstd": h5ad_with(hdf5plugin.Bitshuffle(cname="zstd"), "dense", (97, 23)),
+    "h5ad csr zfp": h5ad_with(hdf5plugin.Zfp(reversible=True), "csr", (333,), "f8"),
+    "h5ad dense jpeg-ls": h5ad_with(hdf5plugin.FciDecomp(), "dense", (97, 23), "u2"),
     "h5ad 0.6 csc": lambda adata, path: formats.h5ad_06(laid_out(adata, "csc"), path),
     "h5ad 0.7": formats.h5ad_07,
     "zarr": zarr_default,
     "zarr 2 csr blosc": store(2, "csr", chunks=(500,), compressors=numcodecs.Blosc("zstd", shuffle=2)),
+    "zarr 2 csr bz2": store(2, "csr", chunks=(500,), compressors=numcodecs.BZ2()),
     "zarr 2 csc lz4": store(
         2, "csc", "u2", chunks=(777,), compressors=numcodecs.LZ4(), filters=numcodecs.Shuffle(2)
     ),
@@ -281,6 +294,32 @@ def test_a_modality_has_its_own_columns_and_the_shared_ones(adata, clean, tmp_pa
     assert_same(run, clean)
     assert list(run.adata.obs) == [*adata.obs, "site", "split"]
     assert list(run.adata.obs["site"]) == list(both.obs["site"])
+
+
+def test_a_modality_with_some_cells_in_another_order_has_the_shared_columns_too(tmp_path):
+    n = 70_000  # more than are put in order at once
+    rng = np.random.default_rng(0)
+    names = np.array([f"cell{i}" for i in range(n)], object)
+    modalities = {
+        name: anndata.AnnData(np.ones((len(cells), 2), "f4"), obs=pd.DataFrame(index=cells))
+        for name, cells in [("prot", names), ("rna", rng.permutation(names)[100:])]
+    }
+    both = mudata.MuData(modalities)
+    both.obs["site"], both.obs["score"] = pd.Categorical(rng.choice(list("abc"), n)), rng.random(n)
+    both.write(tmp_path / "data")
+    program.run("pack", tmp_path / "data", "--modality=rna", "--out", tmp_path / "pack")
+    with h5py.File(tmp_path / "pack") as file:
+        pd.testing.assert_frame_equal(
+            anndata.io.read_elem(file["obs"]), both.obs.loc[modalities["rna"].obs_names]
+        )
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_zarr_takes_a_backslash_for_a_slash(version, adata, tmp_path):
+    adata.obs = pd.DataFrame({"CD4\\CD8": adata.obs["lane"], "a\\\\b": adata.obs["batch"]})
+    store = formats.zarr_store(adata, tmp_path / "store", version)
+    run = program.train(store, tmp_path / "run", report=False, **OPTIONS)
+    pd.testing.assert_frame_equal(run.adata.obs.iloc[:, :2], anndata.read_zarr(store).obs)
 
 
 @pytest.mark.parametrize("kind", ["v2", "v3", "folders"])

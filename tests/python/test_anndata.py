@@ -83,6 +83,8 @@ def test_odd_columns_arrive_and_the_anndata_is_unchanged(adata):
         "bins": pd.cut([1, 5, 9], [0, 3, 6, 10]),
         "lists": pd.Series([[1], [2, 3], []]).array,
         "CD4/CD8": np.array([1, 2, 3]),
+        "CD4": np.array([1, 2, 3]),
+        "reads/UMI": np.array([1, 2, 3]),
         7: np.array([1, 2, 3], np.uint8),
     }
     for name, values in cycles.items():
@@ -92,7 +94,7 @@ def test_odd_columns_arrive_and_the_anndata_is_unchanged(adata):
     adata.X.has_sorted_indices = False
     obs, indices = adata.obs.copy(), adata.X.indices.copy()
 
-    with pytest.warns(syncyte.SyncyteWarning, match="CD4/CD8"):
+    with pytest.warns(syncyte.SyncyteWarning, match=r"\['CD4/CD8'\] are left out"):
         run = syncyte.train(adata, batch_key="mixed", categorical_covariate_keys=["bins", "7"], max_steps=1)
     assert {
         name: [None if pd.isna(value) else value for value in run.obs[name][:3]] for name in list(cycles)[:7]
@@ -182,3 +184,11 @@ def test_a_model_remembers_raw_and_the_advice_names_no_temporary_file(adata, tmp
     assert np.abs(syncyte.embed(run, both, layer="X").latent - run.latent).max() > 0.01
     assert run.summary["advice"]
     assert not any("command" in advice for advice in run.summary["advice"])
+
+
+def test_a_column_with_the_name_of_the_index_names_the_genes(adata):
+    """Files from Seurat have one."""
+    genes = list(adata.var_names)
+    adata.var = pd.DataFrame({"_index": genes}, index=map(str, range(adata.n_vars)))
+    run = syncyte.train(adata, gene_key="_index", max_steps=1, report=False)
+    assert list(anndata.read_h5ad(run.path / "latent.h5ad").var_names) == genes

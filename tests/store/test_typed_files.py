@@ -73,7 +73,7 @@ def test_lists_from_python_r_and_the_keyboard(text, small, tmp_path):
     (tmp_path / "list").write_text(text)
     _, var, said = chosen(small, tmp_path, gene_list=tmp_path / "list")
     assert list(var.index) == ["gene3", "gene7", "gene12"]
-    assert "warning" not in said
+    assert all("no counts" in line for line in said.splitlines() if "warning" in line)
 
 
 def test_names_that_became_dates_are_reported(tmp_path):

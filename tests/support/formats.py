@@ -3,34 +3,33 @@
 import gzip
 import shutil
 
+import anndata
 import h5py
-import numcodecs
 import numpy as np
 import pandas as pd
 import scipy.io
 import scipy.sparse
-
-# The filters' numbers at The HDF Group, and what hdf5plugin makes of a chunk with each.
-PLUGINS = {"zstd": (32015, numcodecs.Zstd()), "blosc": (32001, numcodecs.Blosc("zstd"))}
+import zarr
 
 
-def replace(path, name, change=lambda values: values, plugin=None, **how):
+def replace(path, name, change=lambda values: values, **how):
     """Stores one array of an HDF5 file in another way."""
     with h5py.File(path, "r+") as file:
         values, attributes = change(file[name][:]), dict(file[name].attrs)
         del file[name]
-        if plugin:
-            number, codec = PLUGINS[plugin]
-            array = file.create_dataset(
-                name, values.shape, values.dtype, compression=number, allow_unknown_filter=True, **how
-            )
-            for place in array.iter_chunks():
-                chunk = np.zeros(array.chunks, values.dtype)
-                chunk[tuple(slice(size) for size in values[place].shape)] = values[place]
-                array.id.write_direct_chunk([part.start for part in place], codec.encode(chunk))
-        else:
-            array = file.create_dataset(name, data=values, **how)
+        array = file.create_dataset(name, data=values, **how)
         array.attrs.update(attributes)
+    return path
+
+
+def zarr_store(adata, path, version=3, is_consolidated=True, **how):
+    """`how` is how the matrix's arrays are stored."""
+    root = zarr.open_group(path, mode="w", zarr_format=version)
+    anndata.io.write_elem(root, "/", adata)
+    if how:
+        anndata.io.write_elem(root, "X", adata.X, dataset_kwargs=how)
+    if is_consolidated:
+        zarr.consolidate_metadata(path)
     return path
 
 

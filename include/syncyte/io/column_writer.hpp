@@ -32,4 +32,13 @@ class ColumnWriter {
   std::optional<Hdf5Node> mask_;
 };
 
+// anndata reads nullable text only from 0.11 on, and R's readers not at all. So it is written only where an
+// input had it.
+bool needs_portable_type(const ColumnType& type);
+// What to write such a column as: sorted categories, or plain text if no value is missing. Nothing if it
+// has too many values for categories. Any other type stays. `scan` gives `take` all the values, in pieces.
+using ScanValues =
+    std::function<void(const std::function<void(std::span<const std::optional<Category>>)>& take)>;
+std::optional<ColumnType> portable_type(const ColumnType& type, const ScanValues& scan);
+
 }  // namespace syncyte

@@ -3,12 +3,13 @@
 #include <filesystem>
 #include <memory>
 
+#include "syncyte/core/reporter.hpp"
 #include "syncyte/core/text.hpp"
 #include "syncyte/io/input_watch.hpp"
 #include "syncyte/io/matrix.hpp"
 #include "syncyte/io/table.hpp"
 
-// Inputs of every format. All that is wrong with one is an InputError. No call here is collective.
+// Inputs of every format. All that is wrong with one is an InputError. Only one call here is collective.
 namespace syncyte {
 
 // Empty means not given.
@@ -18,6 +19,14 @@ struct OpenOptions {
   std::string genes_in;           // --genes-in: "rows" or "columns" of a text table; else told from the names
   std::filesystem::path scratch;  // --scratch: by default the system's temporary folder
   std::shared_ptr<InputWatch> watch = std::make_shared<InputWatch>();  // is told of every file that is opened
+  std::string encoding;                                                // --encoding: of text
+  std::vector<std::string> layers;  // to look for at an address whose server lists no folders
+};
+
+// An array of obsm, which has a row of numbers for each cell.
+struct CellArray {
+  Index width = 0;
+  std::function<void(Range cells, std::span<float> out)> read;
 };
 
 // Cells by genes, with their annotations. It is closed once it, and the tables, columns and matrices that
@@ -36,6 +45,12 @@ class DataFile {
   virtual std::vector<MatrixName> matrices() const = 0;
   // What was left out or assumed in reading it, as sentences for the user.
   virtual std::vector<std::string> notes() const { return {}; }
+  // The same for what may well be wrong.
+  virtual std::vector<std::string> warnings() const { return {}; }
+  // Nothing if obsm has no such array.
+  virtual std::optional<CellArray> cell_array(const std::string& /*name*/) const { return std::nullopt; }
+  // A text of uns, by its path there. Empty if there is none.
+  virtual std::string unstructured_text(const std::string& /*path*/) const { return ""; }
 
   // Refuses one that is absent, naming those that there are.
   std::unique_ptr<CellMatrix> matrix(const MatrixName& wanted) const;
@@ -44,6 +59,8 @@ class DataFile {
   virtual std::unique_ptr<CellMatrix> open_matrix(const MatrixName& wanted) const = 0;
 };
 
+class BinaryFile;
+class Downloads;
 class Scratch;
 
 // Opens inputs, and keeps what it had to convert in one nameless scratch file, so that thousands of inputs
@@ -59,10 +76,20 @@ class FileOpener {
   // The obs of an input, or a delimited text table. The index of the latter is its first column. Its other
   // columns get the types that pandas would give them, with text as sorted categories where values repeat.
   Table open_table(const std::string& address) const;
+  // The same, with a warning if it is taken as Windows-1252.
+  Table open_table(const std::string& address, Reporter& reporter) const;
+
+  // Optional, and collective over the world. What one rank of a node fetches from an address, the others then
+  // need not.
+  void share_downloads(const Cluster& cluster);
 
  private:
+  const std::shared_ptr<Downloads>& downloads() const;
+  void start_downloads(BinaryFile log, bool is_shared) const;
+
   OpenOptions options_;
   std::shared_ptr<Scratch> scratch_;
+  mutable std::shared_ptr<Downloads> downloads_;  // from the first address on
 };
 
 bool is_remote(std::string_view address);

@@ -90,6 +90,10 @@ class BinaryFile {
   void will_read(Range bytes) const;
   // Waits until what was written is on the disk, from which it will then be read.
   void leave_cache() const;
+  // Waits until no other opening of the file has locked this byte, which need not lie within it. False where
+  // the file system has no locks.
+  bool lock(Index byte) const;
+  void unlock(Index byte) const;
 
  private:
   BinaryFile(int descriptor, std::string name, bool is_input);

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "syncyte/core/range.hpp"
 
@@ -15,8 +17,8 @@ class InputWatch {
   // Before each opening of a file, or of a place where a file may be. Refuses one that has changed since the
   // first.
   void note(const std::filesystem::path& path);
-  // The same for an address, with what tells one state of its object from another.
-  void note_remote(const std::string& address, const std::string& version);
+  // Takes what refuses if something that was read from an address has changed.
+  void note_addresses(std::function<void()> check) { address_checks_.push_back(std::move(check)); }
   // A file that is read in one go, and may change afterwards. An empty path is passed over.
   void protect(const std::filesystem::path& path);
 
@@ -42,7 +44,7 @@ class InputWatch {
   };
 
   std::map<std::string, Stamp> files_;
-  std::map<std::string, std::string> versions_;  // by address
+  std::vector<std::function<void()>> address_checks_;
   bool is_stopped_ = false;
 };
 

@@ -60,6 +60,8 @@ class CellMatrix {
   // Optional, for a matrix that all ranks will read. Collective over the world, as its destruction then is.
   // HDF5 is then read through MPI-IO, and a sorted copy is made once for each node.
   virtual void share(const Cluster& /*cluster*/, ThreadTeam& /*team*/) {}
+  // Optional. This rank will read these cells in order, so those at an address can be fetched ahead.
+  virtual void expect(Range /*cells*/) {}
   // A few thousand of the first stored values, without sorting or reading the rest.
   virtual std::vector<float> sample_values() = 0;
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <tuple>
 
 #include "syncyte/core/registry.hpp"
 #include "syncyte/io/hdf5.hpp"
@@ -37,8 +38,13 @@ struct ColumnType {
   bool categorical = false;
   bool ordered = false;
   std::vector<Category> categories;  // in their stored order, the unused included
+  // Nullable text that no AnnData had as such: it is from a table of text, or some input lacks it.
+  bool is_made_nullable = false;
 
-  friend bool operator==(const ColumnType&, const ColumnType&) = default;
+  friend bool operator==(const ColumnType& a, const ColumnType& b) {
+    return std::tie(a.values, a.nullable, a.missing_is_nan, a.categorical, a.ordered, a.categories) ==
+           std::tie(b.values, b.nullable, b.missing_is_nan, b.categorical, b.ordered, b.categories);
+  }
 };
 
 // A plain, nullable or categorical column. A uint64 past 2^63 is read as a negative number, and written back

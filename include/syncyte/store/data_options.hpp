@@ -76,6 +76,11 @@ struct DataOptions {
   KnownLabels known;
   // For a command whose result is the ranking of genes.
   bool digests_ranked_counts = false;
+  // For one that can work from the posteriors of a minified input.
+  bool takes_minified = false;
+
+  // Users give this one too: that of the text files, as iconv names it.
+  std::string encoding;
 
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {
@@ -105,6 +110,7 @@ struct DataOptions {
     visit("hvg_batch_key", self.hvg_batch_key);
     visit("span", self.span);
     visit("index_unique", self.index_unique);
+    visit("encoding", self.encoding);
   }
 };
 

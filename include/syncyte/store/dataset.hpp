@@ -46,6 +46,11 @@ class Dataset {
   DataIdentity identify(std::uint64_t counts) const;
   // The same from the totals of open_counts. It reads the counts of a packed file that has no digest.
   DataIdentity identify(const CountTotals& totals, ThreadTeam& team, Reporter& reporter) const;
+  // Both are collective over the world, and tell of what the latest pass over the counts has found.
+  void warn_of_empty_cells(Reporter& reporter) const;
+  // As when some batches were normalised and others not.
+  void warn_of_mixed_values(Reporter& reporter) const;
+
   // Notes in a model's registry that it is trained on these cells.
   void register_in(Registry& registry) const;
 

@@ -9,7 +9,8 @@
 namespace syncyte {
 
 // The addresses that DATA stands for, with every @manifest and collection opened up. Refuses one given twice.
-std::vector<std::string> list_inputs(std::span<const std::string> data, Reporter& reporter);
+std::vector<std::string> list_inputs(std::span<const std::string> data, Reporter& reporter,
+                                     const std::string& encoding = "");
 
 // The name of an input's sample, from its own path alone: the last part that is not a name which a pipeline
 // gives to all its outputs, without the extension.

@@ -30,6 +30,24 @@ struct Input {
   Index gene_list = 0;       // the same for inputs whose genes have the same names in the same order
   std::string former_label;  // by label_inputs, as the first release gave it
   std::string cells_digest;  // of their number and their first names
+  bool is_minified = false;  // it has posteriors in place of counts
+};
+
+// How scvi-tools has started the names of a minified file's latent_qzm and latent_qzv: for scVI, then for
+// scANVI.
+inline constexpr std::array<std::string_view, 4> posterior_stems{"scvi_", "_scvi_", "scanvi_", "_scanvi_"};
+
+// What a rank saw in its latest pass over the counts.
+struct CellTally {
+  Index n_empty = 0;
+  Index n_whole = 0;                    // cells whose first values are all whole numbers
+  Index n_fractional = 0;               // and those where none is
+  std::vector<Index> fractional_cells;  // where the first few runs of those start
+
+  void add(Index cell, std::span<const float> counts);
+
+ private:
+  bool was_fractional_ = false;
 };
 
 // An input's var, for the genes that its matrix has.
@@ -92,13 +110,15 @@ class Inputs {
   // For each stored gene of an input, its place among genes().names(), or -1.
   std::vector<std::int32_t> gene_places(Index i) const;
 
+  CellTally& tally() const { return tally_; }
+
   ObsSchema take_schema() { return std::exchange(schema_, {}); }
 
  private:
   void turn_to(Index i) const;
   Bytes survey(Index i, const DataOptions& options);
   Index choose_matrix(Index i, const DataOptions& options);
-  void take_survey(ByteReader& in, std::vector<std::string>& notes);
+  void take_survey(ByteReader& in, std::vector<std::string>& notes, std::vector<std::string>& warnings);
   void check_matrices(const DataOptions& options, Reporter& reporter) const;
 
   std::shared_ptr<InputWatch> watch_;
@@ -111,6 +131,7 @@ class Inputs {
   ObsSchema schema_;
   std::shared_ptr<const PackedFile> only_packed_;  // the single input, with its tables in shared memory
 
+  mutable CellTally tally_;
   mutable Index open_ = -1;
   mutable std::unique_ptr<DataFile> file_;
   mutable std::shared_ptr<const PackedFile> packed_;

@@ -51,8 +51,11 @@ class RowReader {
   // Collective. Reads every cell once between the ranks, in slabs of about `slab_work`.
   void read_all(Index slab_work, std::string_view activity, Reporter& reporter, const Visit& visit);
 
-  // Whether ranks do better to take slabs in turn than to take one long run each.
-  bool prefers_turns() const { return is_shared_; }
+  // Whether ranks do better to take slabs in turn than to take one long run each. With long runs, every pass
+  // asks a rank for the same part of what is at an address.
+  bool prefers_turns() const { return is_shared_ && !has_address_; }
+  // The same as `read`, for a slab that was dealt out as `prefers_turns` says.
+  void read_dealt(Range slab, const Visit& visit);
 
   struct Extent {
     Index work = 0;          // of the chosen cells
@@ -78,6 +81,7 @@ class RowReader {
   const Cluster& cluster_;
   ThreadTeam& team_;
   bool is_shared_;
+  bool has_address_;
   std::map<Index, std::unique_ptr<Source>> sources_;  // all, if they are shared, and else the one in hand
   Index closed_bytes_read_ = 0;
 

@@ -133,25 +133,48 @@ def storable_column(column: "pd.Series[Any]") -> "pd.Series[Any]":
     return storable_column(as_text.astype("category"))
 
 
+def _storable_names(names: list[str]) -> list[str]:
+    """HDF5 takes a name for a path, so it must be there once, and must not lie inside another column."""
+
+    def is_storable(name: str) -> bool:
+        parts = name.split("/")
+        outer = {"/".join(parts[:end]) for end in range(1, len(parts))}
+        return names.count(name) == 1 and not {"", "."} & set(parts) and not outer & set(names)
+
+    return [name for name in names if is_storable(name)]
+
+
 def _write_table(group: h5py.Group, table: pd.DataFrame) -> None:
-    # A name that HDF5 would take for a path, or that is there twice, cannot be a column of the file.
     names = [str(name) for name in table.columns]
-    kept = [
-        name
-        for name in names
-        if names.count(name) == 1 and "/" not in name and name not in ("", ".", "_index")
-    ]
+    kept = _storable_names(names)
     if lost := sorted(set(names) - set(kept)):
         message = f"The columns {lost} are left out, as h5ad cannot hold such names. Rename them."
         warnings.warn(message, SyncyteWarning, stacklevel=6)
-    group.attrs.update({"encoding-type": "dataframe", "encoding-version": "0.2.0", "_index": "_index"})
+    # Files from Seurat have a column with the name that anndata keeps for the index.
+    index = "_index"
+    while any(name.partition("/")[0] == index for name in kept):
+        index += "_"
+    group.attrs.update({"encoding-type": "dataframe", "encoding-version": "0.2.0", "_index": index})
     group.attrs["column-order"] = np.array(kept, dtype=h5py.string_dtype())
-    anndata.io.write_elem(group, "_index", np.array([str(name) for name in table.index], dtype=object))
+    anndata.io.write_elem(group, index, np.array([str(name) for name in table.index], dtype=object))
     for name in kept:
         column = storable_column(table.iloc[:, names.index(name)])
+        outer, _, last = name.rpartition("/")
         anndata.io.write_elem(
-            group, name, column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
+            group.require_group(outer) if outer else group,
+            last,
+            column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array,
         )
+
+
+def _write_posteriors(file: h5py.File, adata: anndata.AnnData) -> None:
+    """What a minified AnnData has in place of counts, and the word on which model gave that."""
+    for name in adata.obsm:
+        if name.endswith(("latent_qzm", "latent_qzv")) and "/" not in name:
+            file[f"obsm/{name}"] = np.asarray(adata.obsm[name], np.float32)
+    record = adata.uns.get("syncyte")
+    if isinstance(record, dict) and "latent_space_identity" in record:
+        file["uns/syncyte/latent_space_identity"] = str(record["latent_space_identity"])
 
 
 def write_counts(adata: anndata.AnnData, matrices: Iterable[MatrixName], path: Path) -> None:
@@ -162,8 +185,9 @@ def write_counts(adata: anndata.AnnData, matrices: Iterable[MatrixName], path: P
         _write_table(file.create_group("var"), in_memory(adata.var))
         for layer, use_raw in matrices:
             matrix, genes = choose_counts(adata, layer, use_raw)
-            _write_matrix(
-                file.create_group("raw/X" if use_raw else f"layers/{layer}" if layer else "X"), matrix
-            )
+            group = file.create_group("raw/X" if use_raw else f"layers/{layer}" if layer else "X")
+            _write_matrix(group, matrix)
+            if len(group["data"]) == 0 and "obsm" not in file:
+                _write_posteriors(file, adata)
             if use_raw:
                 _write_table(file.create_group("raw/var"), genes)

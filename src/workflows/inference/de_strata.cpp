@@ -116,6 +116,15 @@ void DeStrata::read_slab(const RowSlab& slab) {
   Evaluators::Posteriors encoded;
   job_.evaluators.encode({pooled.offsets, pooled.genes, pooled.counts},
                          {covariates.codes, covariates.continuous}, encoded);
+  if (job_.stored.any()) {
+    // All the slab's, so that the data's identity does not depend on the pools.
+    Evaluators::Posteriors all{std::vector<float>(slab.cells.size() * n_latent_),
+                               std::vector<float>(slab.cells.size() * n_latent_)};
+    job_.digest += job_.stored.replace(slab.cells, all);
+    std::vector<Index> cells(places.size());
+    std::ranges::transform(places, cells.begin(), [this](Index place) { return pool_[place]; });
+    job_.stored.replace(cells, encoded);
+  }
   for (Index i = 0; i < std::ssize(places); ++i) {
     float* const kept =
         std::copy_n(&encoded.means[i * n_latent_], n_latent_, &posteriors_[places[i] * 2 * n_latent_]);

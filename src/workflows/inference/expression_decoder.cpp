@@ -10,7 +10,7 @@
 namespace syncyte {
 
 ExpressionDecoder::ExpressionDecoder(const Model& model, const ExpressionOptions& options, Index seed,
-                                     Reporter& reporter)
+                                     const std::string& encoding, Reporter& reporter)
     : options_(options), seed_(seed) {
   require_between("--n-samples", options.n_samples, 0, 100'000);
   if (options.library_size && !(*options.library_size > 0 && *options.library_size < 1e30))
@@ -24,13 +24,14 @@ ExpressionDecoder::ExpressionDecoder(const Model& model, const ExpressionOptions
     refuse("The model was trained without batches. Leave out --transform-batch.");
   batches_ =
       find_labels(options.transform_batch, batches.categories, "--transform-batch", "the model's batches");
-  choose_genes(model.registry.genes, reporter);
+  choose_genes(model.registry.genes, encoding, reporter);
 }
 
-void ExpressionDecoder::choose_genes(const std::vector<std::string>& all, Reporter& reporter) {
+void ExpressionDecoder::choose_genes(const std::vector<std::string>& all, const std::string& encoding,
+                                     Reporter& reporter) {
   std::unordered_set<std::string> wanted(all.begin(), all.end());
   if (!options_.gene_list.empty()) {
-    const GeneList list = read_gene_list(read_text_rows(options_.gene_list),
+    const GeneList list = read_gene_list(read_text_rows(options_.gene_list, encoding, reporter),
                                          [&](const std::string& name) { return wanted.contains(name); });
     if (list.found.empty()) {
       refuse("{} names none of the model's genes, which are {}. Give --gene-list some of those.",

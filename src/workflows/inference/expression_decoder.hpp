@@ -17,8 +17,9 @@ struct EncodedSlab {
 // What scvi-tools' get_normalized_expression gives. A cell's draws depend on the seed and its number alone.
 class ExpressionDecoder {
  public:
-  // Refuses options that do not suit the model.
-  ExpressionDecoder(const Model& model, const ExpressionOptions& options, Index seed, Reporter& reporter);
+  // Refuses options that do not suit the model. `encoding` is that of the list of genes.
+  ExpressionDecoder(const Model& model, const ExpressionOptions& options, Index seed,
+                    const std::string& encoding, Reporter& reporter);
 
   // The wanted genes, in the model's order.
   const std::vector<std::string>& genes() const { return names_; }
@@ -26,7 +27,7 @@ class ExpressionDecoder {
   void decode(Evaluators& evaluators, const EncodedSlab& slab, Range cells, std::vector<float>& out) const;
 
  private:
-  void choose_genes(const std::vector<std::string>& all, Reporter& reporter);
+  void choose_genes(const std::vector<std::string>& all, const std::string& encoding, Reporter& reporter);
   void add_decoded(Evaluator& evaluator, std::span<const float> factors, std::span<float> out) const;
 
   const ExpressionOptions& options_;

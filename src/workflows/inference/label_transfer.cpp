@@ -6,6 +6,7 @@
 
 #include "outputs/identities.hpp"
 #include "outputs/label_outputs.hpp"
+#include "stored_posteriors.hpp"
 #include "syncyte/core/text.hpp"
 #include "syncyte/io/node_file.hpp"
 
@@ -41,7 +42,11 @@ LabelTransfer::LabelTransfer(const MapRequest& request, std::string key, const M
   require_between("--n-neighbors", request.n_neighbors, 1, 10'000);
   if (key_.empty())
     refuse("--reference-latent needs --labels-key: the column of its obs that has the labels to transfer.");
-  if (std::filesystem::is_directory(path_)) path_ /= "latent.h5ad";
+  // scvi-tools saves a model's data beside it, as the model hub does.
+  if (std::filesystem::is_directory(path_))
+    path_ /= std::filesystem::exists(path_ / "adata.h5ad") && !std::filesystem::exists(path_ / "latent.h5ad")
+                 ? "adata.h5ad"
+                 : "latent.h5ad";
   require_readable_file(path_);
   watch.note(path_);
   const std::string name = printable(path_.string());
@@ -53,6 +58,14 @@ LabelTransfer::LabelTransfer(const MapRequest& request, std::string key, const M
   };
   if (!Hdf5Node::is_hdf5(path_)) refuse_file();
   const Hdf5Node root = Hdf5Node::open(path_);
+  // A minified file's means are its latent, unless that is logistic-normal.
+  for (const std::string& means : posterior_mean_keys(model.options)) {
+    if (model.options.latent_distribution == LatentDistribution::logistic_normal ||
+        !root.has("obsm/" + means))
+      continue;
+    latent_name_ = "obsm/" + means;
+    break;
+  }
   if (!root.has("obs") || !root.has("obsm") || !root.has(latent_name_) || root[latent_name_].is_group())
     refuse_file();
   const Table obs = FileOpener({}).open_table(path_);

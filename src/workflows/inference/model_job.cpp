@@ -10,6 +10,7 @@ void run_model_job(const ModelRequest& request, const ModelCommand& command, con
   const Model model = open_model(request.model, world);
   DataOptions options = options_for(model, request.data, world);
   options.groupby = command.groupby;
+  options.takes_minified = true;
   const FileCommand files{
       request.inputs,
       options,
@@ -19,7 +20,9 @@ void run_model_job(const ModelRequest& request, const ModelCommand& command, con
       {request.model, request.model + "/model.h5", request.model + "/model.pt", command.gene_list}};
   run_file_command(files, cluster, reporter, [&](const FileJob& file) {
     ThreadTeam& team = file.context.team;
-    ModelJob job{world, team, model, file.out, options, file.context, file.dataset, {model, team}};
+    ModelJob job{world,        team,          model,
+                 file.out,     options,       file.context,
+                 file.dataset, {model, team}, {file.dataset, model, file.context}};
     write(job);
     return Identities::of(file.dataset.identify(sum_digests(job.digest, world)), model);
   });

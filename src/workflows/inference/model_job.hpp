@@ -3,6 +3,7 @@
 #include "evaluators.hpp"
 #include "model_columns.hpp"
 #include "outputs/file_command.hpp"
+#include "stored_posteriors.hpp"
 #include "syncyte/workflows/model_request.hpp"
 
 namespace syncyte {
@@ -17,6 +18,7 @@ struct ModelJob {
   const DataContext& context;
   const Dataset& dataset;
   Evaluators evaluators;
+  StoredPosteriors stored;
   std::uint64_t digest = 0;  // of the counts that this rank has read
 };
 

@@ -45,6 +45,8 @@ void run_file_command(const FileCommand& command, const Cluster& cluster, Report
     const Dataset dataset(command.inputs, command.data, context);
     require_not_read();
     identities = write({dataset, context, out});
+    dataset.warn_of_empty_cells(reporter);
+    dataset.warn_of_mixed_values(reporter);
   });
   finish_reading(*watch, world);
   require_not_read();

@@ -19,7 +19,7 @@ void record_identities(const std::filesystem::path& path, const Identities& iden
 }
 
 std::string recorded_latent_space(const Hdf5Node& root) {
-  constexpr const char* place = "uns/syncyte/latent_space_identity";
+  const std::string place = std::string("uns/") + latent_space_record;
   if (!root.has("uns") || !root.has("uns/syncyte") || !root.has(place)) return "";
   const Hdf5Node text = root[place];
   return text.is_group() || !text.shape().empty() ? "" : text.read_texts({0, 1})[0];

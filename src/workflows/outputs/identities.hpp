@@ -19,6 +19,8 @@ struct Identities {
 
 // Adds them to a whole h5ad file, as uns["syncyte"].
 void record_identities(const std::filesystem::path& path, const Identities& identities);
+// Its path in uns.
+inline constexpr const char* latent_space_record = "syncyte/latent_space_identity";
 // Empty if the file has none.
 std::string recorded_latent_space(const Hdf5Node& root);
 

@@ -30,6 +30,7 @@ void report_data(const TrainRequest& request, const Dataset& dataset, const Trai
         "obs[\"split\"].",
         counted(empty, "cell has", "cells have")));
   }
+  dataset.warn_of_mixed_values(reporter);
   if (rows.totals().fractional > 0 && request.model.gene_likelihood != Likelihood::normal) {
     reporter.warn(fmt::format(
         "{} of the {} are not whole numbers. That is expected after removing ambient RNA; otherwise check "
