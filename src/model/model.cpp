@@ -9,6 +9,34 @@
 #include "syncyte/io/seal.hpp"
 
 namespace syncyte {
+namespace {
+
+// Where scvi-tools kept the weights before 0.15.
+constexpr std::string_view legacy_weights = "model_params.pt";
+
+// scvi-tools puts the `prefix` of a save in front of each file's name. Hidden files are a copier's.
+std::vector<std::string> names_ending_with(const std::filesystem::path& folder, std::string_view ending) {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
+    if (std::string name = entry.path().filename(); name.ends_with(ending) && !name.starts_with('.'))
+      names.push_back(std::move(name));
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+[[noreturn]] void refuse_unconverted(const std::filesystem::path& weights) {
+  const std::string folder = weights.has_parent_path() ? weights.parent_path().string() : ".";
+  std::string prefix = weights.filename();
+  prefix.resize(prefix.size() - legacy_weights.size());
+  refuse(
+      "{} was saved by scvi-tools before 0.15. Convert it with scvi.model.SCVI.convert_legacy_save({}, "
+      "\"converted\"{}), or with SCANVI's for a scANVI model, and give the new folder.",
+      printable(folder), in_quotes(folder), prefix.empty() ? "" : ", prefix=" + in_quotes(prefix));
+}
+
+}  // namespace
 
 FlatModel::FlatModel(const Model& model)
     : layout(model.layout()), weights(layout.n_weights), statistics(layout.n_statistics) {
@@ -57,14 +85,20 @@ std::filesystem::path model_file_at(const std::filesystem::path& path) {
   if (!std::filesystem::exists(path, error))
     refuse("The model {} does not exist. Give a run's folder, or one saved by scvi-tools, before the data.",
            printable(path.string()));
-  if (!std::filesystem::is_directory(path, error)) return path;
+  if (!std::filesystem::is_directory(path, error)) {
+    if (path.string().ends_with(legacy_weights)) refuse_unconverted(path);
+    return path;
+  }
   for (const char* name : {"model.h5", "model.pt"}) {
     if (std::filesystem::exists(path / name, error)) return path / name;
   }
-  if (std::filesystem::exists(path / "model_params.pt", error)) {
-    refuse("{} was saved by scvi-tools before 0.15. Convert it with scvi.model.SCVI.convert_legacy_save.",
-           printable(path.string()));
-  }
+  const std::vector<std::string> prefixed = names_ending_with(path, "model.pt");
+  if (prefixed.size() == 1) return path / prefixed[0];
+  if (!prefixed.empty())
+    refuse("{} has several models: {}. Give the file of one.", printable(path.string()),
+           list_names(prefixed));
+  if (const auto legacy = names_ending_with(path, legacy_weights); !legacy.empty())
+    refuse_unconverted(path / legacy[0]);
   refuse(
       "{} is not a model: it has no model.h5 or model.pt. Give a finished run's folder, or one saved by "
       "scvi-tools, before the data.",

@@ -4,7 +4,7 @@
 
 namespace syncyte::pickle {
 
-// Those that Python writes in protocols 2 to 5. The names are those of its pickletools.
+// Those that Python writes in protocols 1 to 5. The names are those of its pickletools, but for INT and LONG.
 enum class Opcode : std::uint8_t {
   mark = '(',
   empty_tuple = ')',
@@ -14,8 +14,10 @@ enum class Opcode : std::uint8_t {
   binbytes = 'B',
   short_binbytes = 'C',
   binfloat = 'G',
+  int_line = 'I',
   binint = 'J',
   binint1 = 'K',
+  long_line = 'L',
   binint2 = 'M',
   none = 'N',
   binpersid = 'Q',
@@ -42,6 +44,7 @@ enum class Opcode : std::uint8_t {
   newtrue = 0x88,
   newfalse = 0x89,
   long1 = 0x8A,
+  long4 = 0x8B,
   short_binunicode = 0x8C,
   binunicode8 = 0x8D,
   binbytes8 = 0x8E,

@@ -1,5 +1,6 @@
 #include "pickle_reader.hpp"
 
+#include <charconv>
 #include <map>
 
 #include "pickle_opcodes.hpp"
@@ -27,6 +28,8 @@ class Machine {
     }
     throw Unreadable(fmt::format("its pickle has over {} opcodes", max_opcodes));
   }
+
+  const std::uint8_t* position() const { return in_.position(); }
 
  private:
   bool push(Object object) {
@@ -77,12 +80,21 @@ class Machine {
   }
 
   // One too long for 64 bits, such as a random generator's state, becomes None.
-  bool push_long() {
-    const ByteView bytes = in_.take(in_.byte());
+  bool push_long(Index length) {
+    const ByteView bytes = in_.take(length);
     if (bytes.size() > sizeof(Index)) return push({});
     Index value = !bytes.empty() && bytes.back() >= 0x80 ? -1 : 0;
     std::ranges::copy(bytes, writable_bytes_of(std::span(&value, 1)).begin());
     return push({Kind::integer, value});
+  }
+
+  // Protocol 1 spells out large numbers, and writes False and True as 00 and 01.
+  bool push_digits(std::string_view digits) {
+    Index value = 0;
+    if (std::from_chars(std::to_address(digits.begin()), std::to_address(digits.end()), value).ec !=
+        std::errc())
+      return push({});
+    return push({digits == "00" || digits == "01" ? Kind::boolean : Kind::integer, value});
   }
 
   bool push_constant(Opcode opcode) {
@@ -100,7 +112,12 @@ class Machine {
       case Opcode::binint2:
         return push({Kind::integer, in_.value<std::uint16_t>()});
       case Opcode::long1:
-        return push_long();
+        return push_long(in_.byte());
+      case Opcode::long4:
+        return push_long(in_.value<std::int32_t>());
+      case Opcode::int_line:
+      case Opcode::long_line:
+        return push_digits(line());
       case Opcode::binfloat:
         return push({.kind = Kind::real,
                      .real = std::bit_cast<double>(__builtin_bswap64(in_.value<std::uint64_t>()))});
@@ -248,7 +265,9 @@ const Object& Object::state_item(std::size_t i) const {
 
 Document::Document(ByteView pickled) {
   try {
-    root_ = Machine(pickled, objects_).run();
+    Machine machine(pickled, objects_);
+    root_ = machine.run();
+    bytes_read_ = machine.position() - pickled.data();
   } catch (const MalformedBytes&) {
     throw Unreadable("its pickle is damaged");
   }

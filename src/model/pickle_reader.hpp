@@ -45,6 +45,12 @@ struct Object {
   const Object& argument(std::size_t i) const;
   const Object& state_item(std::size_t i) const;
 
+  // Calls visit(key, value) for each entry of a dictionary.
+  template <class Visit>
+  void for_each_entry(const Visit& visit) const {
+    for (std::size_t i = 0; i + 1 < items.size(); i += 2) visit(*items[i], *items[i + 1]);
+  }
+
   bool is_none() const { return kind == Kind::none; }
   bool is_call_of(std::string_view name) const { return callee != nullptr && callee->text == name; }
 };
@@ -61,10 +67,14 @@ class Document {
   Document& operator=(const Document&) = delete;
 
   const Object& root() const { return *root_; }
+  const std::deque<Object>& objects() const { return objects_; }
+  // Other things may follow the pickle.
+  Index bytes_read() const { return bytes_read_; }
 
  private:
   std::deque<Object> objects_;
   const Object* root_ = nullptr;
+  Index bytes_read_ = 0;
 };
 
 }  // namespace syncyte::pickle

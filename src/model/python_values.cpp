@@ -114,7 +114,8 @@ std::string ValueReader::text(const Object& object) {
   return value ? to_text(*value) : "";
 }
 
-std::vector<Category> ValueReader::values(const Object& object) {
+std::vector<Category> ValueReader::values(const Object& holder) {
+  const Object& object = holder.is_call_of("_new_Index") ? holder.argument(1)["data"] : holder;
   // An array's state is its version, shape, type, order and contents.
   const Object& list = object.is_call_of("_reconstruct") ? object.state_item(4) : object;
   if (&list != &object && list.kind != Object::Kind::sequence) return unpack(object.state_item(2), list);

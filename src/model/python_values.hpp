@@ -22,8 +22,8 @@ class ValueReader {
   std::optional<Category> scalar(const Object& object);
   // Empty for None.
   std::string text(const Object& object);
-  // Those of a list, a tuple or an array. Empty for None.
-  std::vector<Category> values(const Object& object);
+  // Those of a list, a tuple, an array or an index of pandas. Empty for None.
+  std::vector<Category> values(const Object& holder);
   std::vector<std::string> texts(const Object& object);
   // Nothing if the object is not a tensor of real numbers.
   std::optional<Tensor> tensor(const Object& object);

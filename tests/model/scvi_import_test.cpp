@@ -1,6 +1,7 @@
 #include "model/scvi_import.hpp"
 
 #include "model/pickle_writer.hpp"
+#include "model/torch_file.hpp"
 #include "support/checks.hpp"
 #include "syncyte/core/random.hpp"
 #include "syncyte/io/zip_reader.hpp"
@@ -68,6 +69,26 @@ TEST(ScviImport, HonoursOffsetsAndStridesWithinTheStorageAndTheBudget) {
   EXPECT_THAT(view_of_six(1, {2, 2}, {1, 3}).value().values, testing::ElementsAre(1, 4, 2, 5));
   EXPECT_THAT([] { view_of_six(2, {2, 2}, {1, 3}); }, refuses("cut short"));
   EXPECT_THAT([] { view_of_six(0, {1 << 29, 1 << 29}, {0, 0}); }, refuses("far more data than it holds"));
+}
+
+// A plain stream of one tensor, whose storage claims `elements`.
+Bytes stream_of_two_floats(Index elements) {
+  using namespace pickle;
+  const Value magic{{0x8A, 10, 0x6C, 0xFC, 0x9C, 0x46, 0xF9, 0x20, 0x6A, 0xA8, 0x50, 0x19}};
+  const Value storage = persistent(tuple({text("storage"), global("torch", "FloatStorage"), text("key")}));
+  Bytes stream;
+  for (const Value& part :
+       {magic, integer(1001), dictionary({{"little_endian", boolean(true)}}), storage, list({text("key")})})
+    append(stream, dump(part));
+  append_value(stream, elements);
+  append_value(stream, std::array<float, 2>{});
+  return stream;
+}
+
+TEST(ScviImport, AStreamsStoragesMustLieWithinIt) {
+  EXPECT_THAT(TorchFile::from_stream(stream_of_two_floats(2)).value().storage("key"), testing::SizeIs(8));
+  for (const Index elements : {Index{3}, Index{-1}, Index{1} << 62})
+    EXPECT_THAT([=] { TorchFile::from_stream(stream_of_two_floats(elements)); }, refuses("cut short"));
 }
 
 TEST(ScviImport, RefusesAnEndlessPickle) {
