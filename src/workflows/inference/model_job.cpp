@@ -10,13 +10,13 @@ void run_model_job(const ModelRequest& request, const ModelCommand& command, con
   const Model model = open_model(request.model, world);
   DataOptions options = options_for(model, request.data, world);
   options.groupby = command.groupby;
-  const FileCommand files{
-      request.inputs,
-      options,
-      request.running,
-      request.out,
-      command.kind,
-      {request.model, request.model + "/model.h5", request.model + "/model.pt", command.gene_list}};
+  const FileCommand files{request.inputs,
+                          options,
+                          request.running,
+                          request.out,
+                          command.kind,
+                          {request.model, request.model + "/model.h5", request.model + "/model.pt",
+                           model_file_at(request.model), command.gene_list}};
   run_file_command(files, cluster, reporter, [&](const FileJob& file) {
     ThreadTeam& team = file.context.team;
     ModelJob job{world, team, model, file.out, options, file.context, file.dataset, {model, team}};
