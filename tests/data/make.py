@@ -40,6 +40,11 @@ if not model.exists():
         torch.save(contents, Path(folder) / "seed.pt")
         seed.parent.mkdir(exist_ok=True)
         seed.write_bytes(zipfile.ZipFile(Path(folder) / "seed.pt").read("seed/data.pkl"))
+if not (stream := seed.with_name("stream")).exists():
+    with tempfile.TemporaryDirectory() as folder:
+        program.train(source, folder, batch_key="batch", n_hidden=2, n_latent=2, max_steps=1)
+        contents = torch.load(Path(folder) / "model.pt", weights_only=False)
+        torch.save(contents, stream, _use_new_zipfile_serialization=False)
 checkpoint = HERE / "checkpoint_v1.h5"
 if not checkpoint.exists():
     with tempfile.TemporaryDirectory() as folder:
