@@ -6,6 +6,7 @@
 #   jobs/setup.sh scaling      also what jobs/scaling plots with
 #   jobs/setup.sh tests        also that, the tests, and scvi-tools as their oracle
 #   jobs/setup.sh benchmarks   the same
+#   jobs/setup.sh oldest       only the old versions of scvi-tools that the slow tests run
 #   jobs/setup.sh lint         only the checkers that .ci/run uses
 #   jobs/setup.sh conda        only what builds the conda package
 #   jobs/setup.sh containers   only Apptainer
@@ -107,12 +108,13 @@ install_environment() {
   stamp "$name" >"$deps/$name/.stamp"
 }
 
-# Packages from PyPI, in a folder to put before the peer's own on PYTHONPATH.
+# Packages from PyPI, in a folder to put before an environment's own on PYTHONPATH: the peer's, unless another is
+# named.
 install_overlay() {
   if is_installed "$1"; then return; fi
   echo "Installing jobs/deps/$1.txt from PyPI into .deps/$1" >&2
   rm -rf "${deps:?}/$1"
-  logged "$deps/peer/bin/python" -m pip install --no-deps --target "$deps/$1" --requirement "$root/jobs/deps/$1.txt"
+  logged "$deps/${2:-peer}/bin/python" -m pip install --no-deps --target "$deps/$1" --requirement "$root/jobs/deps/$1.txt"
   stamp "$1" >"$deps/$1/.stamp"
 }
 
@@ -159,6 +161,10 @@ case ${1:-} in
     install_overlay annbatch
     build -DSYNCYTE_TESTS=ON -DSYNCYTE_WARNINGS_AS_ERRORS=ON
     ;;
+  oldest)
+    install_environment oldest
+    for version in 0.8 0.14 0.15; do install_overlay "scvi-$version" oldest; done
+    ;;
   lint | conda | containers) install_environment "$1" ;;
   fetch)
     install_environment build
@@ -166,7 +172,7 @@ case ${1:-} in
     ;;
   list) packages_of build | grep -v '^#' ;;
   *)
-    echo "Usage: jobs/setup.sh [cuda [VERSION] | scaling | tests | benchmarks | lint | conda | containers | fetch [VERSION] | list]" >&2
+    echo "Usage: jobs/setup.sh [cuda [VERSION] | scaling | tests | benchmarks | oldest | lint | conda | containers | fetch [VERSION] | list]" >&2
     exit 2
     ;;
 esac

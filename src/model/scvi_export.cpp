@@ -93,12 +93,18 @@ Value init_params(const ModelOptions& options) {
   const bool is_scanvi = options.n_classes > 0;
   Items named_arguments;
   Items others;
+  // scvi-tools refuses an argument that it does not know, so those that came after 0.15 are there only if
+  // used.
   ModelOptions::fields(options, [&](const char* name, const auto& value) {
+    if (name == std::string_view("batch_representation") &&
+        options.batch_representation == BatchRepresentation::one_hot)
+      return;
     const bool is_named =
         named.contains(name) && !(is_scanvi && name == std::string_view("latent_distribution"));
     (is_named ? named_arguments : others).emplace_back(name, to_python(value));
   });
-  if (is_scanvi) named_arguments.emplace_back("linear_classifier", boolean(options.linear_classifier));
+  if (is_scanvi && options.linear_classifier)
+    named_arguments.emplace_back("linear_classifier", boolean(true));
   return dictionary({{"non_kwargs", dictionary(named_arguments)},
                      {"kwargs", dictionary({{is_scanvi ? "model_kwargs" : "kwargs", dictionary(others)}})}});
 }

@@ -51,9 +51,9 @@ void save_model(const Model& model, const std::filesystem::path& path);
 // Refuses a file that is newer, or is not a model.
 Model load_model(const std::filesystem::path& path);
 
-// model.pt, for scvi.model.SCVI.load or SCANVI.load.
+// model.pt, for scvi.model.SCVI.load or SCANVI.load of any version since 0.15 that has the model's options.
 void export_to_scvi(const Model& model, const std::filesystem::path& path);
-// The same as scvi-tools has written it since 0.15. Nothing in the file is run.
+// The same as scvi-tools has saved or converted it since 0.15. Nothing in the file is run.
 Model import_from_scvi(const std::filesystem::path& path);
 
 }  // namespace syncyte
