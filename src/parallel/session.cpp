@@ -1,14 +1,12 @@
 #include "syncyte/parallel/session.hpp"
 
 #include <fcntl.h>
-#include <fmt/format.h>
 #include <mpi.h>
 #include <unistd.h>
 
 #include <malloc.h>
 #include <array>
 #include <cstdlib>
-#include <random>
 #include <string_view>
 
 #include "syncyte/core/machine.hpp"
@@ -41,8 +39,9 @@ void choose_components() {
   prefer("OMPI_MCA_mpi_yield_when_idle", "1");
   // Shared file pointers are never used, and these two components for them leave files beside the input.
   prefer("OMPI_MCA_sharedfp", "^lockedfile,individual");
-  // The only windows are shared ones.
-  prefer("OMPI_MCA_osc", "sm");
+  // This one is no default. The only windows are shared ones, which the components that sites choose for
+  // their networks, such as ucx and rdma, cannot make.
+  setenv("OMPI_MCA_osc", "sm", 1);
   if (!surely_on_one_node()) return;
   // Probing for networks takes a second, and prints warnings on machines that have none.
   prefer("OMPI_MCA_pml", "ob1");
@@ -58,15 +57,11 @@ void choose_components() {
 constexpr const char* windows_variable = "OMPI_MCA_osc_sm_backing_directory";
 constexpr std::uintmax_t segment_bytes = 4 << 20;
 
-// Open MPI leaves its files in /dev/shm if the launcher is killed, so they go in a folder that has a janitor.
+// Open MPI leaves its files in /dev/shm if the launcher is killed, so they go in a folder of the rank's.
 // Its segments for messages go elsewhere if there is little room, because without them it cannot start.
-void choose_folder(std::optional<Janitor>& janitor) {
-  const std::filesystem::path parent = MpiSession::shared_memory_folder();
-  const std::filesystem::path folder =
-      parent / fmt::format("syncyte-{}-{:x}", getpid(), std::random_device()());
-  janitor.emplace(folder);
+void choose_folder(const std::filesystem::path& folder) {
   std::error_code error;
-  if (!std::filesystem::create_directory(folder, error)) return;
+  if (!std::filesystem::is_directory(folder, error)) return;
   setenv(windows_variable, folder.c_str(), 1);
   const auto neighbours =
       static_cast<std::uintmax_t>(parse_number(variable("OMPI_COMM_WORLD_LOCAL_SIZE")).value_or(8));
@@ -96,7 +91,8 @@ MpiSession::MpiSession() {
   // cells.
   if (mappable_bytes(true)) mallopt(M_ARENA_MAX, 1);
   choose_components();
-  if (is_launched()) choose_folder(folder_);
+  WindowFolder::clear_abandoned(shared_memory_folder());
+  if (is_launched()) choose_folder(folder_.emplace(shared_memory_folder()).path());
   // The watchdog's thread sends heartbeats.
   int provided = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &provided);

@@ -1,11 +1,14 @@
 """Too little shared memory or disk, mistakes at the launch, and ranks that stall."""
 
+import contextlib
+import os
 import shutil
 import signal
 import subprocess
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 from support import faults, program
@@ -68,6 +71,53 @@ def test_dev_shm_filling_up_while_the_job_runs(atlas, tmp_path):
     np.testing.assert_array_equal(
         program.Run(tmp_path / "run").latent, train(atlas, tmp_path / "usual", **options).latent
     )
+
+
+@pytest.mark.parametrize(("ranks", "components"), [(1, "ucx"), (2, "rdma"), (2, "^sm")])
+def test_a_sites_choice_of_one_sided_components(ranks, components, small, tmp_path):
+    options = {"max_steps": 1, "n_hidden": 8, "report": False}
+    train(small, tmp_path / "run", ranks=ranks, env={"OMPI_MCA_osc": components}, **options)
+
+
+def test_the_next_run_clears_the_windows_of_a_dead_job_and_no_others(small, tmp_path):
+    shared = tmp_path / "shm"
+    shared.mkdir()
+    env = {"OMPI_MCA_osc_sm_backing_directory": str(shared)}
+    # From here no process of the job can be seen, as from another container.
+    apart = ["unshare", "--map-root-user", "--pid", "--fork", "--mount-proc"]
+    if subprocess.run([*apart, "true"], capture_output=True, check=False).returncode != 0:
+        pytest.skip("this user cannot make a PID namespace")
+
+    with faults.training(small, tmp_path / "run", ranks=2, env=env, **FOR_EVER) as job:
+        job.wait_for("Epoch 1/")
+        folders = set(shared.iterdir())
+        assert len(folders) == 2
+        program.run("doctor", "--layout", env=env, prefix=apart)
+        assert set(shared.iterdir()) == folders
+        # The janitors too, as when Slurm kills a job's cgroup.
+        processes = psutil.Process(job.process.pid).children(recursive=True)
+        for stop in [signal.SIGSTOP, signal.SIGKILL]:
+            for process in [job.process, *processes]:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    process.send_signal(stop)
+        job.wait()
+    assert set(shared.iterdir()) == folders
+
+    name = min(folders).name
+    (tmp_path / "results/kept").mkdir(parents=True)
+    link, other_users = shared / f"{name}0", shared / f"{name}1"
+    link.symlink_to(tmp_path / "results")
+    # Of a version that took no lock, and of another machine that shares the folder.
+    others = {shared / "syncyte-1234-abcd", shared / name.replace("windows-", "windows-0")}
+    for folder in others:
+        folder.mkdir()
+    if os.geteuid() == 0:
+        other_users.mkdir()
+        os.chown(other_users, 1234, 1234)
+        others.add(other_users)
+    program.run("doctor", "--layout", env=env)
+    assert set(shared.iterdir()) == {link, *others}
+    assert (tmp_path / "results/kept").exists()
 
 
 @pytest.mark.parametrize(

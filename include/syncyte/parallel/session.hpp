@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "syncyte/parallel/janitor.hpp"
+#include "syncyte/parallel/window_folder.hpp"
 
 namespace syncyte {
 
@@ -23,7 +23,7 @@ class MpiSession {
   static std::filesystem::path shared_memory_folder();
 
  private:
-  std::optional<Janitor> folder_;  // of those files
+  std::optional<WindowFolder> folder_;  // of those files
 };
 
 }  // namespace syncyte
