@@ -9,24 +9,33 @@
 #SBATCH --exclusive
 #SBATCH --mem=0
 #SBATCH --time=1:00:00
-#SBATCH --signal=USR1@300
+#SBATCH --signal=B:USR1@300
 #SBATCH --requeue
 #SBATCH --open-mode=append
 PATH=$PATH:$SLURM_SUBMIT_DIR/build/bin
 most_restarts=50
 
-# The signals are for the ranks, which Slurm gives them itself. This shell must outlive them.
-trap : USR1 TERM
-syncyte-launch "$@" --resume
-status=$?
+# Without B: Slurm would warn only job steps, and mpirun's ranks on this node are in none. So this shell takes the
+# warning, and srun or mpirun passes it on. SIGTERM reaches the ranks from Slurm, and this shell must outlive them.
+trap 'signalled=true; kill -USR1 $! 2>/dev/null' USR1
+trap 'signalled=true' TERM
+syncyte-launch "$@" --resume &
+signalled=true
+while $signalled; do
+  signalled=false
+  wait $!
+  status=$?
+done
 
-# 75 is a run that has saved and wants to go on. The limit itself ends one that was loading, or writing its results.
+# 75 is a run that has saved and wants to go on, and 138 one that was warned before it could listen. The limit itself
+# ends one that was loading, or writing its results.
 # Slurm requeues a pre-empted job without being asked, and a cancelled one must stay so.
-if [[ $status -eq 75 || ($status -ne 0 && $(squeue --noheader --states=all --jobs="$SLURM_JOB_ID" --format=%r) == TimeLimit) ]]; then
+if [[ $status -eq 75 || $status -eq 138 ||
+  ($status -ne 0 && $(squeue --noheader --states=all --jobs="$SLURM_JOB_ID" --format=%r) == TimeLimit) ]]; then
   if ((${SLURM_RESTART_COUNT:-0} < most_restarts)); then
     scontrol requeue "$SLURM_JOB_ID"
   else
     echo "The job has been restarted $most_restarts times. Submit it again to go on, with a longer --time." >&2
   fi
 fi
-exit $status
+exit "$status"

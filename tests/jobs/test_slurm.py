@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import signal
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -52,6 +54,46 @@ def test_mpirun_serves_where_srun_has_no_pmix(cluster, small, alone, tmp_path):
     Run(tmp_path).assert_matches(alone)
 
 
+@pytest.mark.parametrize("stale", [{}, {"SLURMD_NODENAME": "another-jobs-node", "SLURM_CPUS_ON_NODE": "1"}])
+def test_under_salloc_the_layout_is_that_of_the_nodes(stale, cluster):
+    # The login node has one CPU for this user.
+    login = ["taskset", "--cpu-list", min(os.sched_getaffinity(0))]
+    launch = [program.BIN / "syncyte-launch", "--dry-run", "train"]
+    line = cluster.ask("salloc", "--nodes=2", "--exclusive", "--mem=1000", *login, *launch, env=stale)
+    ranks, threads, _ = program.run("doctor", "--layout", env={"SLURM_CPUS_ON_NODE": "32"}).stdout.split()
+    if (ranks, threads) == ("1", "1"):
+        pytest.skip("a machine of one core has no other layout")
+    assert line.startswith(f"SYNCYTE_THREADS={threads} srun ")
+    assert f"--ntasks-per-node={ranks} " in line
+
+
+def test_under_salloc_the_gpus_are_the_allocations(cluster, tmp_path):
+    """The program is a stand-in that sees what Slurm gives it, less a CPU on the second node."""
+    (tmp_path / "syncyte").write_text(
+        '#!/bin/sh\necho "${SLURM_GPUS_ON_NODE:-1} $((${SLURM_CPUS_ON_NODE:-2} - ${SLURM_NODEID:-0})) none"\n'
+    )
+    (tmp_path / "syncyte").chmod(0o755)
+    shutil.copy(program.BIN / "syncyte-launch", tmp_path)
+    allocation = ["salloc", "--nodes=2", "--gres=gpu:3", "--cpus-per-task=12", "--mem=1000"]
+    line = cluster.ask(*allocation, tmp_path / "syncyte-launch", "--dry-run", "train")
+    assert line.startswith("SYNCYTE_THREADS=11 srun ")
+    assert "--ntasks=6 --ntasks-per-node=3 --cpus-per-task=4 " in line
+
+
+@pytest.mark.parametrize(
+    ("asked", "ranks"), [({}, 8), ({"SLURM_GPUS_PER_NODE": "a100:4"}, 4), ({"SLURM_GPUS": "4"}, 2)]
+)
+def test_nodes_that_do_not_answer_are_judged_by_slurms_variables(asked, ranks, tmp_path):
+    (tmp_path / "srun").write_text("#!/bin/sh\nexit 1\n")
+    (tmp_path / "srun").chmod(0o755)
+    env = {"SLURM_JOB_ID": "1", "SLURM_JOB_NUM_NODES": "2", "SLURM_JOB_CPUS_PER_NODE": "128(x2)"}
+    env |= asked | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    result = program.run("--dry-run", "train", env=env, binary=program.BIN / "syncyte-launch")
+    assert result.stdout.startswith("SYNCYTE_THREADS=16 ")
+    assert f"ppr:{ranks}:node" in result.stdout
+    assert "did not answer" in result.stderr
+
+
 def test_eight_gpus_each_get_a_rank(cluster, tmp_path):
     """The GPUs are the stand-ins of tests/gpu/host."""
     tree = tmp_path / "tree"
@@ -91,17 +133,19 @@ def test_a_scaling_study_in_an_allocation(cluster, small, tmp_path):
     assert list(pd.read_csv(tmp_path / "scaling.csv")["nodes"][:2]) == [1, 2]
 
 
-def submit_long(cluster, data, out, *options):
+def submit_long(cluster, data, out, *options, env=None):
     arguments = ["train", data, *flags(out=out, config=out.parent / "length.cfg", **LONG)]
-    return cluster.submit("preemptible.sbatch", *arguments, options=["--nodes=2", "--time=30", *options])
+    return cluster.submit(
+        "preemptible.sbatch", *arguments, options=["--nodes=2", "--time=30", *options], env=env
+    )
 
 
-def held_in_training(cluster, data, out, *options):
-    """A pre-emptible job whose ranks stand still until Slurm wakes them. It starts with no end in sight, so
+def held_in_training(cluster, data, out, *options, env=None):
+    """A pre-emptible job whose ranks stand still until they are woken. It starts with no end in sight, so
     that it cannot finish first, however slow this test is. Its next start will have an end."""
     length = out.parent / "length.cfg"
     length.write_text("max-epochs = 1000000")
-    job = submit_long(cluster, data, out, *options)
+    job = submit_long(cluster, data, out, *options, env=env)
     faults.wait_until(lambda: "Epoch 1/" in job.log, 200)
     for rank in job.ranks():
         rank.suspend()
@@ -110,13 +154,40 @@ def held_in_training(cluster, data, out, *options):
     return job
 
 
+def without_pmix(folder):
+    """The variables of a site whose srun has no PMIx."""
+    srun = shutil.which("srun", path=slurm.SEARCHED)
+    (folder / "srun").write_text(f'#!/bin/sh\n[ "$1" != --mpi=list ] || exec echo pmi2\nexec {srun} "$@"\n')
+    (folder / "srun").chmod(0o755)
+    return {"PATH": f"{folder}:{slurm.SEARCHED}", "PRTE_MCA_prte_launch_agent": "/run/prted"}
+
+
+def is_warned(rank):
+    pending = Path(f"/proc/{rank.pid}/status").read_text().split("ShdPnd:")[1].split()[0]
+    return int(pending, 16) >> (signal.SIGUSR1 - 1) & 1
+
+
 @pytest.mark.parametrize(
-    "cause",
-    ["warning", *(pytest.param(cause, marks=pytest.mark.slow) for cause in ["limit", "pre-emption"])],
+    ("cause", "launcher", "nodes"),
+    [
+        ("warning", "mpirun", 1),
+        pytest.param("warning", "mpirun", 2, marks=pytest.mark.slow),
+        *(
+            pytest.param(cause, "srun", 2, marks=pytest.mark.slow)
+            for cause in ["warning", "limit", "pre-emption"]
+        ),
+        pytest.param("pre-emption", "mpirun", 1, marks=pytest.mark.slow),
+    ],
 )
-def test_a_stopped_job_requeues_and_ends_with_the_unbroken_result(cause, cluster, small, tmp_path):
+def test_a_stopped_job_requeues_and_ends_with_the_unbroken_result(
+    cause, launcher, nodes, cluster, small, tmp_path
+):
+    env = without_pmix(tmp_path) if launcher == "mpirun" else {}
     # With a warning that nothing heeds, the job runs into the limit itself.
-    job = held_in_training(cluster, small, tmp_path / "run", *(["--signal=B:URG@1"] * (cause == "limit")))
+    options = [f"--nodes={nodes}", *["--signal=B:URG@1"] * (cause == "limit")]
+    job = held_in_training(cluster, small, tmp_path / "run", *options, env=env)
+    held = job.ranks()
+    assert all(("OMPI_COMM_WORLD_SIZE" in rank.environ()) == (launcher == "mpirun") for rank in held)
     if cause == "pre-emption":
         cluster.ask(
             "sbatch",
@@ -127,8 +198,12 @@ def test_a_stopped_job_requeues_and_ends_with_the_unbroken_result(cause, cluster
             "--wrap=true",
         )
     else:
-        # Slurm looks at the clock twice a minute, and wakes the ranks before it signals them.
+        # Slurm looks at the clock twice a minute. It wakes the ranks only as it ends the job.
         cluster.ask("scontrol", "update", f"job={job.id}", f"TimeLimit={4 if cause == 'warning' else 1}")
+    if cause == "warning":
+        faults.wait_until(lambda: all(is_warned(rank) for rank in held), 90, pause=0.1)
+        for rank in held:
+            rank.resume()
 
     def has_its_time_back():
         # Slurm refuses while the job is between two starts.
@@ -137,8 +212,9 @@ def test_a_stopped_job_requeues_and_ends_with_the_unbroken_result(cause, cluster
 
     faults.wait_until(lambda: job["Restarts"] != "0" and has_its_time_back(), 200, pause=0.3)
     job.wait()
-    assert "Resuming" in job.log
-    submit_long(cluster, small, tmp_path / "unbroken").wait()
+    # mpirun may leave no time to save after SIGTERM.
+    assert "Resuming" in job.log or (cause, launcher) == ("pre-emption", "mpirun")
+    submit_long(cluster, small, tmp_path / "unbroken", f"--nodes={nodes}").wait()
     faults.assert_same_files(Run(tmp_path / "run"), Run(tmp_path / "unbroken"))
 
 
