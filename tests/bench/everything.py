@@ -2,7 +2,7 @@
 
 import argparse
 
-from bench import atlas, figure, genes, model_time, speed, workflow_speed
+from bench import atlas, figure, genes, model_time, object_store, speed, workflow_speed
 
 if __name__ == "__main__":
     argparse.ArgumentParser(description=__doc__).parse_args()
@@ -11,4 +11,5 @@ if __name__ == "__main__":
     model_time.main(["--parts", "default"])
     workflow_speed.main()
     genes.main(["--parts", "speed"])
+    object_store.main([])
     atlas.main(["--parts", *atlas.PARTS])

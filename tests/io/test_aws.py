@@ -170,7 +170,8 @@ def test_a_role_is_assumed(source, s3, monkeypatch, tmp_path):
     (tmp_path / "config").write_text(f"[default]\n{role}[profile base]\n{keys('base')}")
     assert "no port or path" in program.refusal("inspect", ADDRESS)
     certificate = servers.make_certificate(tmp_path, host)
-    monkeypatch.setenv("AWS_CA_BUNDLE", str(certificate))
+    (tmp_path / "bundle").write_text(certificate.read_text().partition("END PRIVATE KEY-----\n")[2])
+    monkeypatch.setenv("AWS_CA_BUNDLE", str(tmp_path / "bundle"))
     monkeypatch.setenv("AWS_ENDPOINT_URL_STS", f"https://{host}")
     with Mock(answer, (host, 443), certificate):
         assert assert_as_botocore(s3)[0] == "role"

@@ -7,6 +7,7 @@ import json
 import anndata
 import numpy as np
 import pytest
+import zarr
 
 from support import faults, formats, program, servers
 
@@ -136,10 +137,16 @@ def test_layers_and_datasets_are_found_where_nothing_is_listed(adata, tmp_path):
 def test_a_server_that_denies_what_is_absent(adata, tmp_path):
     """S3 does, unless the bucket may be listed. A chunk that is denied must not pass for zeros."""
     adata.obs = adata.obs[["lane"]]
-    store = formats.zarr_store(adata, tmp_path / "store", 2, is_consolidated=False)
+    with zarr.config.set({"array.write_empty_chunks": True}):
+        store = formats.zarr_store(adata, tmp_path / "store", 2, is_consolidated=False)
     serve = servers.serving(tmp_path)
-    with servers.Mock(lambda request: reply if (reply := serve(request))[0] != 404 else (403, {}, b"")) as server:
-        assert program.inspect(f"{server.origin}/store")["data_identity"] == program.inspect(store)["data_identity"]
+    with servers.Mock(
+        lambda request: reply if (reply := serve(request))[0] != 404 else (403, {}, b"")
+    ) as server:
+        assert (
+            program.inspect(f"{server.origin}/store")["data_identity"]
+            == program.inspect(store)["data_identity"]
+        )
         (store / "obs/lane/0").unlink()
         assert "unless the bucket may be listed" in program.refusal("inspect", f"{server.origin}/store/")
 

@@ -92,7 +92,7 @@ KeySource choose_source(const AwsFiles& files, bool asks_machine) {
         aws_credentials_provider_new_chain_default,
         aws_credentials_provider_chain_default_options{.profile_collection_cached = files.sections()});
   };
-  constexpr std::string_view ask_aws = "aws sts get-caller-identity shows why";
+  constexpr std::string_view ask_aws = "Run aws sts get-caller-identity to see why";
   if (has("role_arn")) {
     name_host_of_sts(files);
     return {online(aws_credentials_provider_new_profile, in_profile), of_profile("role_arn"), ask_aws};
@@ -191,8 +191,9 @@ void AwsAccount::renew() {
   } else if (keys_.id.empty() && source.name.empty()) {
     expiry_ = never;
   } else if (now >= expiry_) {
-    refuse("No keys could be had from {}: {}. {}.", source.name.empty() ? "the machine's role" : source.name,
-           aws_error_str(issued.error), source.cure.empty() ? "Check that it still has one" : source.cure);
+    refuse("No keys could be had from {}{}. {}.", source.name.empty() ? "the machine's role" : source.name,
+           issued.error == 0 ? "" : fmt::format(" ({})", aws_error_name(issued.error)),
+           source.cure.empty() ? "Check that it still has one" : source.cure);
   }
   renewal_ = std::max(now + 1, expiry_ - std::min(renewal_margin_seconds, (expiry_ - now) / 2));
 }

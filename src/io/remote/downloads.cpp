@@ -110,7 +110,6 @@ void Downloads::fetch(Object& object, Index number, Block& block) {
   const auto ask_server = [&] {
     got = download(object.address, object.bytes_of_block(number), pool_.stop());
     n_bytes = std::ssize(got.bytes);
-    got.bytes.reserve(n_bytes + 1024);
     append_state(got.bytes, got.state);
     return ByteView(got.bytes);
   };

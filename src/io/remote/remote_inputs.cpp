@@ -87,8 +87,10 @@ class RemoteStore final : public ZarrStore {
     if (state.is_present()) return state.size;
     if (state.presence == RemoteState::Presence::absent || format_of(key) != 0) return std::nullopt;
     // It may be a chunk of zeros, which zarr leaves out, or it may not.
-    refuse("{} S3 says the same of an object that is absent, unless the bucket may be listed.",
-           state.refusal);
+    refuse(
+        "{} S3 says the same of an object that is absent, unless the bucket may be listed. Allow that, or "
+        "download the store.",
+        state.refusal);
   }
 
   void read(const std::string& key, Range bytes, Bytes& out) override {

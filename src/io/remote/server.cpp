@@ -100,7 +100,8 @@ std::size_t take_body(char* data, std::size_t /*one*/, std::size_t size, void* c
   }
   if (exchange.bytes.empty()) {
     if ((exchange.status == 206 ? exchange.range_number(' ') : 0) != exchange.wanted.begin) return 0;
-    exchange.bytes.reserve(std::clamp<Index>(exchange.range_number('/'), 0, exchange.wanted.size()));
+    // With some to spare, for what the log adds.
+    exchange.bytes.reserve(std::clamp<Index>(exchange.range_number('/'), 0, exchange.wanted.size()) + 256);
   }
   append(exchange.bytes, bytes_of(std::span(data, size)));
   return std::ssize(exchange.bytes) <= exchange.wanted.size() ? size : 0;
