@@ -6,7 +6,7 @@
 #   jobs/setup.sh scaling      also what jobs/scaling plots with
 #   jobs/setup.sh tests        also that, the tests, and scvi-tools as their oracle
 #   jobs/setup.sh benchmarks   the same
-#   jobs/setup.sh oldest       only the old versions of scvi-tools that the slow tests run
+#   jobs/setup.sh oldest       only the old versions of scvi-tools and anndata that the slow tests run
 #   jobs/setup.sh lint         only the checkers that .ci/run uses
 #   jobs/setup.sh conda        only what builds the conda package
 #   jobs/setup.sh containers   only Apptainer
@@ -164,6 +164,7 @@ case ${1:-} in
   oldest)
     install_environment oldest
     for version in 0.8 0.14 0.15; do install_overlay "scvi-$version" oldest; done
+    install_overlay anndata-0.8 oldest
     ;;
   lint | conda | containers) install_environment "$1" ;;
   fetch)

@@ -29,18 +29,28 @@ outputs:
         - libtorch 2.10.* cpu_mkl*
         - openmpi 5.0.*
         - hdf5 1.14.* mpi_openmpi*
+        - aws-c-auth 0.10.*
+        - aws-c-common
+        - aws-c-http
+        - aws-c-io
+        - aws-c-sdkutils
         - blosc 1.*
+        - bzip2
+        - c-blosc2
+        - charls
         - fmt 12.1.*
         - libboost-devel
         - libcrc32c
         - libcurl
         - libdeflate
         - libhwy 1.4.*
+        - libiconv
         - liblzf
         - libzip
         - lz4-c
         - nanoflann 1.6.*
         - nlohmann_json
+        - zfp
         - zlib
         - zstd
       run:

@@ -94,6 +94,30 @@ def test_the_oldest_version_opens_our_models(data, tmp_path):
         assert_as_recorded(run.adata, run.path)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("version", ["0.8", "0.10"])
+def test_an_old_anndata_opens_what_we_write(version, data, tmp_path):
+    if not PYTHON.exists():
+        pytest.skip("the old versions of anndata are absent; run jobs/setup.sh oldest")
+    with pd.option_context("future.infer_string", False):
+        other = inputs.small_atlas(50, seed=1)
+        other.obs = other.obs.assign(note=[f"note {i}" for i in range(50)], count=3, flag=True)
+        both = [data, inputs.save(other, tmp_path / "other.h5ad")]
+    run = program.train(both, tmp_path / "run", max_steps=1, index_unique="-", report=False)
+    commands.embed(run, data, tmp_path / "minified.h5ad", minify=True)
+    commands.pseudobulk(data, tmp_path / "sums.h5ad", groupby="cell_type")
+    script = (
+        "import sys, anndata; found = [anndata.read_h5ad(path) for path in sys.argv[1:]];"
+        "print(anndata.__version__, *found[0].obs[['note', 'count', 'flag']].count())"
+    )
+    words = [PYTHON, "-c", script, run.path / "latent.h5ad", *tmp_path.glob("[ms]*.h5ad")]
+    env = os.environ | {"PYTHONPATH": str(program.ROOT / f".deps/anndata-{version}")}
+    found, *counts = subprocess.run(
+        words, env=env, stdout=subprocess.PIPE, text=True, check=True
+    ).stdout.split()
+    assert (found.rpartition(".")[0], counts) == (version, ["50"] * 3)
+
+
 def test_an_argument_that_came_after_the_oldest_version_is_written_only_if_used(small, tmp_path):
     """The quick guard of the test above."""
     base = program.train(small, tmp_path / "scvi", max_steps=1, n_hidden=8, report=False)

@@ -61,6 +61,10 @@ void propose_command(Facts& facts) {
   const bool is_as_read = advice.key.empty() && (matrix == inputs[0].matrix || inputs[0].is_packed);
   if (n_genes == 0) {
     facts.obstacle = "The inputs have no gene in common. Name the genes alike in all of them.";
+  } else if (std::ranges::any_of(inputs.list(), &Input::is_minified)) {
+    facts.obstacle =
+        "Minified data has each cell's posterior, and no counts. It serves embed and de, with the model that "
+        "minified it.";
   } else if (!matrix) {
     facts.obstacle = fmt::format(
         "{}: no matrix holds counts{}, and scVI needs raw counts. Get the data as it was before normalising.",
