@@ -33,13 +33,14 @@ class CountRows {
   }
   std::string_view field(std::size_t column) const { return fields_[column]; }
 
+  void require_name(std::string_view label, Index line) const;
+
   // Once all is read.
   Remarks remarks() const;
 
  private:
   std::size_t count_leading_labels() const;
   void require_header() const;
-  void require_name(std::string_view label, Index line) const;
   bool next_row();
   double number(std::size_t column);
 

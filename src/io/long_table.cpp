@@ -54,10 +54,10 @@ std::optional<TableSurvey> survey_long_table(CountRows& table) {
       (score > 0 ? of_genes : of_cells).push_back(column);
   }
   const bool names_both = !of_genes.empty() && !of_cells.empty();
-  const bool has_repeats =
-      texts.size() > 1 && std::ranges::any_of(texts, [&](std::size_t column) {
-        return mostly_repeats(table, column) && role_of_line(table.heading(column)) == LineRole::counts;
-      });
+  const bool has_repeats = std::ranges::any_of(texts, [&](std::size_t column) {
+    return mostly_repeats(table, column) &&
+           (column == 0 || role_of_line(table.heading(column)) == LineRole::counts);
+  });
   if (table.numbers().size() > 3 || !(names_both || (has_repeats && table.numbers().size() == 1)))
     return std::nullopt;
   if (!names_both || texts.size() != 2 || table.numbers().size() != 1) {
@@ -76,6 +76,8 @@ std::optional<TableSurvey> survey_long_table(CountRows& table) {
   while (table.next([&](Index, float value) {
     if (nonzeros++ < sampled_values) first_values.push_back(value);
   })) {
+    for (const std::size_t column : texts)
+      table.require_name(table.field(column), table.reader().rows().line());
     genes->add(table.field(gene_column));
     cells->add(table.field(cell_column));
   }

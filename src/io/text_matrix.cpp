@@ -1,4 +1,6 @@
 // Counts in a delimited text table, with the cells in its rows or in its columns.
+#include <cmath>
+
 #include "count_rows.hpp"
 #include "syncyte/core/text.hpp"
 #include "syncyte/io/known_names.hpp"
@@ -17,7 +19,7 @@ class LineSums {
 
   // A spreadsheet's sums would pass for a gene or a cell. In a small table one may be half of all by chance.
   void require_no_tally(const std::string& file) const {
-    if (n_lines_ < 10 || total_ < 1000 || 2 * largest_ != total_) return;
+    if (n_lines_ < 10 || total_ < 1000 || std::isinf(total_) || 2 * largest_ != total_) return;
     refuse("{}: {} is the sum of all the others, and not a gene or a cell. Remove that row or column.", file,
            in_quotes(name_of_largest_));
   }

@@ -85,8 +85,13 @@ def test_a_long_table(columns, tmp_path):
     table = by_gene().rename_axis(index="gene", columns="cell").stack().rename("count").reset_index()
     table.query("count > 0")[columns].to_csv(tmp_path / "table", index=columns[0] == "cell")
     assert_read(tmp_path / "table", tmp_path)
-    table.assign(reads=3).to_csv(tmp_path / "table", index=False)
-    assert "looks like a long table" in program.refusal("inspect", tmp_path / "table")
+    for broken, words in [
+        (table.assign(reads=3), "looks like a long table"),
+        (table.drop(columns="cell"), "looks like a long table"),
+        (table.assign(cell=table["cell"].mask(table.index == 99)), "a name is missing on line 101"),
+    ]:
+        broken.to_csv(tmp_path / "table", index=False)
+        assert words in program.refusal("inspect", tmp_path / "table")
 
 
 def market(folder, matrix, counts=COUNTS, **lists):
