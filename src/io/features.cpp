@@ -92,6 +92,7 @@ void require_species(const std::vector<std::string>& ids, const std::string& gen
 
 void keep_genome(Features& features, const std::string& genome, std::vector<Index>& rows, FileParts& parts) {
   std::vector<std::string> ids;
+  ids.reserve(rows.size());
   for (const Index row : rows) ids.push_back(features.ids[row]);
   if (std::ranges::all_of(features.genomes, means_missing)) {
     const std::vector<std::string> genomes = genomes_by_prefix(ids, genome);

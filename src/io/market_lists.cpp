@@ -41,9 +41,8 @@ Listed listed_by(std::span<const std::string> words) {
   const std::string& ending = words.back();
   if (ending != "tsv" && ending != "csv" && ending != "txt" && ending != "rows" && ending != "cols")
     return nothing;
-  const auto last = std::find_if(words.rbegin(), words.rend(),
-                                 [](const std::string& word) { return known.contains(word); });
-  if (last != words.rend()) return known.at(*last);
+  for (const std::string& word : words | std::views::reverse)
+    if (known.contains(word)) return known.at(word);
   return std::ranges::count(words, "metadata") > 0 ? cells : nothing;
 }
 

@@ -126,7 +126,7 @@ void Downloads::fetch(Object& object, Index number, Block& block) {
 
   const std::scoped_lock lock(mutex_);
   if (!object.state) std::tie(object.state, object.spots) = std::pair(got.state, spots);
-  if (!got.state.is_as(*object.state)) {
+  if (!got.state.is_as(object.state.value())) {
     if (got.state.presence == RemoteState::Presence::denied) throw InputError(got.state.refusal);
     refuse_changed(object.address.name());
   }
