@@ -1,6 +1,7 @@
 #include "market_lists.hpp"
 
 #include <array>
+#include <ranges>
 #include <set>
 
 #include "delimited_reader.hpp"

@@ -125,8 +125,10 @@ void Downloads::fetch(Object& object, Index number, Block& block) {
       !object.state && object.needs_spots(got.state) ? digest_of_spots(object, got.state.size) : 0;
 
   const std::scoped_lock lock(mutex_);
-  if (!object.state) std::tie(object.state, object.spots) = std::pair(got.state, spots);
-  if (!got.state.is_as(object.state.value())) {
+  if (!object.state) {
+    object.state = got.state;
+    object.spots = spots;
+  } else if (!got.state.is_as(*object.state)) {
     if (got.state.presence == RemoteState::Presence::denied) throw InputError(got.state.refusal);
     refuse_changed(object.address.name());
   }
