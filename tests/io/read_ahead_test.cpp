@@ -1,18 +1,18 @@
 #include "io/read_ahead.hpp"
+#include "syncyte/core/random.hpp"
 
 #include <gtest/gtest.h>
 
 #include <algorithm>
-#include <random>
 #include <utility>
 
 namespace syncyte {
 namespace {
 
 TEST(ReadAhead, AnExpectedRunIsAskedForOnceAndNotPastItsEnd) {
-  std::mt19937 dice(0);
+  RandomStream dice(0, 0);
   for (int trial = 0; trial < 200; ++trial) {
-    const auto below = [&](Index n) { return static_cast<Index>(dice() % n); };
+    const auto below = [&](Index n) { return static_cast<Index>(dice.bits() % n); };
     const Range share{below(500), 501 + below(500)};
     const Index lead = 1 + below(300);
     ReadAhead ahead(1000, lead);
