@@ -54,7 +54,7 @@ syncyte_stage(reducer PUBLIC syncyte_engine syncyte_parallel)
 syncyte_stage(model PUBLIC syncyte_core PRIVATE syncyte_io)
 syncyte_stage(workflows
   FOLDERS workflows/training workflows/inference workflows/outputs workflows/report workflows/inspect workflows/doctor
-          workflows/simulate
+          workflows/simulate workflows/gpu
   PUBLIC syncyte_store syncyte_sampler syncyte_engine syncyte_reducer syncyte_model
   PRIVATE nlohmann_json::nlohmann_json)
 syncyte_stage(cli PUBLIC syncyte_workflows PRIVATE Boost::program_options nlohmann_json::nlohmann_json)

@@ -51,6 +51,7 @@ bool parse_model_request(const Invocation& call, OptionSet& set, ModelRequest& r
   set.add("seed", request.seed, "N", "for the draws");
   add_query_options(set, request.data, "is not read: the model's labels play no part here");
   add_streaming_options(set, request.running);
+  add_device_option(set, request.running);
   return parse_with_model(call, set, request.model, request.inputs, request.out);
 }
 

@@ -115,11 +115,15 @@ void add_training_options(OptionSet& set, TrainingOptions& training) {
   set.add("seed", training.seed, "N", "for the split, the initial weights and all noise");
 }
 
-void add_engine_options(OptionSet& set, RunOptions& running) {
-  set.add("engine", running.engine, "NAME", "what computes the model");
+void add_device_option(OptionSet& set, RunOptions& running) {
   set.add("device", running.device, "NAME",
           "auto, cpu, cuda, or the GPUs that a node's ranks take in turn, such as 2,3");
   set.offer({"auto", "cpu", "cuda"});
+}
+
+void add_engine_options(OptionSet& set, RunOptions& running) {
+  set.add("engine", running.engine, "NAME", "what computes the model");
+  add_device_option(set, running);
   set.add("precision", running.precision, "NAME", "of the matrix products on a GPU");
   set.add("simd", running.simd, "NAME", "hold the kernels to one instruction set, such as avx2");
   set.offer({"avx512", "avx2", "sse4", "sse2"});

@@ -11,6 +11,7 @@ void add_model_options(OptionSet& set, ModelOptions& model);
 void add_training_options(OptionSet& set, TrainingOptions& training);
 
 // Each of these adds to the group in hand.
+void add_device_option(OptionSet& set, RunOptions& running);
 void add_engine_options(OptionSet& set, RunOptions& running);
 void add_memory_options(OptionSet& set, RunOptions& running);
 void add_threads_option(OptionSet& set, RunOptions& running);

@@ -117,6 +117,13 @@ bool ParameterLayout::is_frozen(const Matrix& matrix, Range rows) const {
   return std::ranges::count(slice(frozen_rows, {first + rows.begin, first + rows.end}), 0) == 0;
 }
 
+std::vector<Encoder> ParameterLayout::stacks() const {
+  std::vector<Encoder> all{z_encoder, {decoder, scale_head}};
+  if (l_encoder) all.push_back(*l_encoder);
+  if (scanvi) all.insert(all.end(), {scanvi->classifier, scanvi->u_encoder, scanvi->z_decoder});
+  return all;
+}
+
 std::optional<Index> ParameterLayout::dispersion_column() const {
   if (options.dispersion == Dispersion::gene_batch) return batch_column;
   if (options.dispersion == Dispersion::gene_label) return label_column;

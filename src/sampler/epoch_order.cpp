@@ -1,5 +1,6 @@
 #include "syncyte/sampler/epoch_order.hpp"
 
+#include "syncyte/core/error.hpp"
 #include "syncyte/core/random.hpp"
 
 namespace syncyte {
@@ -17,13 +18,25 @@ Range EpochOrder::run(Index number) const {
                                            run_cells_);
 }
 
-Index EpochOrder::operator()(Index i) {
+Stretch EpochOrder::stretch_from(Index i) {
   if (i / run_cells_ != current_) {
     current_ = i / run_cells_;
     current_run_ = run(current_);
     within_run_ = Permutation(current_run_.size(), derive_key(key_, Purpose::epoch_order, current_));
   }
-  return positions_.begin + (turn_ + current_run_.begin + within_run_(i % run_cells_)) % positions_.size();
+  return {turn_ + current_run_.begin, within_run_, i % run_cells_};
+}
+
+Index EpochOrder::operator()(Index i) {
+  return positions_.begin + stretch_from(i)(0) % positions_.size();
+}
+
+BlockDraw EpochOrder::draw(Range places) {
+  if (places.size() > run_cells_) fail("A block is longer than a run. This is a fault in syncyte.");
+  const Index in_head = std::min(places.size(), run_cells_ - places.begin % run_cells_);
+  const Stretch head = stretch_from(places.begin);
+  return {positions_, places.size(), in_head, head,
+          in_head < places.size() ? stretch_from(places.begin + in_head) : head};
 }
 
 Range EpochOrder::next_run(Index i) const {

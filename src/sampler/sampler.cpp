@@ -22,38 +22,64 @@ Sampler::Sampler(const Split& split, const SamplerOptions& options)
       cells_(std::max<Index>(1, strata_.size()) * std::min(options.batch_size, split.n_cells())) {
   orders_.reserve(strata_.size());
   blocks_.reserve(strata_.size());
+  draws_.reserve(strata_.size());
   upcoming_.reserve(strata_.size());
 }
 
-Step Sampler::step(Index number) {
+template <class Take>
+Step Sampler::for_own_blocks(Index number, const Take& take) {
   if (const Index epoch = number / steps_per_epoch(); epoch != epoch_) {
     epoch_ = epoch;
     orders_.clear();
     for (Index k = strata_.begin; k < strata_.end; ++k)
       orders_.emplace_back(split_.stratum(k), options_.run_cells, options_.seed, epoch, k);
   }
-  blocks_.clear();
-  upcoming_.clear();
   Step step;
-  Index* out = cells_.data();
   for (Index k = 0; k < split_.n_strata(); ++k) {
     const Range places =
         block_in_epoch(split_.stratum(k).size(), options_.batch_size, number % steps_per_epoch());
     if (places.empty()) continue;
     step.cells += places.size();
     ++step.blocks;
-    if (!strata_.contains(k)) continue;
+    if (strata_.contains(k)) take(k - strata_.begin, places);
+  }
+  return step;
+}
 
-    EpochOrder& order = orders_[k - strata_.begin];
+Step Sampler::step(Index number) {
+  blocks_.clear();
+  upcoming_.clear();
+  Index* out = cells_.data();
+  Step step = for_own_blocks(number, [&](Index stratum, Range places) {
+    EpochOrder& order = orders_[stratum];
     blocks_.emplace_back(out, places.size());
     for (Index i = places.begin; i < places.end; ++i) *out++ = split_.cell_at(order(i));
     const Range next = order.next_run(places.end - 1);
-    if (!next.empty() && std::exchange(announced_[k - strata_.begin], next) != next)
+    if (!next.empty() && std::exchange(announced_[stratum], next) != next)
       upcoming_.push_back(split_.slots_of(next));
-  }
+  });
   step.own_blocks = blocks_;
   step.upcoming_slots = upcoming_;
   return step;
+}
+
+Step Sampler::draw(Index number) {
+  draws_.clear();
+  Step step = for_own_blocks(
+      number, [&](Index stratum, Range places) { draws_.push_back(orders_[stratum].draw(places)); });
+  step.own_draws = draws_;
+  return step;
+}
+
+// A sample of the cells is small, and is given only as lists.
+BlockSeries Sampler::validation_blocks() {
+  BlockSeries series{n_validation_blocks(), [this](Index i) { return validation_block(i); }};
+  if (validating_.size() < split_.validation().size()) return series;
+  series.draw = [this](Index i) {
+    const Range piece = validation_.piece(i, options_.batch_size);
+    return BlockDraw{split_.validation(), piece.size(), piece.size(), {.first = piece.begin}};
+  };
+  return series;
 }
 
 CellList Sampler::validation_block(Index i) {

@@ -1,7 +1,7 @@
 #include "syncyte/sampler/split.hpp"
 
 #include <cmath>
-#include <ranges>
+#include <vector>
 
 #include "syncyte/core/error.hpp"
 #include "syncyte/core/text.hpp"
@@ -30,12 +30,8 @@ Split::Split(const Permutation& shuffle, std::span<const Index> empty_slots, con
   n_strata_ = std::min(options.blocks_per_step, n_train / 2);
 }
 
-// The j-th empty slot has empty_slots[j] - j cells with counts before it.
 Index Split::slot_at(Index position) const {
-  const auto empties = std::views::iota(Index{0}, std::ssize(empty_slots_));
-  const auto later =
-      std::ranges::partition_point(empties, [&](Index j) { return empty_slots_[j] - j <= position; });
-  return position + static_cast<Index>(later - empties.begin());
+  return shuffle().slot_at(position);
 }
 
 Role Split::role(Index cell) const {
@@ -55,6 +51,19 @@ std::array<Range, 2> Split::slots_of_rank(int rank, int n_ranks) const {
   const Range trained =
       strata.empty() ? Range{} : Range{stratum(strata.begin).begin, stratum(strata.end - 1).end};
   return {slots_of(validation_of_rank(rank, n_ranks)), slots_of(trained)};
+}
+
+void Split::for_each_block(const std::array<Range, 2>& slots, Index block_cells,
+                           const std::function<void(std::span<const Index>)>& visit) const {
+  std::vector<Index> cells;
+  for (const Range run : slots) {
+    for (Index i = 0; i < run.pieces(block_cells); ++i) {
+      const Range piece = run.piece(i, block_cells);
+      cells.clear();
+      for (Index slot = piece.begin; slot < piece.end; ++slot) cells.push_back(cell_in_slot(slot));
+      visit(cells);
+    }
+  }
 }
 
 }  // namespace syncyte

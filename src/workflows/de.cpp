@@ -144,12 +144,13 @@ Index write_comparisons(const DeRequest& request, ModelJob& job, const Stopwatch
     write_text_file(job.out.pending(), comparison_header(test));
     written = file.emplace(BinaryFile::open_for_update(job.out.pending())).size();
   });
-  // Each thread of each rank takes a whole comparison in a round.
-  const auto n_threads = world.combine<Index>(job.team.size(), Combine::min);
+  // Each thread of each rank, or its GPU, takes a whole comparison in a round.
+  GpuEvaluator* const gpu = job.evaluators.gpu();
+  const auto n_threads = world.combine<Index>(gpu != nullptr ? 1 : job.team.size(), Combine::min);
   std::vector<GeneComparer> comparers;
   comparers.reserve(n_threads);
   for (Index thread = 0; thread < n_threads; ++thread)
-    comparers.emplace_back(job.evaluators.weights(), job.model.registry.genes, test);
+    comparers.emplace_back(job.evaluators.weights(), job.model.registry.genes, test, gpu);
   const Range all{0, plan.size};
   for (Index round = 0; round < all.pieces(world.size() * n_threads); ++round) {
     const Range of_round = all.piece(round, world.size() * n_threads);
@@ -177,10 +178,11 @@ void differential_expression(const DeRequest& request, const Cluster& cluster, R
   agree(cluster.world, [&] { check_test(request.test); });
   Index n_comparisons = 0;
   Index n_genes = 0;
-  run_model_job(request, {OutputKind::csv, request.test.groupby}, cluster, reporter, [&](ModelJob& job) {
-    n_comparisons = write_comparisons(request, job, watch);
-    n_genes = std::ssize(job.model.registry.genes);
-  });
+  run_model_job(request, {OutputKind::csv, request.test.groupby, "", false, request.test.n_samples_overall},
+                cluster, reporter, [&](ModelJob& job) {
+                  n_comparisons = write_comparisons(request, job, watch);
+                  n_genes = std::ssize(job.model.registry.genes);
+                });
   reporter.say(fmt::format("Wrote {} of {} to {} in {}.", counted(n_comparisons, "comparison"),
                            counted(n_genes, "gene"), printable(request.out),
                            format_duration(watch.seconds())));

@@ -1,9 +1,9 @@
 #include <nlohmann/json.hpp>
 
 #include "doctor/facts.hpp"
+#include "gpu/rank_gpu.hpp"
 #include "syncyte/core/machine.hpp"
 #include "syncyte/core/text.hpp"
-#include "training/compute.hpp"
 
 namespace syncyte {
 

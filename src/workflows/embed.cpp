@@ -175,7 +175,10 @@ class Embedding {
 
   void for_each_decoded(const EncodedSlab& slab,
                         const std::function<void(Range, std::span<const float>)>& visit) {
-    const Index piece_cells = job_.team.size() * std::clamp<Index>((1 << 21) / n_genes(), 32, 512);
+    const Index piece_cells =
+        job_.evaluators.gpu() != nullptr
+            ? std::min(job_.evaluators.max_gpu_draws(), std::max<Index>(32, (1 << 22) / n_genes()))
+            : job_.team.size() * std::clamp<Index>((1 << 21) / n_genes(), 32, 512);
     const Range all{0, slab.cells.size()};
     for (Index i = 0, n = job_.world.combine(all.pieces(piece_cells), Combine::max); i < n; ++i) {
       const Range piece = all.piece(i, piece_cells);
@@ -198,8 +201,8 @@ void embed(const EmbedRequest& request, const Cluster& cluster, Reporter& report
   agree(cluster.world, [&] { check_embedding(request); });
   const ExpressionOptions& expression = request.expression;
   Index n_cells = 0;
-  run_model_job(request, {OutputKind::h5ad, expression.groupby, expression.gene_list}, cluster, reporter,
-                [&](ModelJob& job) {
+  run_model_job(request, {OutputKind::h5ad, expression.groupby, expression.gene_list, request.normalized},
+                cluster, reporter, [&](ModelJob& job) {
                   Embedding embedding(request, job);
                   expression.groupby.empty() ? embedding.write_cells() : embedding.write_group_means();
                   n_cells = job.dataset.n_cells();

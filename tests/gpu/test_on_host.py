@@ -4,48 +4,22 @@ import numpy as np
 import pytest
 
 from support import inputs, program
+from support.gpus import OPTIONS, gpus
 from support.program import train
-
-OPTIONS = {
-    "batch_key": "batch",
-    "categorical_covariate_keys": ["lane"],
-    "dispersion": "gene-batch",
-    "n_hidden": 16,
-    "n_latent": 3,
-    "batch_size": 12,
-    "blocks_per_step": 3,
-    "max_epochs": 2,
-    "threads": 1,
-}
-
-
-@pytest.fixture(scope="module")
-def data(tmp_path_factory):
-    return inputs.save(inputs.small_atlas(140, 40), tmp_path_factory.mktemp("data") / "data.h5ad")
-
-
-@pytest.fixture(scope="module")
-def on_cpu(data):
-    return train(data, data.parent / "cpu", engine="cpu", **OPTIONS)
-
-
-def gpus(**settings):
-    return {
-        "binary": program.ON_HOST,
-        "env": {f"HOST_GPU_{name.upper()}": str(value) for name, value in settings.items()},
-    }
 
 
 @pytest.mark.parametrize(
     ("ranks", "count", "ordinals", "reducer"),
-    [(1, 2, [0], "nccl"), (2, 2, [0, 1], "nccl"), (4, 4, [0, 1, 2, 3], "nccl"), (2, 1, [0, 0], "mpi")],
+    [(1, 2, [0], "mpi"), (4, 4, [0, 1, 2, 3], "nccl"), (2, 1, [0, 0], "mpi")],
 )
 def test_gpus_train_the_cpu_engines_model(ranks, count, ordinals, reducer, data, on_cpu, tmp_path):
-    run = train(data, tmp_path / "run", ranks=ranks, **gpus(count=count, seed=ranks + count), **OPTIONS)
+    # One rank must not start NCCL, which would fail here.
+    settings = gpus(count=count, seed=ranks + count, fault="no_interface" if ranks == 1 else "none")
+    run = train(data, tmp_path / "run", ranks=ranks, **settings, **OPTIONS)
     run.assert_matches(on_cpu)
     assert (run.facts["engine"], run.facts["reducer"]) == ("cuda", reducer)
-    assert "agrees with the cpu engine" in run.stdout
-    assert ("share a GPU" in run.stderr) == (reducer == "mpi")
+    assert "agrees with the CPUs" in run.stdout
+    assert ("share a GPU" in run.stderr) == ("NCCL" in run.stderr) == (count < ranks)
     devices = run.by_rank("device")
     assert [device["ordinal"] for device in devices] == ordinals
     assert all(device["holds_counts"] and device["peak_bytes"] > 0 for device in devices)
@@ -82,8 +56,9 @@ def test_gpus_annotate_and_map_as_the_cpus_do(command, data, tmp_path):
 
 def test_counts_that_do_not_fit_the_gpu_are_fed_to_it(tmp_path):
     data = program.simulate(tmp_path / "data.h5ad", cells=100, genes=100, nonzeros_per_cell=40)
-    options = {"max_steps": 3, "n_hidden": 8, "batch_size": 8, "train_size": 1, "threads": 1}
-    options["max_epochs"] = 1
+    options = {"max_steps": 3, "max_epochs": 1, "n_hidden": 8, "batch_size": 8, "threads": 1}
+    # The GPU that keeps the cells also draws them, past those that may not train.
+    options["train_cells"] = "batch != 'batch_0'"
     kept = train(data, tmp_path / "kept", device="cuda:1", **gpus(), **options)
     device = kept.by_rank("device")[0]
     assert (device["ordinal"], device["holds_counts"]) == (1, True)
@@ -91,6 +66,17 @@ def test_counts_that_do_not_fit_the_gpu_are_fed_to_it(tmp_path):
     fed = train(data, tmp_path / "fed", **gpus(bytes=(device["planned_bytes"] - 1000) * 8 / 7), **options)
     assert not fed.by_rank("device")[0]["holds_counts"]
     np.testing.assert_array_equal(fed.latent, kept.latent)
+    assert fed.history["elbo_validation"][0] == kept.history["elbo_validation"][0]
+    assert (kept.adata.obs["split"] == "unused").any()
+
+
+def test_the_fast_schedule_gives_a_gpu_more_blocks_of_a_larger_atlas(tmp_path):
+    data = program.simulate(tmp_path / "data.h5ad", cells=12_000, genes=8, nonzeros_per_cell=4)
+    options = {"batch_size": 3, "n_hidden": 4, "schedule": "fast", "threads": 1}
+    # It stops before it would validate or embed so many cells.
+    options |= {"max_time": "0s", "max_steps": 100, "status": 75}
+    assert "2 blocks of up to 3 cells" in train(data, tmp_path / "gpu", **gpus(), **options).stdout
+    assert "1 block of up to 3 cells" in train(data, tmp_path / "cpu", **options).stdout
 
 
 @pytest.mark.parametrize("precision", ["tf32", "bf16"])
@@ -98,26 +84,6 @@ def test_reduced_precision_passes_the_check_and_stays_close(precision, data, on_
     run = train(data, tmp_path / "run", precision=precision, **gpus(), **OPTIONS)
     assert (run.facts["engine"], run.facts["precision"]) == ("cuda", precision)
     assert 0 < np.abs(run.history["elbo_train"] / on_cpu.history["elbo_train"] - 1).max() < 0.01
-
-
-def test_a_wrong_kernel_is_caught_and_torch_takes_over(data, on_cpu, tmp_path):
-    run = train(data, tmp_path / "run", ranks=2, **gpus(fault="wrong_product"), **OPTIONS)
-    assert run.stderr.count("failed its check against the cpu engine: the gradient") == 1
-    assert run.facts["engine"] == "torch"
-    run.assert_matches(on_cpu)
-
-
-@pytest.mark.parametrize(("fault", "words"), [("nccl_hang", "has hung"), ("nccl_error", "NCCL failed")])
-def test_a_failed_collective_ends_the_job_with_one_message(fault, words, data, tmp_path):
-    # The set-up must end within the timeout too, so only the test that waits for it lowers it.
-    options = OPTIONS | {
-        "blocks_per_step": 2,
-        "out": tmp_path / "run",
-        "stall_timeout": "10s" if fault == "nccl_hang" else "5m",
-    }
-    assert words in program.refusal(
-        "train", data, *program.flags(**options), status=1, ranks=2, **gpus(fault=fault)
-    )
 
 
 def test_a_run_moves_between_gpus_and_cpus(data, on_cpu, tmp_path):
@@ -130,7 +96,7 @@ def test_a_run_moves_between_gpus_and_cpus(data, on_cpu, tmp_path):
 @pytest.mark.parametrize(
     ("settings", "options", "words"),
     [
-        ({"bytes": 1e7}, {}, "MB on the GPU, which has 8.8 MB"),
+        ({"bytes": 1e7}, {"device": "cuda"}, "MB on the GPU, which has 8.8 MB"),
         ({"count": 0}, {"engine": "cuda"}, "CUDA finds no GPU"),
         ({}, {"device": "0,2"}, "names GPU 2"),
         ({}, {"device": "tpu"}, "Give auto, cpu, cuda"),

@@ -80,6 +80,35 @@ TEST(Sampler, AnEpochTakesEveryTrainingCellOnceOnAnyNumberOfRanks) {
   }
 }
 
+TEST(Sampler, DrawsGiveTheCellsOfTheBlocks) {
+  RandomStream stream(3, 0);
+  for (int trial = 0; trial < 60; ++trial) {
+    const Index n_cells = 40 + stream.bits() % 400;
+    const Index batch_size = 2 + stream.bits() % 20;
+    std::vector<Index> empty;
+    for (Index slot = 0; slot < n_cells; ++slot) {
+      if (stream.uniform() < 0.2F) empty.push_back(slot);
+    }
+    const Split split(Permutation(n_cells, trial), empty, {0.7, batch_size, 1 + trial % 5});
+    const Index run_cells = trial % 2 == 0 ? 0 : batch_size + stream.bits() % 30;
+    Sampler sampler(split, {batch_size, trial, run_cells, trial % 3 / 2, 2});
+    const auto expect_same = [&](const BlockDraw& draw, CellList cells) {
+      ASSERT_EQ(draw.size, std::ssize(cells));
+      for (Index i = 0; i < draw.size; ++i) EXPECT_EQ(split.shuffle().cell_at(draw.position(i)), cells[i]);
+    };
+    for (Index number = 0; number < 2 * sampler.steps_per_epoch(); ++number) {
+      const Step drawn = sampler.draw(number);
+      const Step listed = sampler.step(number);
+      EXPECT_EQ(drawn.cells, listed.cells);
+      ASSERT_EQ(drawn.own_draws.size(), listed.own_blocks.size());
+      for (std::size_t b = 0; b < drawn.own_draws.size(); ++b)
+        expect_same(drawn.own_draws[b], listed.own_blocks[b]);
+    }
+    const BlockSeries validating = sampler.validation_blocks();
+    for (Index i = 0; i < validating.size; ++i) expect_same(validating.draw(i), validating.cells(i));
+  }
+}
+
 TEST(Sampler, EpochsDifferAndAllocateNothing) {
   const Split split(Permutation(1000, 1), {}, {.blocks_per_step = 2});
   Sampler sampler(split, {});

@@ -119,3 +119,12 @@ def test_a_list_and_a_folder_are_timed_by_one_of_their_files(atlas, tmp_path):
     assert "files.txt reads at" in found
     assert "store reads at" in found
     assert "problem: absent.txt: no such file" in found
+
+
+@pytest.mark.slow
+def test_the_benchmark_times_two_models_at_three_sizes():
+    rows = json.loads(program.run("doctor", "--benchmark", "--json", "--device=cpu", ranks=2).stdout)
+    assert [(row["model"], row["blocks_per_rank"]) for row in rows] == [
+        (model, blocks) for model in ["default", "brain"] for blocks in [1, 8, 64]
+    ]
+    assert all(row["cells_per_second"] > 0 and row["engine"] == "cpu engine" for row in rows)

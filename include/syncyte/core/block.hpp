@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
 
+#include "syncyte/core/cell_draw.hpp"
 #include "syncyte/core/count_code.hpp"
 #include "syncyte/core/model_options.hpp"
 #include "syncyte/core/thread_team.hpp"
@@ -12,6 +14,13 @@ namespace syncyte {
 
 // Cells by their row in the input.
 using CellList = std::span<const Index>;
+
+// Blocks that are made one at a time.
+struct BlockSeries {
+  Index size = 0;
+  std::function<CellList(Index)> cells;  // they last until the next call
+  std::function<BlockDraw(Index)> draw;  // the same cells; it may be absent
+};
 
 // Some cells, with their counts still in the code. The arrays are sized once, for the largest block.
 struct CodedBlock {

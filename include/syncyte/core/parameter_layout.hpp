@@ -104,6 +104,8 @@ struct ParameterLayout {
   bool is_frozen(const Matrix& matrix, Range rows) const;
   bool is_frozen(const Matrix& matrix) const { return is_frozen(matrix, {0, matrix.rows}); }
 
+  // Every stack of layers, with its head. The decoder's is the scale head.
+  std::vector<Encoder> stacks() const;
   // The real inputs that describe a cell: its continuous covariates, then its batch's embedding.
   Index n_cell_features() const { return data.n_continuous + (embedding ? embedding_width : 0); }
   // The column of codes that picks the row of `dispersion`, if it has more than one.

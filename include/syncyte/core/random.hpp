@@ -108,10 +108,17 @@ class Noise {
   // The same as 0 or 1.
   void dropout_mask(Index cell, Index layer, float rate, std::span<std::uint8_t> kept) const;
   SYNCYTE_PORTABLE float dropout_at(Index cell, Index layer, float rate, Index unit) const {
+    return dropout_from(cell, layer, rate, unit - unit % 4)[unit % 4];
+  }
+  // For four units, from a multiple of four.
+  SYNCYTE_PORTABLE std::array<float, 4> dropout_from(Index cell, Index layer, float rate, Index unit) const {
     const RandomWords words = dropout_words(cell, layer, unit);
-    const std::uint32_t low = (unit & 2) == 0 ? words[0] : words[1];
-    const std::uint32_t high = (unit & 2) == 0 ? words[2] : words[3];
-    return is_kept((unit & 4) == 0 ? low : high, unit, dropout_threshold(rate)) ? 1 / (1 - rate) : 0;
+    const std::uint32_t low = (unit & 4) == 0 ? words[0] : words[2];
+    const std::uint32_t high = (unit & 4) == 0 ? words[1] : words[3];
+    std::array<float, 4> factors{};
+    for (int i = 0; i < 4; ++i)
+      factors[i] = is_kept(i < 2 ? low : high, i, dropout_threshold(rate)) ? 1 / (1 - rate) : 0;
+    return factors;
   }
 
  private:

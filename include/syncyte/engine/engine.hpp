@@ -76,6 +76,9 @@ class Engine {
   // The mean and variance of q(z | x) in evaluation mode, each as [cells, n_latent].
   virtual void encode(CellList cells, std::span<float> means, std::span<float> variances) = 0;
 
+  // `encode` takes up to so many blocks' cells at once.
+  virtual Index encoded_blocks() const { return 1; }
+
   virtual bool applies_updates() const { return false; }
 
   // Where the passes with a gradient have spent their time so far.

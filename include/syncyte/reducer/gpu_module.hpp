@@ -1,6 +1,8 @@
 #pragma once
 
 #include "syncyte/core/bytes.hpp"
+#include "syncyte/core/error.hpp"
+#include "syncyte/engine/gpu_evaluator.hpp"
 #include "syncyte/engine/gpu_options.hpp"
 #include "syncyte/reducer/learner.hpp"
 
@@ -46,8 +48,19 @@ class GpuModule {
                                               const GpuOptions& options) = 0;
   virtual std::unique_ptr<GpuLearner> make_learner(const LearnerSetup& setup, const GpuOptions& options) = 0;
 
-  // Collective over the world. The seconds that NCCL takes to sum `n` floats. Throws if the sum is wrong.
+  // Collective over the world. The seconds that NCCL takes to sum `n` floats. It throws, perhaps on only
+  // some ranks, if NCCL fails, hangs or sums wrongly; the GPUs can still be used without it.
   virtual double time_sum(const GpuPeers& peers, Index n) = 0;
+
+  // It copies the weights. A call takes up to `max_draws` draws of z, for each of which it keeps all genes
+  // twice.
+  virtual std::unique_ptr<GpuEvaluator> make_evaluator(const TrainedWeights& /*model*/, Index /*max_draws*/,
+                                                       const GpuOptions& /*options*/) {
+    fail("This GPU module cannot evaluate a model.");
+  }
+
+  // After a failure on any rank, freeing anything could wait for ever. From this call on, nothing is freed.
+  virtual void abandon() {}
 };
 
 }  // namespace syncyte

@@ -21,6 +21,7 @@ struct StepOrder {
   AdamRule adam;
   Votes votes;
   bool failed = false;  // this rank could not read its cells, and tells the others by a loss of NaN
+  std::span<const BlockDraw> own_draws;  // only if the learner draws_cells(): in place of the blocks
 };
 
 // What is summed over ranks with each gradient. It follows the blocks' statistics.
@@ -66,6 +67,7 @@ struct LearnerSetup {
   float gradient_clip = 0;
   // Calls its argument for blocks that have each cell that this rank will ask for, once.
   std::function<void(const std::function<void(CellList)>&)> for_each_block;
+  std::optional<CellShuffle> shuffle;  // what the positions of a BlockDraw mean
 };
 
 struct LearnerFacts {
@@ -77,7 +79,7 @@ struct LearnerFacts {
   bool counts_on_device = false;
 };
 
-// Every call but the last three is collective over the world.
+// The first four calls are collective over the world.
 class Learner {
  public:
   virtual ~Learner() = default;
@@ -98,6 +100,17 @@ class Learner {
   // After finish(): the engine, on the present weights.
   virtual Engine& engine() = 0;
   virtual LearnerFacts facts() const = 0;
+
+  virtual bool draws_cells() const { return false; }
+  // After finish(): the sum over the blocks of a pass in evaluation mode, with no gradient.
+  virtual LossTerms validate(const BlockSeries& blocks, const Pass& pass) {
+    LossTerms terms;
+    for (Index i = 0; i < blocks.size; ++i) {
+      const CellList block = blocks.cells(i);
+      terms += engine().run({&block, 1}, pass);
+    }
+    return terms;
+  }
 };
 
 // The part of the weights that a rank of a node looks after: whole rows of panels.

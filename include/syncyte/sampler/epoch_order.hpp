@@ -1,6 +1,6 @@
 #pragma once
 
-#include "syncyte/core/permutation.hpp"
+#include "syncyte/core/cell_draw.hpp"
 
 namespace syncyte {
 
@@ -15,11 +15,14 @@ class EpochOrder {
 
   // The position of the i-th cell.
   Index operator()(Index i);
+  // The same for some successive cells, which are no more than a run's.
+  BlockDraw draw(Range places);
   // The positions of the run after the i-th cell's. Where it wraps around, only those before it does.
   Range next_run(Index i) const;
 
  private:
   Range run(Index number) const;
+  Stretch stretch_from(Index i);
 
   Range positions_;
   Index run_cells_;

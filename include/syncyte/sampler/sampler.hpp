@@ -23,6 +23,7 @@ struct Step {
   Index cells = 0;  // over all ranks
   Index blocks = 0;
   std::span<const Range> upcoming_slots;  // that this rank will want soon, if it takes cells by runs
+  std::span<const BlockDraw> own_draws;   // from Sampler::draw, in place of the blocks
 };
 
 // A rank's blocks. Block k of a step comes from stratum k, whichever rank computes it. What a call returns
@@ -34,11 +35,19 @@ class Sampler {
   Index steps_per_epoch() const { return divide_up(split_.stratum(0).size(), options_.batch_size); }
   // Steps count from the start of training.
   Step step(Index number);
+  // The same cells, left for a GPU to work out. No run may be shorter than a block.
+  Step draw(Index number);
 
   Index n_validation_blocks() const { return validation_.pieces(options_.batch_size); }
   CellList validation_block(Index i);
+  // All of them. It borrows the sampler.
+  BlockSeries validation_blocks();
 
  private:
+  // Calls take(own stratum, places in its order) for each of this rank's blocks.
+  template <class Take>
+  Step for_own_blocks(Index number, const Take& take);
+
   const Split& split_;
   SamplerOptions options_;
   Range strata_;
@@ -49,6 +58,7 @@ class Sampler {
   std::vector<Range> announced_;    // likewise: the last run given as upcoming
   std::vector<Index> cells_;
   std::vector<CellList> blocks_;
+  std::vector<BlockDraw> draws_;
   std::vector<Range> upcoming_;
 };
 

@@ -2,9 +2,11 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 
+#include "syncyte/core/cell_draw.hpp"
 #include "syncyte/core/enum_names.hpp"
 #include "syncyte/core/permutation.hpp"
 
@@ -42,6 +44,7 @@ class Split {
   Index cell_in_slot(Index slot) const { return shuffle_(slot); }
   Index cell_at(Index position) const { return shuffle_(slot_at(position)); }
   Role role(Index cell) const;
+  CellShuffle shuffle() const { return {shuffle_, empty_slots_.data(), std::ssize(empty_slots_)}; }
 
   Range strata_of_rank(int rank, int n_ranks) const { return Range{0, n_strata_}.part(rank, n_ranks); }
   Range validation_of_rank(int rank, int n_ranks) const { return validation().part(rank, n_ranks); }
@@ -49,6 +52,9 @@ class Split {
   Range slots_of(Range positions) const;
   // The slots of the cells that a rank validates, and of those that it trains on.
   std::array<Range, 2> slots_of_rank(int rank, int n_ranks) const;
+  // Visits the cells in those slots, up to so many at a time.
+  void for_each_block(const std::array<Range, 2>& slots, Index block_cells,
+                      const std::function<void(std::span<const Index>)>& visit) const;
 
  private:
   Index slot_at(Index position) const;

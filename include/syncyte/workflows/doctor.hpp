@@ -1,5 +1,6 @@
 #pragma once
 
+#include "syncyte/core/reporter.hpp"
 #include "syncyte/core/topology.hpp"
 #include "syncyte/workflows/run_options.hpp"
 
@@ -28,6 +29,20 @@ std::vector<Finding> examine(const DoctorRequest& request, const Cluster& cluste
 
 std::string findings_as_text(std::span<const Finding> findings);
 std::string findings_as_json(std::span<const Finding> findings);
+
+struct TrainingSpeed {
+  std::string model;
+  std::string engine;  // and what it ran on
+  Index blocks_per_rank = 1;
+  double cells_per_second = 0;  // over all ranks, with the time of sampling and validation
+};
+
+// Of the default model and `brain`, on simulated cells. Collective over the world.
+std::vector<TrainingSpeed> time_models(const DoctorRequest& request, const Cluster& cluster,
+                                       Reporter& reporter);
+
+std::string speeds_as_text(std::span<const TrainingSpeed> speeds);
+std::string speeds_as_json(std::span<const TrainingSpeed> speeds);
 
 // For the CPUs and GPUs that this process may use.
 NodeLayout layout_for_this_node();

@@ -7,26 +7,17 @@ namespace syncyte::cuda {
 ClassMixture::Part::Part(DeviceMemory& memory, const Encoder& part, Index n_latent, Index rows, Index blocks)
     : place(part),
       stack(memory, part.layers, rows, blocks),
-      input(memory.plan_grid(rows, n_latent + 1)),
-      input_gradient(memory.plan_grid(rows, n_latent)),
-      output(memory.plan_grid(rows, part.head.matrix.columns)),
-      output_gradient(memory.plan_grid(rows, part.head.matrix.columns)) {}
+      input(memory, rows, n_latent),
+      output(memory, rows, part.head.matrix.columns) {}
 
-void ClassMixture::Part::forward(const LayerPass& pass) const {
-  if (place.layers.empty()) return multiply_forward(pass, place.head, input, output);
-  multiply_forward(pass, place.layers[0].linear, input, stack.first_linear());
-  stack.forward(pass);
-  multiply_forward(pass, place.head, stack.output(), output);
+SmallMap ClassMixture::Part::head_map(const LayerPass& pass) const {
+  return small_map(pass, place.head, place.layers.empty() ? input : stack.output(), output);
 }
 
 void ClassMixture::Part::backward(const LayerPass& pass) const {
-  const bool is_linear = place.layers.empty();
   pass.lanes.branch();
-  multiply_backward(pass, place.head, output_gradient, is_linear ? input_gradient : stack.output_gradient());
-  add_weight_gradient(pass, place.head, is_linear ? input : stack.output(), output_gradient);
-  if (is_linear) return;
-  stack.backward(pass, input);
-  multiply_backward(pass, place.layers[0].linear, stack.first_gradient(), input_gradient);
+  add_weight_gradient(pass, place.head, head_map(pass).in, output.gradient);
+  stack.backward(pass, input.values);
 }
 
 ClassMixture::ClassMixture(DeviceMemory& memory, const ParameterLayout& layout, Index rows, Index blocks)
@@ -68,23 +59,26 @@ ClassJob ClassMixture::class_job(const LayerPass& pass, const LatentJob& latent,
           .latent = latent,
           .labels = pass.categories.codes + label_column,
           .n_codes = pass.categories.n_codes,
-          .classifier_input = classifier_.input,
-          .classifier_input_gradient = classifier_.input_gradient,
-          .logits = classifier_.output,
-          .logit_gradient = classifier_.output_gradient,
-          .u_input = u_encoder_.input,
-          .u_input_gradient = u_encoder_.input_gradient,
+          .classifier_input = classifier_.input.values,
+          .classifier_input_gradient = classifier_.input.gradient,
+          .logits = classifier_.output.values,
+          .logit_gradient = classifier_.output.gradient,
+          .u_input = u_encoder_.input.values,
+          .u_input_gradient = u_encoder_.input.gradient,
           .u_kl = u_kl_.data(),
-          .z_head = z_decoder_.output,
-          .z_head_gradient = z_decoder_.output_gradient,
+          .z_head = z_decoder_.output.values,
+          .z_head_gradient = z_decoder_.output.gradient,
           .probabilities = probabilities_.data(),
           .reconstruction = reconstruction,
           .label_tallies = label_tallies_.data()};
 }
 
-LatentJob ClassMixture::u_job() const {
-  return {n_latent_,        VarActivation::exp, u_encoder_.output,
-          z_decoder_.input, u_kl_.data(),       probabilities_.data()};
+LatentJob ClassMixture::u_job(const LayerPass& by_class) const {
+  return {.n_latent = n_latent_,
+          .head = u_encoder_.head_map(by_class),
+          .next = z_decoder_.first_map(by_class),
+          .kl = u_kl_.data(),
+          .kl_weights = probabilities_.data()};
 }
 
 void ClassMixture::forward(const LayerPass& pass, const LatentJob& latent, float* reconstruction) const {
@@ -93,11 +87,14 @@ void ClassMixture::forward(const LayerPass& pass, const LatentJob& latent, float
   Groups classes;
   const LayerPass by_class = class_pass(pass, classes);
   spread_latent(stream, pass.rows, job);
-  classifier_.forward(pass);
-  u_encoder_.forward(by_class);
-  draw_latent(stream, by_class.rows, u_job());
-  write_features(stream, by_class.rows, {.out = z_decoder_.input.view().from_column(n_latent_)});
-  z_decoder_.forward(by_class);
+  if (!classifier_.place.layers.empty()) map_rows(stream, pass.rows.size(), classifier_.first_map(pass));
+  classifier_.stack.forward(pass);
+  map_rows(stream, pass.rows.size(), classifier_.head_map(pass));
+  map_rows(stream, by_class.rows.size(), u_encoder_.first_map(by_class));
+  u_encoder_.stack.forward(by_class);
+  cross_latent(stream, by_class.rows, u_job(by_class));
+  z_decoder_.stack.forward(by_class);
+  map_rows(stream, by_class.rows.size(), z_decoder_.head_map(by_class));
   mix_classes(stream, pass.rows, job);
 }
 
@@ -110,17 +107,23 @@ void ClassMixture::sum_statistics(const LayerPass& pass) const {
 void ClassMixture::backward(const LayerPass& pass) const {
   Groups classes;
   const LayerPass by_class = class_pass(pass, classes);
+  const Stream& stream = pass.lanes.main.stream();
+  map_rows_backward(stream, pass.rows.size(), classifier_.head_map(pass));
   classifier_.backward(pass);
+  if (!classifier_.place.layers.empty())
+    map_rows_backward(stream, pass.rows.size(), classifier_.first_map(pass));
+  map_rows_backward(stream, by_class.rows.size(), z_decoder_.head_map(by_class));
   z_decoder_.backward(by_class);
-  latent_backward(pass.lanes.main.stream(), by_class.rows, u_job(), z_decoder_.input_gradient,
-                  u_encoder_.output_gradient);
+  cross_latent_backward(stream, by_class.rows, u_job(by_class));
   u_encoder_.backward(by_class);
+  map_rows_backward(stream, by_class.rows.size(), u_encoder_.first_map(by_class));
 }
 
-void ClassMixture::finish_backward(const LayerPass& pass, const LatentJob& latent, Grid z_gradient,
-                                   Grid head_gradient) const {
-  collect_latent_gradient(pass.lanes.main.stream(), pass.rows, class_job(pass, latent, nullptr), z_gradient,
-                          head_gradient);
+void ClassMixture::finish_backward(const LayerPass& pass, const LatentJob& latent) const {
+  const Stream& stream = pass.lanes.main.stream();
+  map_rows_backward(stream, pass.rows.unlabelled().size(), latent.next);
+  collect_latent_gradient(stream, pass.rows, class_job(pass, latent, nullptr));
+  map_rows_backward(stream, pass.rows.size(), latent.head);
 }
 
 }  // namespace syncyte::cuda

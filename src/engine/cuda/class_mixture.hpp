@@ -19,25 +19,26 @@ class ClassMixture {
   void sum_statistics(const LayerPass& pass) const;
   // The gradients of its weights, and of its inputs.
   void backward(const LayerPass& pass) const;
-  // Adds those of its inputs to the decoder's `z_gradient`, and takes the sum back to the encoder's head.
-  void finish_backward(const LayerPass& pass, const LatentJob& latent, Grid z_gradient,
-                       Grid head_gradient) const;
+  // Adds those of its inputs to the decoder's gradient of z, and takes the sum back to the encoder's head.
+  void finish_backward(const LayerPass& pass, const LatentJob& latent) const;
 
  private:
   // A stack, which may have no layers, and a head.
   struct Part {
     Part(DeviceMemory& memory, const Encoder& part, Index n_latent, Index rows, Index blocks);
-    void forward(const LayerPass& pass) const;
+    SmallMap first_map(const LayerPass& pass) const { return stack.first_map(pass, input); }
+    SmallMap head_map(const LayerPass& pass) const;
+    // Once the head's outputs have their gradient, and then its inputs: those of all the weights.
     void backward(const LayerPass& pass) const;
 
     const Encoder& place;
     Stack stack;
-    DeviceGrid input, input_gradient, output, output_gradient;
+    DeviceSignal input, output;
   };
 
   LayerPass class_pass(const LayerPass& pass, Groups& classes) const;
   ClassJob class_job(const LayerPass& pass, const LatentJob& latent, float* reconstruction) const;
-  LatentJob u_job() const;
+  LatentJob u_job(const LayerPass& by_class) const;
 
   int n_classes_;
   int n_latent_;

@@ -15,9 +15,9 @@ __global__ void spread_kernel(PassRows rows, ClassJob job) {
   if (row >= rows.size()) return;
   const int n_latent = job.latent.n_latent;
   const bool is_labelled = is_labelled_row(rows, row);
-  const float* const values = (is_labelled ? job.latent.head : job.latent.z).row(row);
-  for (int i = thread_x(); i <= n_latent; i += warp_lanes) {
-    const float value = i < n_latent ? values[i] : 1;
+  const float* const values = is_labelled ? job.latent.head.out.row(row) : job.latent.z(row);
+  for (int i = thread_x(); i < n_latent; i += warp_lanes) {
+    const float value = values[i];
     job.classifier_input.row(row)[i] = value;
     for (int c = 0; !is_labelled && c < job.n_classes; ++c)
       job.u_input.row(static_cast<Index>(row) * job.n_classes + c)[i] = value;
@@ -58,7 +58,7 @@ __device__ void classify_row(const PassRows& rows, const ClassJob& job, int row)
 __device__ void mix_row(const PassRows& rows, const ClassJob& job, int row) {
   const StepHeader& header = *rows.header;
   const int n_latent = job.latent.n_latent;
-  const float* const z = job.latent.z.row(row);
+  const float* const z = job.latent.z(row);
   float largest = 0;
   const float shift = log_total(job.logits.row(row), job.n_classes, largest);
   float* const costs = job.logit_gradient.row(row);
@@ -116,7 +116,7 @@ __global__ void mix_kernel(PassRows rows, ClassJob job) {
   }
 }
 
-__global__ void collect_kernel(PassRows rows, ClassJob job, Grid z_gradient, Grid head_gradient) {
+__global__ void collect_kernel(PassRows rows, ClassJob job) {
   const int row = row_of_warp();
   if (row >= rows.size()) return;
   const int n_latent = job.latent.n_latent;
@@ -124,7 +124,7 @@ __global__ void collect_kernel(PassRows rows, ClassJob job, Grid z_gradient, Gri
     float of_mean = rows.is_live(row) ? job.classifier_input_gradient.row(row)[i] : 0;
     float of_raw = 0;
     if (rows.is_live(row) && !is_labelled_row(rows, row)) {
-      of_mean += z_gradient.row(row)[i];
+      of_mean += job.latent.next.in_gradient.row(row)[i];
       // The prior's density depends on z less its mean.
       for (Index c = static_cast<Index>(row) * job.n_classes; c < static_cast<Index>(row + 1) * job.n_classes;
            ++c) {
@@ -134,8 +134,8 @@ __global__ void collect_kernel(PassRows rows, ClassJob job, Grid z_gradient, Gri
       of_raw = q.raw_gradient(of_mean, rows.header->noise.latent_at(rows.cells[row], i), 0) -
                0.5F * rows.header->loss_scale * q.slope / q.variance;
     }
-    head_gradient.row(row)[i] = of_mean;
-    head_gradient.row(row)[n_latent + i] = of_raw;
+    job.latent.head.out_gradient.row(row)[i] = of_mean;
+    job.latent.head.out_gradient.row(row)[n_latent + i] = of_raw;
   }
 }
 
@@ -149,9 +149,8 @@ void mix_classes(cudaStream_t stream, const PassRows& rows, const ClassJob& job)
   launch_warps(stream, rows.size(), mix_kernel, rows, job);
 }
 
-void collect_latent_gradient(cudaStream_t stream, const PassRows& rows, const ClassJob& job, Grid z_gradient,
-                             Grid head_gradient) {
-  launch_warps(stream, rows.size(), collect_kernel, rows, job, z_gradient, head_gradient);
+void collect_latent_gradient(cudaStream_t stream, const PassRows& rows, const ClassJob& job) {
+  launch_warps(stream, rows.size(), collect_kernel, rows, job);
 }
 
 }  // namespace syncyte::cuda

@@ -3,6 +3,7 @@
 #include "cell_feed.hpp"
 #include "syncyte/core/enum_names.hpp"
 #include "syncyte/engine/gpu_options.hpp"
+#include "weight_order.hpp"
 
 namespace syncyte::cuda {
 
@@ -15,10 +16,9 @@ constexpr auto names_of(Phase /*tag*/) {
 struct StepHooks {
   // The phase ends at this point of the main stream.
   std::function<void(Phase)> end_phase = [](Phase /*phase*/) {};
-  // At this point of `stream` the sums are complete from `first` on, and the rest of the pass will not touch
-  // them.
-  std::function<void(const Stream& stream, Index first)> tail_is_ready = [](const Stream& /*stream*/,
-                                                                            Index /*first*/) {};
+  // It may be absent. At this point of `stream` the sums are complete from `first` on, and the rest of the
+  // pass will not touch them.
+  std::function<void(const Stream& stream, Index first)> tail_is_ready;
 };
 
 StepHeader header_for(const Pass& pass);
@@ -29,7 +29,9 @@ class DeviceEngine : public Engine {
   // The gradient and the blocks' statistics are followed by this many numbers, which `tally` writes.
   static constexpr Index n_extras = 3;
 
-  DeviceEngine(const EngineSetup& setup, Index feed_blocks, const GpuOptions& options);
+  // Without an order, the weights keep the host's.
+  DeviceEngine(const EngineSetup& setup, std::optional<WeightOrder> order, Index feed_blocks,
+               const GpuOptions& options);
 
   // More may be planned in it before start().
   DeviceMemory& memory() { return memory_; }
@@ -40,7 +42,8 @@ class DeviceEngine : public Engine {
   float* weights() const { return weights_.data(); }
   float* statistics() const { return statistics_.data(); }
   float* sums() const { return sums_.data(); }
-  Index n_sums() const { return layout_.n_weights + layout_.n_statistics + n_extras; }
+  Index n_weights() const { return order_ ? order_->size() : layout_.n_weights; }
+  Index n_sums() const { return n_weights() + layout_.n_statistics + n_extras; }
   const StepSums* of_pass() const { return of_pass_.data(); }
   // The layout's frozen_rows, in the order of the arrays here.
   std::vector<std::uint8_t> frozen_rows() const;
@@ -51,22 +54,23 @@ class DeviceEngine : public Engine {
 
   // A step is these two. The first does what the host must, and queues the ticket. The second queues the
   // rest, up to the sums; it is the same for every step, and so can be captured.
-  virtual void prepare_step(const StepHeader& header, std::span<const CellList> blocks, const Pass& pass) = 0;
+  virtual void prepare_step(const StepHeader& header, const PassCells& cells, const Pass& pass) = 0;
   virtual void enqueue_step(Mode mode, const StepHooks& hooks) = 0;
+  // In place of the second, if the feed takes blocks: a pass with no gradient, whose losses are added to
+  // `total`.
+  virtual void enqueue_validation(LossTerms* /*total*/) {}
 
  protected:
-  virtual bool keeps_matrices_by_rows() const = 0;
   TallyJob tally_job() const;
   // Waits for the stream, and gives a pass its gradient and statistics from the sums.
   void download_sums(const Pass& pass);
 
   const ParameterLayout& layout_;
+  std::optional<WeightOrder> order_;
   DeviceMemory memory_;
   CellFeed feed_;
 
  private:
-  void reorder_all(const float* from, float* to, bool to_rows) const;
-
   DeviceArray<float> weights_;
   DeviceArray<float> statistics_;
   DeviceArray<float> sums_;

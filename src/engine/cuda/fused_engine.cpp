@@ -2,10 +2,18 @@
 #include "device_engine.hpp"
 
 #include "class_mixture.hpp"
-#include "syncyte/core/error.hpp"
+#include "trunk.hpp"
 
 namespace syncyte::cuda {
 namespace {
+
+// What a pass is for.
+struct Errand {
+  Index blocks;
+  Mode mode;
+  bool with_gradient;
+  LossTerms* total = nullptr;
+};
 
 class FusedEngine final : public DeviceEngine {
  public:
@@ -15,93 +23,67 @@ class FusedEngine final : public DeviceEngine {
   const Stream& stream() const override { return lanes_.main.stream(); }
   LossTerms run(std::span<const CellList> blocks, const Pass& pass) override;
   void encode(CellList cells, std::span<float> means, std::span<float> variances) override;
+  Index encoded_blocks() const override { return feed_.max_blocks(); }
   std::vector<PhaseTime> phase_times() const override { return {}; }
 
-  void prepare_step(const StepHeader& header, std::span<const CellList> blocks, const Pass& pass) override {
-    feed_.send(header, blocks, pass.labelled, stream());
+  void prepare_step(const StepHeader& header, const PassCells& cells, const Pass& /*pass*/) override {
+    feed_.send(header, cells, stream());
   }
   void enqueue_step(Mode mode, const StepHooks& hooks) override {
-    enqueue_pass(feed_.max_blocks(), mode, true, hooks);
+    enqueue_pass({feed_.max_blocks(), mode, true}, hooks);
+  }
+  void enqueue_validation(LossTerms* total) override {
+    enqueue_pass({feed_.max_blocks(), Mode::evaluation, false, total}, {});
   }
 
  private:
-  // An output head, and its [rows, genes] of outputs and then of their gradients.
-  struct Head {
-    const Linear* linear;
-    Grid values;
-  };
-
-  bool keeps_matrices_by_rows() const override { return true; }
   LayerPass start_pass(const PassRows& rows, bool is_second = false);
   void sort_rows(const LayerPass& pass) const;
-  DecodedRows decoded() const;
-  LatentJob latent_job() const;
-  std::array<Head, 3> heads() const;
-  FeatureJob feature_job(bool has_features, Grid out) const;
-  void decode(const LayerPass& pass) const;
-  void run_encoder(const LayerPass& pass) const;
-  void run_decoder(const LayerPass& pass) const;
+  void read(const LayerPass& pass, bool with_gradient) const;
   void score(const LayerPass& pass, bool with_gradient) const;
+  void tally_pass(const LayerPass& all, const LayerPass& pass, LossTerms* total) const;
   void heads_backward(const LayerPass& pass) const;
-  void stacks_backward(const LayerPass& all, const LayerPass& pass) const;
-  void enqueue_pass(Index blocks, Mode mode, bool with_gradient, const StepHooks& hooks);
+  void trunk_backward(const LayerPass& all, const LayerPass& pass) const;
+  void enqueue_pass(const Errand& errand, const StepHooks& hooks);
 
   int n_genes_;
-  int n_latent_;
   int n_codes_;
   int max_nonzeros_;
-  Index rows_;
   Index encoded_rows_;  // with the labelled ones
   Lanes lanes_;
-  Stack encoder_;
-  Stack decoder_;
+  ColumnSums column_sums_;
+  Trunk trunk_;
   std::optional<ClassMixture> classes_;
   DeviceArray<CountPair> pairs_;
-  DeviceArray<int> one_hots_, n_nonzeros_, genes_, codes_, sorted_;
-  DeviceArray<float> values_, continuous_, scale_, kl_, reconstruction_, posteriors_;
-  DeviceGrid counts_, encoder_input_, feature_gradient_, latent_head_, latent_head_gradient_, decoder_input_,
-      decoder_input_gradient_, logits_, pi_, log_theta_;
+  DeviceArray<int> sorted_;
+  DeviceArray<float> scale_, reconstruction_;
+  DeviceGrid encoder_input_, feature_gradient_, heads_, theta_gradient_, spill_;
   std::vector<Groups> groups_;  // by column of codes; then again, for the pass with the labelled rows
 };
 
 FusedEngine::FusedEngine(const EngineSetup& setup, Index max_blocks, const GpuOptions& options)
-    : DeviceEngine(setup, (setup.layout.scanvi ? 2 : 1) * max_blocks, options),
+    : DeviceEngine(setup, WeightOrder(setup.layout), (setup.layout.scanvi ? 2 : 1) * max_blocks, options),
       n_genes_(static_cast<int>(layout_.data.n_genes)),
-      n_latent_(static_cast<int>(layout_.options.n_latent)),
       n_codes_(static_cast<int>(layout_.data.n_code_columns())),
       max_nonzeros_(static_cast<int>(setup.cells.max_nonzeros_per_cell())),
-      rows_(max_blocks * setup.max_block_cells),
       encoded_rows_(feed_.max_blocks() * setup.max_block_cells),
       lanes_(memory_, options.precision),
-      encoder_(memory_, layout_.z_encoder.layers, encoded_rows_, feed_.max_blocks()),
-      decoder_(memory_, layout_.decoder, rows_, max_blocks),
+      column_sums_(lanes_.side.stream()),
+      trunk_(memory_, layout_,
+             {setup.max_block_cells, feed_.max_blocks(), max_blocks, encoded_rows_ * max_nonzeros_}),
       groups_(Index{2} * n_codes_) {
-  if (layout_.scanvi) classes_.emplace(memory_, layout_, rows_, max_blocks);
-  std::vector<int> one_hots;
-  for (const OneHot& one_hot : layout_.one_hots)
-    one_hots.insert(one_hots.end(), {static_cast<int>(one_hot.column), static_cast<int>(one_hot.first_row)});
-  one_hots_ = memory_.plan_copy<int>(one_hots);
+  const Index rows = max_blocks * setup.max_block_cells;
+  if (layout_.scanvi) classes_.emplace(memory_, layout_, rows, max_blocks);
   pairs_ = memory_.plan_copy(setup.cells.code().pairs());
-  n_nonzeros_ = memory_.plan<int>(encoded_rows_);
-  genes_ = memory_.plan<int>(encoded_rows_ * max_nonzeros_);
-  values_ = memory_.plan<float>(encoded_rows_ * max_nonzeros_);
-  codes_ = memory_.plan<int>(encoded_rows_ * n_codes_);
   sorted_ = memory_.plan<int>(4 * encoded_rows_ * n_codes_);
-  continuous_ = memory_.plan<float>(encoded_rows_ * layout_.data.n_continuous);
-  for (auto* by_row : {&scale_, &kl_, &reconstruction_}) *by_row = memory_.plan<float>(encoded_rows_);
-  posteriors_ = memory_.plan<float>(2 * setup.max_block_cells * n_latent_);
+  for (auto* by_row : {&scale_, &reconstruction_}) *by_row = memory_.plan<float>(encoded_rows_);
 
   const Linear& first = layout_.z_encoder.layers[0].linear;
-  encoder_input_ = memory_.plan_grid(encoded_rows_, first.bias_row() + 1);
+  encoder_input_ = memory_.plan_grid(encoded_rows_, first.bias_row());
   feature_gradient_ = memory_.plan_grid(encoded_rows_, first.n_dense);
-  for (auto* grid : {&latent_head_, &latent_head_gradient_})
-    *grid = memory_.plan_grid(encoded_rows_, Index{2} * n_latent_);
-  for (auto* grid : {&decoder_input_, &decoder_input_gradient_})
-    *grid = memory_.plan_grid(rows_, layout_.decoder[0].linear.bias_row() + 1);
-  counts_ = memory_.plan_grid(encoded_rows_, n_genes_);
-  logits_ = memory_.plan_grid(rows_, n_genes_);
-  if (layout_.dropout_head) pi_ = memory_.plan_grid(rows_, n_genes_);
-  if (layout_.options.gene_likelihood != Likelihood::poisson) log_theta_ = memory_.plan_grid(rows_, n_genes_);
+  heads_ = memory_.plan_grid(rows, order_.value().heads().matrix.columns);
+  if (layout_.dispersion) theta_gradient_ = memory_.plan_grid(rows, n_genes_);
+  if (n_genes_ > most_kept_genes) spill_ = memory_.plan_grid(rows, n_genes_);
 }
 
 void FusedEngine::start() {
@@ -124,12 +106,14 @@ LayerPass FusedEngine::start_pass(const PassRows& rows, bool is_second) {
             : Groups{rows.size()};
   }
   return {lanes_,
+          column_sums_,
+          order_.value(),
           rows,
           weights(),
           statistics(),
           sums(),
-          sums() + layout_.n_weights,
-          {codes_.data(), n_codes_, one_hots_.data(), static_cast<int>(layout_.one_hots.size())},
+          sums() + n_weights(),
+          trunk_.categories(),
           layout_.one_hots,
           slice(groups_, {first, first + n_codes_})};
 }
@@ -137,157 +121,128 @@ LayerPass FusedEngine::start_pass(const PassRows& rows, bool is_second) {
 void FusedEngine::sort_rows(const LayerPass& pass) const {
   for (Index column = 0; column < n_codes_; ++column) {
     if (pass.groups[column].rows != nullptr)
-      sort_groups(lanes_.side.stream(), codes_.data() + column, n_codes_, pass.groups[column]);
+      sort_groups(lanes_.side.stream(), pass.categories.codes + column, n_codes_, pass.groups[column]);
   }
 }
 
-DecodedRows FusedEngine::decoded() const {
-  return {counts_,        encoder_input_, max_nonzeros_,      n_nonzeros_.data(), genes_.data(),
-          values_.data(), codes_.data(),  continuous_.data(), scale_.data()};
-}
-
-LatentJob FusedEngine::latent_job() const {
-  return {n_latent_, layout_.options.var_activation, latent_head_, decoder_input_, kl_.data()};
-}
-
-std::array<FusedEngine::Head, 3> FusedEngine::heads() const {
-  const auto if_present = [](const std::optional<Linear>& head) { return head ? &*head : nullptr; };
-  return {{{&layout_.scale_head, logits_},
-           {if_present(layout_.dropout_head), pi_},
-           {if_present(layout_.dispersion_head), log_theta_}}};
-}
-
-FeatureJob FusedEngine::feature_job(bool has_features, Grid out) const {
-  if (!has_features) return {.out = out};
-  return {continuous_.data(),
-          static_cast<int>(layout_.data.n_continuous),
-          codes_.data(),
-          n_codes_,
-          layout_.embedding ? grid_of(weights(), *layout_.embedding) : Grid{},
-          out};
-}
-
-void FusedEngine::decode(const LayerPass& pass) const {
-  decode_rows(
-      stream(), pass.rows,
-      {feed_.format(), feed_.records(), pairs_.data(), n_genes_, layout_.data.has_size_factor, decoded()});
-}
-
-void FusedEngine::run_encoder(const LayerPass& pass) const {
-  const Linear& first = layout_.z_encoder.layers[0].linear;
-  write_features(stream(), pass.rows,
-                 feature_job(layout_.options.encode_covariates, encoder_input_.view().from_column(n_genes_)));
-  gather_genes(stream(), pass.rows, decoded(), n_genes_, static_cast<int>(first.n_dense) + 1,
-               grid_of(weights(), first.matrix), static_cast<int>(first.matrix.columns),
-               encoder_.first_linear());
-  encoder_.forward(pass);
-  multiply_forward(pass, layout_.z_encoder.head, encoder_.output(), latent_head_);
-}
-
-void FusedEngine::run_decoder(const LayerPass& pass) const {
-  draw_latent(stream(), pass.rows, latent_job());
-  write_features(stream(), pass.rows, feature_job(true, decoder_input_.view().from_column(n_latent_)));
-  multiply_forward(pass, layout_.decoder[0].linear, decoder_input_, decoder_.first_linear());
-  decoder_.forward(pass);
+void FusedEngine::read(const LayerPass& pass, bool with_gradient) const {
+  GeneJob genes = trunk_.gene_job(pass);
+  if (with_gradient) genes.dense = encoder_input_;
+  read_genes(stream(), pass.rows,
+             {feed_.records(), pairs_.data(), max_nonzeros_, layout_.data.has_size_factor, scale_.data()},
+             genes);
 }
 
 void FusedEngine::score(const LayerPass& pass, bool with_gradient) const {
-  for (const Head& head : heads()) {
-    if (head.linear != nullptr) multiply_forward(pass, *head.linear, decoder_.output(), head.values);
-  }
+  multiply_forward(pass, pass.order.heads(), trunk_.decoder().output().values, heads_);
+  const auto head = [&](const std::optional<Linear>& linear) -> GeneHead {
+    if (!linear) return {};
+    const Index column = pass.order.place_of(linear->matrix) - pass.order.place_of(layout_.scale_head.matrix);
+    return {heads_.view().from_column(column), pass.weights_of(*linear).bias};
+  };
   const auto column = layout_.dispersion_column();
   score_rows(stream(), pass.rows,
-             {layout_.options.gene_likelihood, n_genes_, layout_.data.has_size_factor, with_gradient, counts_,
-              scale_.data(), logits_, pi_, log_theta_,
-              layout_.dispersion ? grid_of(weights(), *layout_.dispersion) : Grid{},
-              column ? codes_.data() + *column : nullptr, n_codes_, reconstruction_.data()});
+             {layout_.options.gene_likelihood, n_genes_, layout_.data.has_size_factor, with_gradient,
+              trunk_.counts(), scale_.data(), head(layout_.scale_head), head(layout_.dropout_head),
+              layout_.dispersion ? GeneHead{theta_gradient_} : head(layout_.dispersion_head), spill_,
+              layout_.dispersion ? pass.order.grid(weights(), *layout_.dispersion) : Grid{},
+              column ? pass.categories.codes + *column : nullptr, n_codes_, reconstruction_.data()});
+}
+
+void FusedEngine::tally_pass(const LayerPass& all, const LayerPass& pass, LossTerms* total) const {
+  TallyJob losses = tally_job();
+  losses.reconstruction = reconstruction_.data();
+  losses.kl = trunk_.latent_job(all).kl;
+  losses.label_tallies = classes_ ? classes_->label_tallies() : nullptr;
+  losses.total = total;
+  tally(lanes_.side.stream(), pass.rows, losses);
+  trunk_.encoder().sum_statistics(all);
+  trunk_.decoder().sum_statistics(pass);
+  if (classes_) classes_->sum_statistics(all);
 }
 
 void FusedEngine::heads_backward(const LayerPass& pass) const {
-  for (const Head& head : heads()) {
-    if (head.linear == nullptr) continue;
-    multiply_backward(pass, *head.linear, head.values, decoder_.output_gradient(),
-                      head.linear != &layout_.scale_head);
-    add_weight_gradient(pass, *head.linear, decoder_.output(), head.values);
-  }
+  const Signal hidden = trunk_.decoder().output();
+  multiply_backward(pass, pass.order.heads(), heads_, hidden.gradient);
+  add_weight_gradient(pass, pass.order.heads(), hidden.values, heads_);
   if (!layout_.dispersion) return;
   const auto column = layout_.dispersion_column();
-  add_group_sums(lanes_.side.stream(), column ? pass.groups[*column] : Groups{pass.rows.size()}, log_theta_,
-                 n_genes_, grid_of(sums(), *layout_.dispersion));
+  pass.column_sums.add({column ? pass.groups[*column] : Groups{pass.rows.size()}, theta_gradient_, n_genes_,
+                        pass.order.grid(sums(), *layout_.dispersion)});
 }
 
 // `all` has the labelled rows too, which only the encoder sees.
-void FusedEngine::stacks_backward(const LayerPass& all, const LayerPass& pass) const {
-  const Encoder& encoder = layout_.z_encoder;
-  decoder_.backward(pass, decoder_input_);
-  multiply_backward(pass, layout_.decoder[0].linear, decoder_.first_gradient(), decoder_input_gradient_);
+void FusedEngine::trunk_backward(const LayerPass& all, const LayerPass& pass) const {
+  const LatentJob latent = trunk_.latent_job(all);
+  trunk_.decoder().backward(pass, latent.next.in);
   if (classes_) {
-    classes_->finish_backward(all, latent_job(), decoder_input_gradient_, latent_head_gradient_);
+    classes_->finish_backward(all, latent);
   } else {
-    latent_backward(stream(), pass.rows, latent_job(), decoder_input_gradient_, latent_head_gradient_);
+    cross_latent_backward(stream(), pass.rows, latent);
   }
   lanes_.branch();
-  multiply_backward(all, encoder.head, latent_head_gradient_, encoder_.output_gradient());
-  add_weight_gradient(all, encoder.head, encoder_.output(), latent_head_gradient_);
-  encoder_.backward(all, encoder_input_);
+  add_weight_gradient(all, layout_.z_encoder.head, latent.head.in, latent.head.out_gradient);
+  trunk_.encoder().backward(all, encoder_input_);
   if (!layout_.embedding) return;
 
-  const auto add_to_embedding = [&](const LayerPass& over, Grid features) {
-    add_group_sums(lanes_.side.stream(), over.groups[batch_column],
-                   features.from_column(layout_.data.n_continuous), embedding_width,
-                   grid_of(sums(), layout_.embedding.value()));
+  const auto add_to_embedding = [&](const LayerPass& over, Grid inputs, int first_feature) {
+    over.column_sums.add({over.groups[batch_column], inputs, embedding_width,
+                          over.order.grid(sums(), layout_.embedding.value()),
+                          first_feature + latent.facts.n_continuous});
   };
-  add_to_embedding(pass, decoder_input_gradient_.view().from_column(n_latent_));
+  add_to_embedding(pass, latent.next.in_gradient, latent.n_latent);
   if (!layout_.options.encode_covariates) return;
-  multiply_backward(all, encoder.layers[0].linear, encoder_.first_gradient(), feature_gradient_);
+  pass.column_sums.flush();
+  map_rows_backward(stream(), all.rows.size(),
+                    trunk_.encoder().first_map(all, {.gradient = feature_gradient_}));
   lanes_.branch();
-  add_to_embedding(all, feature_gradient_);
+  add_to_embedding(all, feature_gradient_, 0);
 }
 
-void FusedEngine::enqueue_pass(Index blocks, Mode mode, bool with_gradient, const StepHooks& hooks) {
-  PassRows rows = feed_.rows(classes_ ? feed_.max_blocks() : blocks, mode == Mode::training);
+void FusedEngine::enqueue_pass(const Errand& errand, const StepHooks& hooks) {
+  const bool with_gradient = errand.with_gradient;
+  PassRows rows = feed_.rows(classes_ ? feed_.max_blocks() : errand.blocks, errand.mode == Mode::training);
   rows.has_labelled = classes_.has_value();
   const LayerPass pass = start_pass(rows.unlabelled());
   const LayerPass all = classes_ ? start_pass(rows, true) : pass;
+  const LatentJob latent = trunk_.latent_job(all);
   const Stream& side = lanes_.side.stream();
-  decode(all);
+  read(all, with_gradient);
   hooks.end_phase(Phase::read);
 
   lanes_.branch();
-  const Index first_sum = with_gradient ? 0 : layout_.n_weights;
+  const Index first_sum = with_gradient ? 0 : n_weights();
   side.zero(sums() + first_sum, n_sums() - first_sum);
   if (with_gradient) sort_rows(pass);
   if (with_gradient && classes_) sort_rows(all);
-  run_encoder(all);
-  run_decoder(pass);
+  trunk_.encoder().forward(all);
+  cross_latent(stream(), all.rows, latent);
+  trunk_.decoder().forward(pass);
   hooks.end_phase(Phase::hidden_layers);
   score(pass, with_gradient);
-  if (classes_) classes_->forward(all, latent_job(), reconstruction_.data());
+  if (classes_) classes_->forward(all, latent, reconstruction_.data());
   hooks.end_phase(Phase::heads_and_likelihood);
 
   lanes_.branch();
-  TallyJob losses = tally_job();
-  losses.reconstruction = reconstruction_.data();
-  losses.kl = kl_.data();
-  losses.label_tallies = classes_ ? classes_->label_tallies() : nullptr;
-  tally(side, pass.rows, losses);
-  encoder_.sum_statistics(all);
-  decoder_.sum_statistics(pass);
-  if (classes_) classes_->sum_statistics(all);
+  tally_pass(all, pass, errand.total);
   if (with_gradient) {
     heads_backward(pass);
     if (classes_) classes_->backward(all);
-    hooks.tail_is_ready(side, layout_.scale_head.matrix.offset);
-    stacks_backward(all, pass);
+    if (hooks.tail_is_ready) {
+      column_sums_.flush();
+      hooks.tail_is_ready(side, pass.order.place_of(layout_.scale_head.matrix));
+    }
+    trunk_backward(all, pass);
   }
+  column_sums_.flush();
   lanes_.join();
   hooks.end_phase(Phase::backward);
 }
 
 LossTerms FusedEngine::run(std::span<const CellList> blocks, const Pass& pass) {
   const ProfilerRange range("pass");
-  feed_.send(header_for(pass), blocks, pass.labelled, stream());
-  enqueue_pass(std::max<Index>(1, std::ssize(blocks)), pass.mode, !pass.gradient.empty(), {});
+  feed_.send(header_for(pass), {blocks, pass.labelled}, stream());
+  enqueue_pass({std::max<Index>(1, std::ssize(blocks)), pass.mode, !pass.gradient.empty()}, {});
   StepSums sums;
   stream().download(of_pass(), std::span(&sums, 1));
   download_sums(pass);
@@ -296,14 +251,13 @@ LossTerms FusedEngine::run(std::span<const CellList> blocks, const Pass& pass) {
 
 void FusedEngine::encode(CellList cells, std::span<float> means, std::span<float> variances) {
   const ProfilerRange range("encode");
-  feed_.send({}, {&cells, 1}, {}, stream());
-  const LayerPass pass = start_pass(feed_.rows(1, false));
-  decode(pass);
-  run_encoder(pass);
-  float* const second_half = posteriors_.data() + Index{pass.rows.size()} * n_latent_;
-  write_posteriors(stream(), pass.rows, latent_job(), posteriors_.data(), second_half);
-  stream().download(posteriors_.data(), means);
-  stream().download(second_half, variances);
+  const Range all{0, std::ssize(cells)};
+  std::vector<CellList> blocks(std::max<Index>(1, all.pieces(feed_.block_rows())));
+  for (Index i = 0; i < std::ssize(blocks); ++i) blocks[i] = slice(cells, all.piece(i, feed_.block_rows()));
+  feed_.send({}, {blocks}, stream());
+  const LayerPass pass = start_pass(feed_.rows(std::ssize(blocks), false));
+  read(pass, false);
+  trunk_.finish_encoding(pass, means, variances);
 }
 
 }  // namespace

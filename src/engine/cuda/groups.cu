@@ -5,8 +5,6 @@
 namespace syncyte::cuda {
 namespace {
 
-constexpr int group_slices = 8;
-
 // A row's place is the number of rows that come before it. A pass has some thousands of rows at most, and for
 // so few, counting them in one launch beats a sort's many.
 __global__ void sort_kernel(const int* codes, int n_codes, Groups groups) {
@@ -37,29 +35,53 @@ __device__ int first_place_from(const Groups& groups, int code) {
   return low;
 }
 
-// There is a block for each category or, if those outnumber the rows, for each place; and then only a group's
-// first place has work.
-__global__ void __launch_bounds__(warp_lanes* group_slices)
-    group_sum_kernel(Groups groups, Grid values, int width, Grid sums) {
-  __shared__ Scratch<float, warp_lanes * group_slices> scratch;
+// A job has a team of blocks for each category or, if those outnumber the rows, for each place; and then only
+// a group's first place has work.
+struct SumTeams {
+  SYNCYTE_PORTABLE explicit SumTeams(const SumJob& job)
+      : first_column(job.first_column - job.first_column % vector_floats),
+        end_column(job.first_column + job.width),
+        teams(std::min(job.groups.n_categories, job.groups.n_rows)),
+        members(std::min(static_cast<int>(divide_up(end_column - first_column, strip_width)),
+                         1 + 4096 / std::max(1, teams))) {}
+
+  SYNCYTE_PORTABLE int blocks() const { return teams * members; }
+
+  int first_column;
+  int end_column;
+  int teams;
+  int members;
+};
+
+__global__ void __launch_bounds__(strip_threads) group_sum_kernel(const __grid_constant__ SumJobs all) {
+  __shared__ Scratch<Four, strip_threads> scratch;
+  int block = static_cast<int>(blockIdx.x);
+  int number = 0;
+  for (; block >= SumTeams(all.jobs[number]).blocks(); ++number) block -= SumTeams(all.jobs[number]).blocks();
+  const SumJob& job = all.jobs[number];
+  const Groups& groups = job.groups;
+  const SumTeams plan(job);
+
   const bool is_by_place = groups.n_categories > groups.n_rows;
-  const int own = static_cast<int>(blockIdx.x);
-  const int code = is_by_place ? groups.codes[own] : own;
+  const int team = block / plan.members;
+  const int code = is_by_place ? groups.codes[team] : team;
   const int begin = groups.rows == nullptr ? 0 : first_place_from(groups, code);
-  if (is_by_place && begin != own) return;
+  if (is_by_place && begin != team) return;
   const int end = groups.rows == nullptr ? groups.n_rows : first_place_from(groups, code + 1);
   if (begin == end) return;
 
-  for (int first = static_cast<int>(blockIdx.y) * warp_lanes; first < width;
-       first += static_cast<int>(gridDim.y) * warp_lanes) {
-    const int column = first + thread_x();
-    float sum = 0;
+  for (int first = plan.first_column + block % plan.members * strip_width; first < plan.end_column;
+       first += plan.members * strip_width) {
+    const int column = first + vector_floats * thread_x();
+    Four sum{};
 #pragma unroll 4
-    for (int place = begin + thread_y(); column < width && place < end; place += group_slices) {
-      sum += values.row(groups.rows == nullptr ? place : groups.rows[place])[column];
-    }
+    for (int place = begin + thread_y(); column < plan.end_column && place < end; place += strip_slices)
+      sum = sum + Four::at(job.values.row(groups.rows == nullptr ? place : groups.rows[place]) + column);
     sum = over_column(sum, scratch.data());
-    if (column < width && thread_y() == 0) sums.row(code)[column] += sum;
+    for (int i = 0; i < vector_floats; ++i) {
+      if (thread_y() == 0 && column + i >= job.first_column && column + i < plan.end_column)
+        job.sums.row(code)[column + i - job.first_column] += sum[i];
+    }
   }
 }
 
@@ -69,12 +91,10 @@ void sort_groups(cudaStream_t stream, const int* codes, int n_codes, const Group
   launch_warps(stream, groups.n_rows, sort_kernel, codes, n_codes, groups);
 }
 
-void add_group_sums(cudaStream_t stream, const Groups& groups, Grid values, int width, Grid sums) {
-  constexpr unsigned enough_blocks = 4096;
-  const auto n_groups = static_cast<unsigned>(std::min(groups.n_categories, groups.n_rows));
-  const unsigned n_runs = std::min(blocks_for(width, warp_lanes), 1 + enough_blocks / std::max(1U, n_groups));
-  launch(stream, dim3(n_groups, n_runs), dim3(warp_lanes, group_slices), group_sum_kernel, groups, values,
-         width, sums);
+void add_group_sums(cudaStream_t stream, const SumJobs& jobs) {
+  unsigned blocks = 0;
+  for (int i = 0; i < jobs.size; ++i) blocks += SumTeams(jobs.jobs[i]).blocks();
+  launch(stream, blocks, dim3(strip_vectors, strip_slices), group_sum_kernel, jobs);
 }
 
 }  // namespace syncyte::cuda

@@ -8,7 +8,9 @@ namespace {
 class GuestEngine final : public DeviceEngine {
  public:
   GuestEngine(const EngineSetup& setup, const GpuOptions& options)
-      : DeviceEngine(setup, 0, options), setup_(setup), make_guest_(options.make_other_engine) {}
+      : DeviceEngine(setup, std::nullopt, 0, options),
+        setup_(setup),
+        make_guest_(options.make_other_engine) {}
 
   void start() override {
     memory_.allocate(stream_);
@@ -34,11 +36,11 @@ class GuestEngine final : public DeviceEngine {
 
   std::vector<PhaseTime> phase_times() const override { return guest_->phase_times(); }
 
-  void prepare_step(const StepHeader& header, std::span<const CellList> blocks, const Pass& pass) override {
-    const LossTerms terms = run_guest(blocks, pass, true);
+  void prepare_step(const StepHeader& header, const PassCells& cells, const Pass& pass) override {
+    const LossTerms terms = run_guest(cells.listed, pass, true);
     StepHeader with_terms = header;
     with_terms.given += terms;
-    feed_.send(with_terms, {}, {}, stream_);
+    feed_.send(with_terms, {}, stream_);
   }
 
   void enqueue_step(Mode /*mode*/, const StepHooks& hooks) override {
@@ -49,8 +51,6 @@ class GuestEngine final : public DeviceEngine {
   }
 
  private:
-  bool keeps_matrices_by_rows() const override { return false; }
-
   LossTerms run_guest(std::span<const CellList> blocks, Pass pass, bool with_gradient) {
     const ProfilerRange range("torch engine");
     const std::span all(sums(), n_sums());

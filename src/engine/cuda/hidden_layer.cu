@@ -1,184 +1,233 @@
-// Batch norm works down the columns of a block, and the rest of a layer along a row, so each direction takes
-// a kernel for the one and a kernel for the other.
+// Batch norm works down the columns of a block, and layer norm along a row. So each has a kernel in each
+// direction, and the last that a layer has also takes ReLU and dropout.
 #include "threads.cuh"
 
 namespace syncyte::cuda {
 namespace {
 
-constexpr int column_slices = 16;
-using ColumnScratch = Scratch<float, warp_lanes * column_slices>;
+SYNCYTE_PORTABLE bool has_batch_norm(const HiddenJob& job) {
+  return job.affine.data != nullptr;
+}
+SYNCYTE_PORTABLE bool has_layer_norm(const HiddenJob& job) {
+  return job.normalized.data != nullptr;
+}
 
-__device__ float with_categories(const HiddenJob& job, Index row, int unit) {
+__device__ Four whole_linear(const HiddenJob& job, Index row, int unit) {
   const CategoryRows& categories = job.categories;
-  float sum = job.linear.row(row)[unit];
+  Four sum = Four::at(job.linear.row(row) + unit) + Four::at(job.bias + unit);
   for (Index i = 0; i < categories.n_one_hots; ++i) {
     const int code = categories.codes[row * categories.n_codes + categories.one_hots[2 * i]];
-    sum += categories.weights.row(categories.one_hots[2 * i + 1] + code)[unit];
+    sum = sum + Four::at(categories.weights.row(categories.one_hots[2 * i + 1] + code) + unit);
   }
   return sum;
 }
 
-// A thread's part of a kernel that has a block of threads for each block of cells and run of units.
+__device__ Four before_layer_norm(const HiddenJob& job, int row, int unit) {
+  if (!has_batch_norm(job)) return whole_linear(job, row, unit);
+  return Four::at(job.affine.row(0) + unit) * Four::at(job.linear.row(row) + unit) +
+         Four::at(job.affine.row(1) + unit);
+}
+
+// A NaN is kept, so that it reaches the loss.
+__device__ Four rectified(const PassRows& rows, const HiddenJob& job, int row, int unit, Four values) {
+  values = Four::of([&](int i) { return values[i] < 0 ? 0 : values[i]; });
+  if (!rows.is_training || job.dropout_rate == 0) return values;
+  return values * Four{rows.noise(row).dropout_from(rows.cell(row), job.layer, job.dropout_rate, unit)};
+}
+
+// An output is above zero only if its row is live, ReLU passed it and dropout kept it.
+__device__ Four rectified_gradient(const PassRows& rows, const HiddenJob& job, int row, int unit,
+                                   Grid gradient) {
+  const float kept_scale = rows.is_training ? 1 / (1 - job.dropout_rate) : 1;
+  const Four outputs = Four::at(job.output.row(row) + unit);
+  const Four of_outputs = Four::at(gradient.row(row) + unit);
+  return Four::of([&](int i) { return outputs[i] > 0 ? kept_scale * of_outputs[i] : 0; });
+}
+
+// A thread's part of a kernel that has a block of threads for each block of cells and strip of units.
 struct BlockColumn {
   __device__ BlockColumn(const PassRows& rows, int width)
       : block(static_cast<int>(blockIdx.x)),
-        unit(static_cast<int>(blockIdx.y) * warp_lanes + thread_x()),
+        unit(static_cast<int>(blockIdx.y) * strip_width + vector_floats * thread_x()),
         cells(static_cast<float>(rows.live_rows(block))),
         begin(block * rows.block_rows + thread_y()),
         end(unit < width ? block * rows.block_rows + rows.live_rows(block) : 0),
+        end_of_idle(unit < width ? (block + 1) * rows.block_rows : 0),
         speaks(unit < width && thread_y() == 0) {}
 
   int block;
   int unit;
   float cells;
-  int begin;  // its rows, column_slices apart
+  int begin;  // its rows, strip_slices apart
   int end;
+  int end_of_idle;
   bool speaks;  // for the column
 };
 
-__global__ void __launch_bounds__(warp_lanes* column_slices)
-    standardize_kernel(PassRows rows, HiddenJob job) {
-  __shared__ ColumnScratch scratch;
-  const BlockColumn own(rows, job.width);
-  float sum = 0;
-  for (int row = own.begin; row < own.end; row += column_slices)
-    sum += job.linear.row(row)[own.unit] = with_categories(job, row, own.unit);
+// Each thread reads back only what it wrote.
+__device__ void standardize(const PassRows& rows, const HiddenJob& job, const BlockColumn& own) {
+  __shared__ Scratch<Four, strip_threads> scratch;
+  Four sum{};
+  for (int row = own.begin; row < own.end; row += strip_slices) {
+    const Four values = whole_linear(job, row, own.unit);
+    values.store(job.linear.row(row) + own.unit);
+    sum = sum + values;
+  }
 
-  float mean = 0;
-  float variance = 0;
+  Four mean{};
+  Four variance{};
   if (rows.is_training) {
-    mean = over_column(sum, scratch.data()) / fmaxf(1, own.cells);
-    float squares = 0;
-    for (int row = own.begin; row < own.end; row += column_slices) {
-      const float offset = job.linear.row(row)[own.unit] - mean;
-      squares += offset * offset;
+    mean = 1 / fmaxf(1, own.cells) * over_column(sum, scratch.data());
+    Four squares{};
+    for (int row = own.begin; row < own.end; row += strip_slices) {
+      const Four offsets = Four::at(job.linear.row(row) + own.unit) - mean;
+      squares = squares + offsets * offsets;
     }
     squares = over_column(squares, scratch.data());
-    variance = squares / fmaxf(1, own.cells);
-    if (own.speaks) {
-      // A block and its labelled block count as one.
-      const int half = rows.blocks / 2;
-      const float weight = rows.has_labelled && rows.block_cells[half + own.block % half] > 0 ? 0.5F : 1;
-      job.block_statistics.row(own.block)[own.unit] = weight * mean;
-      job.block_statistics.row(own.block)[job.width + own.unit] = weight * squares / fmaxf(1, own.cells - 1);
+    variance = 1 / fmaxf(1, own.cells) * squares;
+    // A block and its labelled block count as one.
+    const int half = rows.blocks / 2;
+    const float weight = rows.has_labelled && rows.block_cells[half + own.block % half] > 0 ? 0.5F : 1;
+    float* const statistics = job.block_statistics.row(own.block) + own.unit;
+    for (int i = 0; i < vector_floats; ++i) {
+      if (!own.speaks || own.unit + i >= job.width) continue;
+      statistics[i] = weight * mean[i];
+      statistics[job.width + i] = weight * squares[i] / fmaxf(1, own.cells - 1);
     }
-  } else if (own.unit < job.width) {
-    mean = job.running[own.unit];
-    variance = job.running[job.width + own.unit];
+  } else {
+    mean = Four::of([&](int i) { return own.unit + i < job.width ? job.running[own.unit + i] : 0; });
+    variance =
+        Four::of([&](int i) { return own.unit + i < job.width ? job.running[job.width + own.unit + i] : 0; });
   }
-  const float inverse_deviation = 1 / sqrtf(variance + batch_norm_epsilon);
-  if (own.speaks) job.inverse_deviations.row(own.block)[own.unit] = inverse_deviation;
-  for (int row = own.begin; row < own.end; row += column_slices) {
-    float& value = job.linear.row(row)[own.unit];
-    value = (value - mean) * inverse_deviation;
+  const Four inverse_deviations =
+      Four::of([&](int i) { return 1 / sqrtf(variance[i] + batch_norm_epsilon); });
+  if (own.speaks) inverse_deviations.store(job.inverse_deviations.row(own.block) + own.unit);
+  for (int row = own.begin; row < own.end; row += strip_slices) {
+    float* const values = job.linear.row(row) + own.unit;
+    ((Four::at(values) - mean) * inverse_deviations).store(values);
   }
 }
 
-__device__ float before_layer_norm(const HiddenJob& job, int row, int unit) {
-  if (job.affine.data == nullptr) return with_categories(job, row, unit);
-  return job.affine.row(0)[unit] * job.linear.row(row)[unit] + job.affine.row(1)[unit];
-}
-
-// Each lane reads back only what it wrote.
-__device__ void normalize_row(const HiddenJob& job, int row) {
-  float* const values = job.normalized.row(row);
-  const auto width = static_cast<float>(job.width);
-  float sum = 0;
-  for (int unit = thread_x(); unit < job.width; unit += warp_lanes)
-    sum += values[unit] = before_layer_norm(job, row, unit);
-  const float mean = over_warp(sum) / width;
-  float squares = 0;
-  for (int unit = thread_x(); unit < job.width; unit += warp_lanes)
-    squares += (values[unit] - mean) * (values[unit] - mean);
-  const float inverse_deviation = 1 / sqrtf(over_warp(squares) / width + layer_norm_epsilon);
-  for (int unit = thread_x(); unit < job.width; unit += warp_lanes)
-    values[unit] = (values[unit] - mean) * inverse_deviation;
-  if (thread_x() == 0) job.row_inverse_deviations[row] = inverse_deviation;
-}
-
-__global__ void activate_kernel(PassRows rows, HiddenJob job) {
-  const int row = row_of_warp();
-  if (row >= rows.size()) return;
-  const bool is_live = rows.is_live(row);
-  const bool has_layer_norm = job.normalized.data != nullptr;
-  if (is_live && has_layer_norm) normalize_row(job, row);
-  for (int unit = thread_x(); unit < job.width; unit += warp_lanes) {
-    float value = 0;
-    if (is_live) {
-      value = has_layer_norm ? job.normalized.row(row)[unit] : before_layer_norm(job, row, unit);
-      if (value < 0) value = 0;  // a NaN is kept, so that it reaches the loss
-      if (rows.is_training && job.dropout_rate > 0)
-        value *= rows.noise(row).dropout_at(rows.cell(row), job.layer, job.dropout_rate, unit);
-    }
-    job.output.row(row)[unit] = value;
-  }
-  if (thread_x() == 0) job.output.row(row)[job.width] = 1;
-}
-
-__global__ void activate_backward_kernel(PassRows rows, HiddenJob job, Grid gradient) {
-  const int row = row_of_warp();
-  if (row >= rows.size()) return;
-  float* const g = gradient.row(row);
-  const float kept_scale = rows.is_training ? 1 / (1 - job.dropout_rate) : 1;
-  // An output is above zero only if its row is live, ReLU passed it and dropout kept it.
-  for (int unit = thread_x(); unit < job.width; unit += warp_lanes)
-    g[unit] = job.output.row(row)[unit] > 0 ? kept_scale * g[unit] : 0;
-  if (job.normalized.data == nullptr || !rows.is_live(row)) return;
-
-  const float* const y = job.normalized.row(row);
-  float sum = 0;
-  float dot = 0;
-  for (int unit = thread_x(); unit < job.width; unit += warp_lanes) {
-    sum += g[unit];
-    dot += g[unit] * y[unit];
-  }
-  sum = over_warp(sum) / static_cast<float>(job.width);
-  dot = over_warp(dot) / static_cast<float>(job.width);
-  for (int unit = thread_x(); unit < job.width; unit += warp_lanes)
-    g[unit] = job.row_inverse_deviations[row] * (g[unit] - sum - y[unit] * dot);
-}
-
-__global__ void __launch_bounds__(warp_lanes* column_slices)
-    standardize_backward_kernel(PassRows rows, HiddenJob job, Grid gradient, Grid affine_gradients) {
-  __shared__ ColumnScratch scratch;
+__global__ void __launch_bounds__(strip_threads, 2) columns_kernel(PassRows rows, HiddenJob job) {
   const BlockColumn own(rows, job.width);
-  float scale_gradient = 0;
-  float shift_gradient = 0;
-  for (int row = own.begin; row < own.end; row += column_slices) {
-    scale_gradient += gradient.row(row)[own.unit] * job.linear.row(row)[own.unit];
-    shift_gradient += gradient.row(row)[own.unit];
+  if (has_batch_norm(job)) standardize(rows, job, own);
+  for (int row = own.begin; !has_layer_norm(job) && row < own.end_of_idle; row += strip_slices) {
+    (row < own.end ? rectified(rows, job, row, own.unit, before_layer_norm(job, row, own.unit)) : Four{})
+        .store(job.output.row(row) + own.unit);
   }
-  scale_gradient = over_column(scale_gradient, scratch.data());
-  shift_gradient = over_column(shift_gradient, scratch.data());
+}
+
+__global__ void __launch_bounds__(strip_threads, 2)
+    columns_backward_kernel(PassRows rows, HiddenJob job, Grid gradient, Grid affine_gradients) {
+  __shared__ Scratch<Four, strip_threads> scratch;
+  const BlockColumn own(rows, job.width);
+  for (int row = own.begin; !has_layer_norm(job) && row < own.end_of_idle; row += strip_slices)
+    rectified_gradient(rows, job, row, own.unit, gradient).store(gradient.row(row) + own.unit);
+  if (!has_batch_norm(job)) return;
+
+  Four of_scales{};
+  Four of_shifts{};
+  for (int row = own.begin; row < own.end; row += strip_slices) {
+    const Four g = Four::at(gradient.row(row) + own.unit);
+    of_scales = of_scales + g * Four::at(job.linear.row(row) + own.unit);
+    of_shifts = of_shifts + g;
+  }
+  of_scales = over_column(of_scales, scratch.data());
+  of_shifts = over_column(of_shifts, scratch.data());
   if (own.speaks) {
-    affine_gradients.row(own.block)[own.unit] = scale_gradient;
-    affine_gradients.row(own.block)[job.affine.stride + own.unit] = shift_gradient;
+    of_scales.store(affine_gradients.row(own.block) + own.unit);
+    of_shifts.store(affine_gradients.row(own.block) + job.affine.stride + own.unit);
   }
   // In training the mean and variance depend on the cells too; running statistics do not.
   const float feedback = rows.is_training ? 1 / fmaxf(1, own.cells) : 0;
-  for (int row = own.begin; row < own.end; row += column_slices) {
-    float& g = gradient.row(row)[own.unit];
-    g = job.affine.row(0)[own.unit] * job.inverse_deviations.row(own.block)[own.unit] *
-        (g - feedback * (shift_gradient + job.linear.row(row)[own.unit] * scale_gradient));
+  for (int row = own.begin; row < own.end; row += strip_slices) {
+    float* const g = gradient.row(row) + own.unit;
+    (Four::at(job.affine.row(0) + own.unit) * Four::at(job.inverse_deviations.row(own.block) + own.unit) *
+     (Four::at(g) - feedback * (of_shifts + Four::at(job.linear.row(row) + own.unit) * of_scales)))
+        .store(g);
   }
 }
 
+// In a kernel that has a warp for each row: visits the start of each of the lane's vectors.
+template <class Visit>
+__device__ void along_row(const HiddenJob& job, const Visit& visit) {
+  for (int unit = vector_floats * thread_x(); unit < job.width; unit += vector_floats * warp_lanes)
+    visit(unit);
+}
+
+// With zeros past the last unit.
+__device__ Four trimmed(const HiddenJob& job, int unit, const Four& values) {
+  return Four::of([&](int i) { return unit + i < job.width ? values[i] : 0; });
+}
+
+__device__ float mean_of_row(const HiddenJob& job, const Four& sums) {
+  return over_warp(sums[0] + sums[1] + (sums[2] + sums[3])) / static_cast<float>(job.width);
+}
+
+// Each lane reads back only what it wrote.
+__global__ void __launch_bounds__(warp_lanes* rows_per_block, 4) rows_kernel(PassRows rows, HiddenJob job) {
+  const int row = row_of_warp();
+  if (row >= rows.size()) return;
+  if (!rows.is_live(row)) return along_row(job, [&](int unit) { Four{}.store(job.output.row(row) + unit); });
+  float* const values = job.normalized.row(row);
+  Four sums{};
+  along_row(job, [&](int unit) {
+    const Four inputs = before_layer_norm(job, row, unit);
+    inputs.store(values + unit);
+    sums = sums + inputs;
+  });
+  const Four mean = Four::all(mean_of_row(job, sums));
+  const auto offsets = [&](int unit) { return trimmed(job, unit, Four::at(values + unit) - mean); };
+  Four squares{};
+  along_row(job, [&](int unit) { squares = squares + offsets(unit) * offsets(unit); });
+  const float inverse_deviation = 1 / sqrtf(mean_of_row(job, squares) + layer_norm_epsilon);
+  along_row(job, [&](int unit) {
+    const Four normalized = inverse_deviation * offsets(unit);
+    normalized.store(values + unit);
+    rectified(rows, job, row, unit, normalized).store(job.output.row(row) + unit);
+  });
+  if (thread_x() == 0) job.row_inverse_deviations[row] = inverse_deviation;
+}
+
+__global__ void rows_backward_kernel(PassRows rows, HiddenJob job, Grid gradient) {
+  const int row = row_of_warp();
+  if (row >= rows.size()) return;
+  float* const g = gradient.row(row);
+  if (!rows.is_live(row)) return along_row(job, [&](int unit) { Four{}.store(g + unit); });
+  const float* const y = job.normalized.row(row);
+  Four sums{};
+  Four dots{};
+  along_row(job, [&](int unit) {
+    const Four own = rectified_gradient(rows, job, row, unit, gradient);
+    own.store(g + unit);
+    sums = sums + own;
+    dots = dots + own * Four::at(y + unit);
+  });
+  const Four mean = Four::all(mean_of_row(job, sums));
+  const float dot = mean_of_row(job, dots);
+  along_row(job, [&](int unit) {
+    (job.row_inverse_deviations[row] *
+     trimmed(job, unit, Four::at(g + unit) - mean - dot * Four::at(y + unit)))
+        .store(g + unit);
+  });
+}
+
 dim3 column_grid(const PassRows& rows, const HiddenJob& job) {
-  return {job.affine.data == nullptr ? 0 : static_cast<unsigned>(rows.blocks),
-          blocks_for(job.width, warp_lanes)};
+  const bool is_needed = has_batch_norm(job) || !has_layer_norm(job);
+  return {is_needed ? static_cast<unsigned>(rows.blocks) : 0, blocks_for(job.width, strip_width)};
 }
 
 }  // namespace
 
 void activate(cudaStream_t stream, const PassRows& rows, const HiddenJob& job) {
-  launch(stream, column_grid(rows, job), dim3(warp_lanes, column_slices), standardize_kernel, rows, job);
-  launch_warps(stream, rows.size(), activate_kernel, rows, job);
+  launch(stream, column_grid(rows, job), dim3(strip_vectors, strip_slices), columns_kernel, rows, job);
+  if (has_layer_norm(job)) launch_warps(stream, rows.size(), rows_kernel, rows, job);
 }
 
 void activate_backward(cudaStream_t stream, const PassRows& rows, const HiddenJob& job, Grid gradient,
                        Grid affine_gradients) {
-  launch_warps(stream, rows.size(), activate_backward_kernel, rows, job, gradient);
-  launch(stream, column_grid(rows, job), dim3(warp_lanes, column_slices), standardize_backward_kernel, rows,
+  if (has_layer_norm(job)) launch_warps(stream, rows.size(), rows_backward_kernel, rows, job, gradient);
+  launch(stream, column_grid(rows, job), dim3(strip_vectors, strip_slices), columns_backward_kernel, rows,
          job, gradient, affine_gradients);
 }
 

@@ -3,9 +3,12 @@
 #include <cuda_runtime.h>
 
 #include "../latent_terms.hpp"
+#include "syncyte/core/cell_draw.hpp"
 #include "syncyte/core/model_options.hpp"
+#include "syncyte/core/parameter_layout.hpp"
 #include "syncyte/core/random.hpp"
 #include "syncyte/core/row_cursor.hpp"
+#include "syncyte/engine/gpu_evaluator.hpp"
 #include "syncyte/engine/loss_terms.hpp"
 #include "syncyte/optimizer/adam_rule.hpp"
 
@@ -16,7 +19,14 @@ namespace syncyte::cuda {
 // Throws unless `status` is success.
 void check(cudaError_t status, const char* call);
 
-// Row-major.
+// The floats in the widest load, and in the alignment that cuBLAS wants for its fastest kernels.
+inline constexpr int vector_floats = 4;
+
+constexpr int in_whole_vectors(Index n) {
+  return static_cast<int>(round_up(n, vector_floats));
+}
+
+// Row-major. A row starts on a vector, and zeros fill its last one.
 struct Grid {
   float* data = nullptr;
   int stride = 0;
@@ -37,7 +47,8 @@ struct StepHeader {
   float blocks = 1;
   float stop_vote = 0;
   float checkpoint_vote = 0;
-  LossTerms given;  // by an engine that has no rows here; or a NaN, to tell the other ranks of a failure
+  int drawn_blocks = 0;  // the first ones, whose cells the GPU works out
+  LossTerms given;       // by an engine that has no rows here; or a NaN, to tell the other ranks of a failure
 };
 
 // The rows of a pass. Each block has `block_rows` of them, and its cells come first. The rest are idle: they
@@ -65,7 +76,29 @@ struct PassRows {
   }
 };
 
-// decode.cu
+// What describes a cell besides its counts. The features are its continuous covariates, and then its batch's
+// embedding if there is one.
+struct CellFacts {
+  int n_codes = 0;
+  int n_continuous = 0;
+  int* codes = nullptr;  // [rows, n_codes]
+  float* continuous = nullptr;
+  Grid embedding;
+
+  SYNCYTE_PORTABLE float feature(Index row, int j) const {
+    if (j < n_continuous) return continuous[row * n_continuous + j];
+    return embedding.row(codes[row * n_codes + batch_column])[j - n_continuous];
+  }
+};
+
+struct SparseRows {
+  Range* entries = nullptr;  // by row, in the other three
+  int* genes = nullptr;
+  float* counts = nullptr;
+  float* log_counts = nullptr;  // ln(1 + count)
+};
+
+// gene_layer.cu
 
 // A cell's record is 32-bit words: its row's length in bytes, its codes, its continuous covariates and its
 // size factor; and then the row. Records start on words.
@@ -77,55 +110,41 @@ struct RecordFormat {
 };
 
 struct Records {
+  RecordFormat format;
   const std::uint32_t* words = nullptr;
   const Index* places = nullptr;    // in words
   bool places_are_by_cell = false;  // and not by row
-};
-
-struct DecodedRows {
-  Grid counts;
-  Grid log_counts;  // ln(1 + count), dense
-  int max_nonzeros = 0;
-  int* n_nonzeros = nullptr;
-  int* genes = nullptr;     // [rows, max_nonzeros]
-  float* values = nullptr;  // likewise: ln(1 + count)
-  int* codes = nullptr;     // [rows, codes]
-  float* continuous = nullptr;
-  float* scale = nullptr;  // the size factor or the library size; NaN if the row is damaged
+  const BlockDraw* draws = nullptr;
+  CellShuffle shuffle;
+  Index* cells = nullptr;  // the pass's, where those that are drawn go
 };
 
 struct DecodeJob {
-  RecordFormat format;
   Records records;
-  const CountPair* pairs;
-  int n_genes;
-  bool has_size_factor;
-  DecodedRows out;
+  const CountPair* pairs = nullptr;
+  int max_nonzeros = 0;
+  bool has_size_factor = false;
+  float* scale = nullptr;  // by row: the size factor or the library size; NaN if the row is damaged
 };
 
-void decode_rows(cudaStream_t stream, const PassRows& rows, const DecodeJob& job);
-// by_cell[cell] = first_word + place, for the live rows.
-void note_places(cudaStream_t stream, const PassRows& rows, const Index* places, Index first_word,
-                 Index* by_cell);
-
-// gene_layer.cu
-
-// Writes a row's continuous covariates, its batch's embedding if there is one, and a 1 for the bias.
-struct FeatureJob {
-  const float* continuous = nullptr;
-  int n_continuous = 0;
-  const int* codes = nullptr;
-  int n_codes = 0;
-  Grid embedding;
+// The first layer's linear map, less its bias. It gathers the weights of the nonzero genes and the features.
+struct GeneJob {
+  int n_genes = 0;
+  int n_features = 0;
+  SparseRows rows;
+  CellFacts facts;
+  Grid dense;  // if there is one, it gets the inputs, for the weights' gradient
+  Grid weights;
+  int width = 0;
   Grid out;
 };
 
-void write_features(cudaStream_t stream, const PassRows& rows, const FeatureJob& job);
-
-// The first layer's linear map. It gathers the weights of the nonzero genes, and then takes the `n_tail`
-// inputs that follow the genes in `log_counts`.
-void gather_genes(cudaStream_t stream, const PassRows& rows, const DecodedRows& decoded, int n_genes,
-                  int n_tail, Grid weights, int width, Grid out);
+void gather_genes(cudaStream_t stream, int n_rows, const GeneJob& job);
+// The same, once it has filled in the job's rows and facts from the cells' records.
+void read_genes(cudaStream_t stream, const PassRows& rows, const DecodeJob& decode, const GeneJob& job);
+// by_cell[cell] = first_word + place, for the live rows.
+void note_places(cudaStream_t stream, const PassRows& rows, const Index* places, Index first_word,
+                 Index* by_cell);
 
 // hidden_layer.cu
 
@@ -141,7 +160,8 @@ struct CategoryRows {
 struct HiddenJob {
   int width = 0;
   CategoryRows categories;
-  Grid linear;  // the map's output; batch norm leaves it standardised
+  const float* bias = nullptr;
+  Grid linear;  // the map's output, less those two; batch norm leaves it standardised
   Grid affine;  // of batch norm, if there is one
   const float* running = nullptr;
   Grid block_statistics;    // [blocks, 2 * width]
@@ -150,7 +170,7 @@ struct HiddenJob {
   float* row_inverse_deviations = nullptr;
   float dropout_rate = 0;
   int layer = 0;
-  Grid output;  // with a 1 after each row, for the next map's bias
+  Grid output;
 };
 
 void activate(cudaStream_t stream, const PassRows& rows, const HiddenJob& job);
@@ -161,25 +181,44 @@ void activate_backward(cudaStream_t stream, const PassRows& rows, const HiddenJo
 
 // latent.cu
 
+// A linear map to or from the latent space. It is too small for a launch of cuBLAS to pay, so a warp takes a
+// row through it.
+struct SmallMap {
+  Grid weights;
+  const float* bias = nullptr;  // or none
+  int inputs = 0;
+  int outputs = 0;
+  Grid in;
+  Grid out;
+  Grid in_gradient;
+  Grid out_gradient;
+};
+
+void map_rows(cudaStream_t stream, int n_rows, const SmallMap& map);
+void map_rows_backward(cudaStream_t stream, int n_rows, const SmallMap& map);
+
+// From an encoder's last layer to a decoder's first.
 struct LatentJob {
   int n_latent = 0;
   VarActivation activation = VarActivation::exp;
-  Grid head;  // means, then what gives the variances
-  Grid z;
+  SmallMap head;  // its outputs are the means, then what gives the variances
+  SmallMap next;  // its inputs are z, then any features
+  CellFacts facts;
   float* kl = nullptr;                // by row
   const float* kl_weights = nullptr;  // likewise, if they are not all 1
 
+  SYNCYTE_PORTABLE float* z(int row) const { return next.in.row(row); }
   SYNCYTE_PORTABLE Posterior posterior(int row, int i) const {
-    return {head.row(row)[i], head.row(row)[n_latent + i], activation};
+    return {head.out.row(row)[i], head.out.row(row)[n_latent + i], activation};
   }
 };
 
-void draw_latent(cudaStream_t stream, const PassRows& rows, const LatentJob& job);
-void latent_backward(cudaStream_t stream, const PassRows& rows, const LatentJob& job, Grid z_gradient,
-                     Grid head_gradient);
-// [rows, n_latent] each.
-void write_posteriors(cudaStream_t stream, const PassRows& rows, const LatentJob& job, float* means,
-                      float* variances);
+// Labelled rows go only through the head.
+void cross_latent(cudaStream_t stream, const PassRows& rows, const LatentJob& job);
+void cross_latent_backward(cudaStream_t stream, const PassRows& rows, const LatentJob& job);
+// Its halves: through the head, to [2, rows, n_latent] of means and variances; and on from [rows, n_latent].
+void write_posteriors(cudaStream_t stream, int n_rows, const LatentJob& job, float* posteriors);
+void leave_latent(cudaStream_t stream, int n_rows, const LatentJob& job, const float* z);
 
 // classes.cu
 
@@ -208,22 +247,32 @@ struct ClassJob {
 void spread_latent(cudaStream_t stream, const PassRows& rows, const ClassJob& job);
 // The losses, and the gradients of the logits and of z's head.
 void mix_classes(cudaStream_t stream, const PassRows& rows, const ClassJob& job);
-void collect_latent_gradient(cudaStream_t stream, const PassRows& rows, const ClassJob& job, Grid z_gradient,
-                             Grid head_gradient);
+// From the gradients of all that takes z, to that of the encoder's head.
+void collect_latent_gradient(cudaStream_t stream, const PassRows& rows, const ClassJob& job);
 
 // likelihood.cu
 
-// With a gradient, each of the three inputs is replaced by its own, and `counts` is overwritten.
+// A row of up to so many genes stays in shared memory between the sweeps.
+inline constexpr int most_kept_genes = 4096;
+
+// An output head's [rows, genes], less the bias.
+struct GeneHead {
+  Grid values;
+  const float* bias = nullptr;
+};
+
+// With a gradient, each head's values are replaced by their own, and the counts are overwritten.
 struct LikelihoodJob {
   Likelihood likelihood = Likelihood::zinb;
   int n_genes = 0;
   bool has_size_factor = false;
   bool wants_gradient = false;
-  Grid counts;
+  SparseRows counts;
   const float* scale = nullptr;
-  Grid logits;
-  Grid pi;
-  Grid log_theta;  // by row; with a table it is only the gradient's place
+  GeneHead logits;
+  GeneHead pi;
+  GeneHead log_theta;  // with a table it has no bias, and is only the gradient's place
+  Grid spill;          // [rows, genes], if they are not kept
   Grid theta_table;
   const int* theta_codes = nullptr;  // `n_codes` apart; none if the table has one row
   int n_codes = 0;
@@ -243,8 +292,51 @@ struct Groups {
 };
 
 void sort_groups(cudaStream_t stream, const int* codes, int n_codes, const Groups& groups);
-// sums[code] += the sum of the group's rows of `values`.
-void add_group_sums(cudaStream_t stream, const Groups& groups, Grid values, int width, Grid sums);
+
+// sums[code] += the sum over the group's rows of some columns of `values`.
+struct SumJob {
+  Groups groups;
+  Grid values;
+  int width = 0;
+  Grid sums;  // its rows need not start on vectors
+  int first_column = 0;
+};
+
+// Sums for one launch. No two may add to the same place.
+struct SumJobs {
+  std::array<SumJob, 24> jobs;
+  int size = 0;
+};
+
+void add_group_sums(cudaStream_t stream, const SumJobs& jobs);
+
+// expression.cu
+
+// From the logits to rho. It replaces them, or if there are `sums` is added to those.
+struct ExpressionJob {
+  int n_genes = 0;
+  bool has_size_factor = false;
+  GeneHead logits;
+  float* sums = nullptr;  // [rows, n_chosen]
+  const float* factors = nullptr;
+  const Index* chosen = nullptr;
+  int n_chosen = 0;
+};
+
+void express(cudaStream_t stream, int n_rows, const ExpressionJob& job);
+
+// Paired samples of rho.
+struct Sides {
+  int n_samples = 0;
+  int n_genes = 0;
+  Grid first;
+  Grid second;
+};
+
+// [2, genes]
+void find_largest(cudaStream_t stream, const Sides& sides, float* largest);
+// It overwrites the first side.
+void compare_genes(cudaStream_t stream, const Sides& sides, const ChangeTest& test, GeneChange* by_gene);
 
 // update.cu
 
@@ -253,7 +345,8 @@ struct TallyJob {
   const float* kl = nullptr;
   const float* label_tallies = nullptr;
   StepSums* of_pass = nullptr;
-  float* extras = nullptr;  // a StepExtras
+  float* extras = nullptr;     // a StepExtras
+  LossTerms* total = nullptr;  // if there is one, the pass is added to it
 };
 
 void tally(cudaStream_t stream, const PassRows& rows, const TallyJob& job);
@@ -289,7 +382,24 @@ struct UpdateJob {
 // Adam, unless the loss or the gradient's length is not finite.
 void update_weights(cudaStream_t stream, const UpdateJob& job);
 
-// Between the host's panels and the rows that cuBLAS takes, for one matrix.
-void reorder(cudaStream_t stream, const float* from, float* to, Index rows, Index panels, bool to_rows);
+// A matrix in the host's panels, and in the rows that cuBLAS takes. Those have a gap of zeros.
+struct MatrixOrder {
+  Index in_panels = 0;
+  Index in_rows = 0;
+  Index rows = 0;  // without the gap
+  Index panels = 0;
+  Index gap_row = 0;
+  Index gap = 0;
+
+  // Where a row of a panel starts, in each.
+  SYNCYTE_PORTABLE Index panel_place(Index row, Index panel) const {
+    return in_panels + (panel * rows + row) * panel_width;
+  }
+  SYNCYTE_PORTABLE Index row_place(Index row, Index panel) const {
+    return in_rows + ((row < gap_row ? row : row + gap) * panels + panel) * panel_width;
+  }
+};
+
+void reorder(cudaStream_t stream, const float* from, float* to, const MatrixOrder& matrix, bool to_rows);
 
 }  // namespace syncyte::cuda

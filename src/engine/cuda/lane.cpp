@@ -32,10 +32,10 @@ void Lane::start() const {
 }
 
 // cuBLAS is column-major, and so sees each array transposed: it is asked for out' = b' a'.
-void Lane::multiply(Operand a, Operand b, Grid out, int m, int n, int k, bool accumulate) const {
+void Lane::multiply(Operand a, Operand b, Grid out, int m, int n, int k) const {
   const auto operation = [](Operand operand) { return operand.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N; };
   const float alpha = 1;
-  const float beta = accumulate ? 1 : 0;
+  const float beta = 0;
   check_blas(cublasGemmEx(blas_.get(), operation(b), operation(a), n, m, k, &alpha, b.grid.data, CUDA_R_32F,
                           b.grid.stride, a.grid.data, CUDA_R_32F, a.grid.stride, &beta, out.data, CUDA_R_32F,
                           out.stride, compute_type_, CUBLAS_GEMM_DEFAULT),

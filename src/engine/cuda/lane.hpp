@@ -22,8 +22,8 @@ class Lane {
 
   const Stream& stream() const { return stream_; }
 
-  // out[m, n] = a[m, k] b[k, n], added to `out` if `accumulate`.
-  void multiply(Operand a, Operand b, Grid out, int m, int n, int k, bool accumulate = false) const;
+  // out[m, n] = a[m, k] b[k, n]
+  void multiply(Operand a, Operand b, Grid out, int m, int n, int k) const;
 
  private:
   Stream stream_;

@@ -1,18 +1,30 @@
 #pragma once
 
 #include "lane.hpp"
+#include "weight_order.hpp"
 
-// Linear maps and stacks of layers. On the GPU a matrix is row-major, in the room that its panels take on the
-// host. A map's input has a 1 after its last column, so that the bias is part of the product.
+// Linear maps and stacks of layers.
 namespace syncyte::cuda {
 
-inline Grid grid_of(float* buffer, const Matrix& matrix) {
-  return {buffer + matrix.offset, static_cast<int>(matrix.panels() * panel_width)};
-}
+// Sums down columns, in the side lane. They wait until they are flushed, so that one launch takes many.
+class ColumnSums {
+ public:
+  explicit ColumnSums(const Stream& side) : side_(side) {}
+
+  // The side lane must already follow what wrote the values.
+  void add(const SumJob& job);
+  void flush();
+
+ private:
+  const Stream& side_;
+  SumJobs waiting_;
+};
 
 // The rows of a pass, and what every layer needs of them.
 struct LayerPass {
   const Lanes& lanes;
+  ColumnSums& column_sums;
+  const WeightOrder& order;
   PassRows rows;
   float* weights;
   const float* statistics;
@@ -21,30 +33,50 @@ struct LayerPass {
   CategoryRows categories;   // without their weights
   std::span<const OneHot> one_hots;
   std::span<const Groups> groups;  // by column of codes; sorted in the side lane
+
+  MapGrids weights_of(const Linear& linear) const { return order.grids(weights, linear); }
 };
 
+// Some rows' values, and their gradients.
+struct Signal {
+  Grid values;
+  Grid gradient;
+};
+
+struct DeviceSignal {
+  DeviceSignal() = default;
+  DeviceSignal(DeviceMemory& memory, Index rows, Index columns)
+      : values(memory.plan_grid(rows, columns)), gradient(memory.plan_grid(rows, columns)) {}
+  operator Signal() const { return {values, gradient}; }
+
+  DeviceGrid values;
+  DeviceGrid gradient;
+};
+
+// Without the bias.
 void multiply_forward(const LayerPass& pass, const Linear& linear, Grid input, Grid output);
-// The gradient of the real inputs that follow any genes.
-void multiply_backward(const LayerPass& pass, const Linear& linear, Grid output_gradient, Grid input_gradient,
-                       bool accumulate = false);
+void multiply_backward(const LayerPass& pass, const Linear& linear, Grid output_gradient,
+                       Grid input_gradient);
 // In the side lane, which must already follow what wrote `output_gradient`.
 void add_weight_gradient(const LayerPass& pass, const Linear& linear, Grid input, Grid output_gradient);
+
+// From the real inputs that follow any genes.
+SmallMap small_map(const LayerPass& pass, const Linear& linear, Signal input, Signal output);
 
 class Stack {
  public:
   Stack(DeviceMemory& memory, const std::vector<Layer>& layers, Index rows, Index blocks);
 
-  // Where the first layer's linear map goes; the caller computes it.
-  Grid first_linear() const { return layers_.front().linear; }
-  Grid first_gradient() const { return layers_.front().gradient; }
-  Grid output() const { return layers_.back().output; }
-  Grid output_gradient() const { return layers_.back().gradient; }
+  // The first layer's linear map is the caller's to compute, as far as its bias.
+  Signal first_linear() const { return {layers_.front().linear, layers_.front().gradient}; }
+  SmallMap first_map(const LayerPass& pass, Signal input) const;
+  Signal output() const { return {layers_.back().output, layers_.back().gradient}; }
 
   // From first_linear() to output().
   void forward(const LayerPass& pass) const;
   // In the side lane.
   void sum_statistics(const LayerPass& pass) const;
-  // From output_gradient() to first_gradient(), with the gradients of all the weights.
+  // From the gradient of output() to that of first_linear(), with those of all the weights.
   void backward(const LayerPass& pass, Grid input) const;
 
  private:

@@ -1,5 +1,5 @@
-// From the heads' outputs to their gradients in one kernel, with a block of threads for each cell. Softmax
-// couples the genes, so it sweeps them three times: for the denominator, the likelihood, and the gradients.
+// From the heads' outputs to their gradients in one kernel, with a block of threads for each cell. The
+// nonzero counts have a sweep of their own, so that a warp never takes both branches of the likelihood.
 #include "threads.cuh"
 
 namespace syncyte::cuda {
@@ -54,71 +54,170 @@ __device__ CountTerms zero_terms(float mu, float theta, float pi, float scale) {
   }
 }
 
-__device__ void clear_row(const LikelihoodJob& job, int row) {
-  if (thread_x() == 0) job.reconstruction[row] = 0;
-  for (int gene = thread_x(); job.wants_gradient && gene < job.n_genes; gene += score_threads) {
-    job.logits.row(row)[gene] = 0;
-    if (job.pi.data != nullptr) job.pi.row(row)[gene] = 0;
-    if (job.log_theta.data != nullptr) job.log_theta.row(row)[gene] = 0;
-  }
-}
-
-// Each thread reads back only the genes that it wrote.
+// A cell's part of the arrays, and a thread's part of its sums. Between barriers, a thread reads back only
+// the genes that it wrote.
 template <Likelihood likelihood>
-__global__ void __launch_bounds__(score_threads) score_kernel(PassRows rows, LikelihoodJob job) {
-  __shared__ Scratch<float, score_threads / warp_lanes> scratch;
-  const int row = static_cast<int>(blockIdx.x);
-  if (!rows.is_live(row)) return clear_row(job, row);
-  float* const logits = job.logits.row(row);
-  float* const counts = job.counts.row(row);
-  const float* log_thetas = job.log_theta.row(row);
-  if (job.theta_table.data != nullptr)
-    log_thetas = job.theta_table.row(
-        job.theta_codes == nullptr ? 0 : job.theta_codes[static_cast<Index>(row) * job.n_codes]);
+class ScoredRow {
+ public:
+  static constexpr bool has_pi = likelihood == Likelihood::zinb;
+  static constexpr bool has_theta = likelihood != Likelihood::poisson;
 
-  float inverse_total = 1;
-  if (!job.has_size_factor) {
-    float largest = -INFINITY;
-    for (int gene = thread_x(); gene < job.n_genes; gene += score_threads)
-      largest = fmaxf(largest, logits[gene]);
-    largest = over_block(largest, scratch.data(), Largest());
-    float total = 0;
-    for (int gene = thread_x(); gene < job.n_genes; gene += score_threads)
-      total += logits[gene] = exp_bounded(logits[gene] - largest);
-    inverse_total = 1 / over_block(total, scratch.data());
+  // `kept` is shared, with room for two rows of most_kept_genes.
+  __device__ ScoredRow(const LikelihoodJob& job, int row, float loss_scale, float* kept)
+      : job_(job),
+        entries_(job.counts.entries[row]),
+        logits_(job.logits.values.row(row)),
+        pi_(job.pi.values.row(row)),
+        theta_gradients_(job.log_theta.values.row(row)),
+        log_thetas_(theta_gradients_),
+        shares_(job.n_genes <= most_kept_genes ? kept : logits_),
+        pulls_(job.n_genes <= most_kept_genes ? kept + most_kept_genes : job.spill.row(row)),
+        loss_scale_(loss_scale),
+        mu_scale_(job.scale[row]) {
+    if (job.theta_table.data == nullptr) return;
+    log_thetas_ = job.theta_table.row(
+        job.theta_codes == nullptr ? 0 : job.theta_codes[static_cast<Index>(row) * job.n_codes]);
   }
 
-  const float cell_scale = job.scale[row];
-  const float loss_scale = rows.header->loss_scale;
-  float log_likelihood = 0;
-  float total_gradient = 0;
-  for (int gene = thread_x(); gene < job.n_genes; gene += score_threads) {
-    const Softplus rho =
-        job.has_size_factor ? softplus(logits[gene]) : Softplus{logits[gene] * inverse_total, 0};
-    const float mu = cell_scale * rho.value;
-    const float theta = likelihood == Likelihood::poisson ? 1 : exp_bounded(smaller(88, log_thetas[gene]));
-    const float pi = likelihood == Likelihood::zinb ? job.pi.row(row)[gene] : 0;
-    const float x = counts[gene];
-    const CountTerms terms = x > 0 ? nonzero_terms<likelihood>(x, mu, theta, pi, loss_scale)
-                                   : zero_terms<likelihood>(mu, theta, pi, loss_scale);
-    log_likelihood += terms.log_likelihood;
-    if (!job.wants_gradient) continue;
-    if (likelihood == Likelihood::zinb) job.pi.row(row)[gene] = terms.pi_gradient;
-    if (likelihood != Likelihood::poisson) job.log_theta.row(row)[gene] = terms.log_theta_gradient;
-    if (job.has_size_factor) {
-      logits[gene] = terms.log_mu_gradient * (rho.slope / rho.value);
-    } else {
-      total_gradient += counts[gene] = terms.log_mu_gradient;
+  __device__ void find_shares(float* scratch) {
+    float largest = -INFINITY;
+    sweep([&](int gene) {
+      Four logits = Four::at(logits_ + gene) + Four::at(job_.logits.bias + gene);
+      for (int i = 0; i < vector_floats; ++i) {
+        if (gene + i < job_.n_genes) largest = fmaxf(largest, logits[i]);
+        if (job_.has_size_factor) logits[i] = softplus(logits[i]).value;
+      }
+      logits.store(shares_ + gene);
+    });
+    largest = over_block(largest, scratch, Largest());
+    if (job_.has_size_factor) return;
+    float total = 0;
+    sweep([&](int gene) {
+      Four shares = Four::at(shares_ + gene);
+      for (int i = 0; i < vector_floats; ++i)
+        total += shares[i] = gene + i < job_.n_genes ? exp_bounded(shares[i] - largest) : 0;
+      shares.store(shares_ + gene);
+    });
+    inverse_total_ = 1 / over_block(total, scratch);
+  }
+
+  // It marks their shares with a minus. The gradient of ln(theta) waits in the count's place.
+  __device__ void score_nonzeros() {
+    for (Index entry = entries_.begin + thread_x(); entry < entries_.end; entry += score_threads) {
+      const int gene = job_.counts.genes[entry];
+      const float share = shares_[gene];
+      const float bias = job_.log_theta.bias == nullptr ? 0 : job_.log_theta.bias[gene];
+      const CountTerms terms = nonzero_terms<likelihood>(
+          job_.counts.counts[entry], mu_of(share), has_theta ? theta_of(log_thetas_[gene] + bias) : 1,
+          has_pi ? pi_[gene] + job_.pi.bias[gene] : 0, loss_scale_);
+      log_likelihood_ += terms.log_likelihood;
+      shares_[gene] = -share;
+      if (!job_.wants_gradient) continue;
+      total_pull_ += pulls_[gene] = terms.log_mu_gradient;
+      if (has_pi) pi_[gene] = terms.pi_gradient;
+      if (has_theta) job_.counts.counts[entry] = terms.log_theta_gradient;
     }
   }
-  log_likelihood = over_block(log_likelihood, scratch.data());
-  if (thread_x() == 0) job.reconstruction[row] = -log_likelihood;
-  if (!job.wants_gradient || job.has_size_factor) return;
 
-  // The gradient of a logit is that of its ln(mu), less rho times the sum of those over all genes.
-  const float share = inverse_total * over_block(total_gradient, scratch.data());
-  for (int gene = thread_x(); gene < job.n_genes; gene += score_threads)
-    logits[gene] = counts[gene] - share * logits[gene];
+  // Every gene is scored as a zero, and those that are marked keep what they had.
+  __device__ void score_zeros() {
+    sweep([&](int gene) {
+      const Four shares = Four::at(shares_ + gene);
+      Four pulls = job_.wants_gradient ? Four::at(pulls_ + gene) : Four{};
+      Four of_pi = has_pi ? Four::at(pi_ + gene) : Four{};
+      const Four pi = has_pi ? of_pi + Four::at(job_.pi.bias + gene) : Four{};
+      Four of_theta = has_theta ? Four::at(log_thetas_ + gene) : Four{};
+      if (job_.log_theta.bias != nullptr) of_theta = of_theta + Four::at(job_.log_theta.bias + gene);
+#pragma unroll
+      for (int i = 0; i < vector_floats; ++i) {
+        const CountTerms terms =
+            zero_terms<likelihood>(mu_of(fabsf(shares[i])), theta_of(of_theta[i]), pi[i], loss_scale_);
+        const bool is_marked = shares[i] < 0;
+        const bool counts = !is_marked && gene + i < job_.n_genes;
+        const float pull = counts ? terms.log_mu_gradient : 0;
+        log_likelihood_ += counts ? terms.log_likelihood : 0;
+        total_pull_ += pull;
+        pulls[i] = is_marked ? pulls[i] : pull;
+        of_pi[i] = counts ? terms.pi_gradient : of_pi[i];
+        of_theta[i] = counts ? terms.log_theta_gradient : 0;
+      }
+      if (!job_.wants_gradient) return;
+      pulls.store(pulls_ + gene);
+      if (has_pi) of_pi.store(pi_ + gene);
+      if (has_theta) of_theta.store(theta_gradients_ + gene);
+    });
+  }
+
+  __device__ float log_likelihood(float* scratch) const { return over_block(log_likelihood_, scratch); }
+
+  // Under softmax, the gradient of a logit is that of its ln(mu), less rho times the sum of those over all
+  // genes. The slope of softplus is 1 - exp(-rho).
+  __device__ void finish_gradients(float* scratch) {
+    const float common = inverse_total_ * over_block(total_pull_, scratch);
+    sweep([&](int gene) {
+      const Four shares = Four::at(shares_ + gene);
+      const Four pulls = Four::at(pulls_ + gene);
+      Four::of([&](int i) {
+        const float share = fabsf(shares[i]);
+        return job_.has_size_factor ? pulls[i] * (-expm1f(-share) / share) : pulls[i] - common * share;
+      }).store(logits_ + gene);
+    });
+    for (Index entry = entries_.begin + thread_x(); has_theta && entry < entries_.end; entry += score_threads)
+      theta_gradients_[job_.counts.genes[entry]] = job_.counts.counts[entry];
+  }
+
+  __device__ void clear_gradients() const {
+    sweep([&](int gene) {
+      Four{}.store(logits_ + gene);
+      if (has_pi) Four{}.store(pi_ + gene);
+      if (has_theta) Four{}.store(theta_gradients_ + gene);
+    });
+  }
+
+ private:
+  template <class Visit>
+  __device__ void sweep(const Visit& visit) const {
+    for (int gene = vector_floats * thread_x(); gene < job_.n_genes; gene += vector_floats * score_threads)
+      visit(gene);
+  }
+
+  __device__ float mu_of(float share) const { return mu_scale_ * (share * inverse_total_); }
+  __device__ static float theta_of(float log_theta) { return exp_bounded(smaller(88, log_theta)); }
+
+  const LikelihoodJob& job_;
+  Range entries_;
+  float* logits_;
+  float* pi_;
+  float* theta_gradients_;
+  const float* log_thetas_;
+  float* shares_;  // rho, times softmax's denominator; all are above zero
+  float* pulls_;   // the gradients of ln(mu)
+  float loss_scale_;
+  float mu_scale_;
+  float inverse_total_ = 1;
+  float log_likelihood_ = 0;
+  float total_pull_ = 0;
+};
+
+template <Likelihood likelihood>
+__global__ void __launch_bounds__(score_threads, 2)
+    score_kernel(PassRows rows, const __grid_constant__ LikelihoodJob job) {
+  __shared__ Scratch<float, score_threads / warp_lanes> scratch;
+  __shared__ Scratch<Four, 2 * most_kept_genes / vector_floats> kept;
+  const int row = static_cast<int>(blockIdx.x);
+  ScoredRow<likelihood> own(job, row, rows.header->loss_scale, reinterpret_cast<float*>(kept.data()));
+  float reconstruction = 0;
+  if (rows.is_live(row)) {
+    own.find_shares(scratch.data());
+    own.score_nonzeros();
+    __syncthreads();
+    own.score_zeros();
+    reconstruction = -own.log_likelihood(scratch.data());
+    if (job.wants_gradient) own.finish_gradients(scratch.data());
+  } else if (job.wants_gradient) {
+    own.clear_gradients();
+  }
+  if (thread_x() == 0) job.reconstruction[row] = reconstruction;
 }
 
 }  // namespace

@@ -5,22 +5,40 @@ file(GLOB cuda_host_sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_LIST_DIR}/*.cpp" 
 # It links none of the later stages, only their interfaces, so it sees the public headers directly.
 set(cuda_include_folders "${cuda_source_root}/../include" "${cuda_source_root}/engine")
 
+set(SYNCYTE_CUDA_CODES sm_75 sm_80 sm_86 sm_89 sm_90 sm_100 sm_120 compute_75 CACHE STRING "What nvcc makes code for")
+
 function(syncyte_add_cuda_module name type)
   find_package(CUDAToolkit 12.8 REQUIRED)
-  set(hints "${CUDAToolkit_LIBRARY_ROOT}" "${CUDAToolkit_TARGET_DIR}" "${CUDAToolkit_BIN_DIR}/..")
-  find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${NCCL_ROOT} ${hints} PATH_SUFFIXES include REQUIRED)
-  find_library(NCCL_LIBRARY NAMES nccl libnccl.so.2 HINTS ${NCCL_ROOT} ${hints} PATH_SUFFIXES lib lib64 REQUIRED)
+  # NVIDIA_WHEELS is the folder `nvidia` of the Python packages. Its libraries come first, since they are those that
+  # a LibTorch from the same place loads.
+  file(GLOB wheels "${NVIDIA_WHEELS}/cu${CUDAToolkit_VERSION_MAJOR}" "${NVIDIA_WHEELS}/cublas" "${NVIDIA_WHEELS}/nccl"
+                   "${NVIDIA_WHEELS}/nvtx")
+  set(hints ${NCCL_ROOT} ${wheels} "${CUDAToolkit_LIBRARY_ROOT}" "${CUDAToolkit_TARGET_DIR}" "${CUDAToolkit_BIN_DIR}/..")
+  find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${hints} PATH_SUFFIXES include REQUIRED)
+  find_path(CUBLAS_INCLUDE_DIR cublas_v2.h HINTS ${hints} ${CUDAToolkit_INCLUDE_DIRS} PATH_SUFFIXES include REQUIRED)
+  find_path(NVTX_INCLUDE_DIR nvtx3/nvToolsExt.h HINTS ${hints} ${CUDAToolkit_INCLUDE_DIRS} PATH_SUFFIXES include REQUIRED)
+  find_library(NCCL_LIBRARY NAMES nccl libnccl.so.2 NAMES_PER_DIR HINTS ${hints} PATH_SUFFIXES lib lib64 REQUIRED)
+  find_library(CUBLAS_LIBRARY NAMES cublas libcublas.so.${CUDAToolkit_VERSION_MAJOR} NAMES_PER_DIR
+               HINTS ${hints} "${CUDAToolkit_LIBRARY_DIR}" PATH_SUFFIXES lib lib64 REQUIRED)
 
   add_library(${name} ${type} ${cuda_kernels} ${cuda_host_sources})
   target_include_directories(${name} PRIVATE ${cuda_include_folders})
-  target_include_directories(${name} SYSTEM PRIVATE "${NCCL_INCLUDE_DIR}")
-  target_link_libraries(${name} PRIVATE CUDA::cudart CUDA::cublas "${NCCL_LIBRARY}" ${CMAKE_DL_LIBS})
+  # Last, because a wheel also has part of the runtime's headers, which must not hide the toolkit's.
+  foreach(folder IN ITEMS "${NCCL_INCLUDE_DIR}" "${CUBLAS_INCLUDE_DIR}" "${NVTX_INCLUDE_DIR}")
+    target_compile_options(${name} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-idirafter${folder}>")
+  endforeach()
+  target_link_libraries(${name} PRIVATE CUDA::cudart "${CUBLAS_LIBRARY}" "${NCCL_LIBRARY}" ${CMAKE_DL_LIBS})
   set_target_properties(${name} PROPERTIES CUDA_STANDARD 20 CUDA_ARCHITECTURES OFF CUDA_RUNTIME_LIBRARY None
                                            CUDA_VISIBILITY_PRESET hidden UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   # The kernels use nothing newer than sm_75, so one PTX serves every architecture, and later ones compile it
   # when they load it. A spill is an error: ptxas has then run out of registers.
   set(flags --expt-relaxed-constexpr -lineinfo -Xptxas=--warn-on-spills)
-  foreach(code IN ITEMS sm_75 sm_80 sm_86 sm_89 sm_90 sm_100 sm_120 compute_75)
+  if(CMAKE_VERSION VERSION_LESS 3.25.2)
+    # It does not know nvcc's option for C++20, and would give that for C++17.
+    set_property(TARGET ${name} PROPERTY CUDA_STANDARD)
+    list(APPEND flags -std=c++20)
+  endif()
+  foreach(code IN LISTS SYNCYTE_CUDA_CODES)
     list(APPEND flags "--generate-code=arch=compute_75,code=${code}")
   endforeach()
   if(CMAKE_COMPILE_WARNING_AS_ERROR)

@@ -29,8 +29,9 @@ void check(cudaError_t status, const char* call) {
   // Other ranks may have left a collective unfinished.
   abandon_gpu();
   fail(
-      "CUDA failed in {}: {}. Check the GPU with nvidia-smi, then go on with --resume; --engine torch avoids "
-      "the cuda engine.",
+      "CUDA failed in {}: {}. Check the GPU with nvidia-smi. A training run goes on with --resume, and "
+      "--device "
+      "cpu avoids the GPUs.",
       call, cudaGetErrorString(status));
 }
 
@@ -67,8 +68,14 @@ void Stream::follow(const Stream& other) const {
 Graph::Graph(const Stream& stream, const std::function<void()>& enqueue) {
   // Only this thread is held to the rules of capture, and not NCCL's own.
   check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal), "cudaStreamBeginCapture");
-  enqueue();
   cudaGraph_t captured = nullptr;
+  try {
+    enqueue();
+  } catch (...) {
+    // A capture that stayed open would make every later call of this thread fail.
+    std::ignore = cudaStreamEndCapture(stream, &captured);
+    throw;
+  }
   check(cudaStreamEndCapture(stream, &captured), "cudaStreamEndCapture");
   const Owned<cudaGraph_t, cudaGraphDestroy> owner(captured);
   cudaGraphExec_t graph = nullptr;
@@ -103,7 +110,10 @@ const Owned<void*, cudaFree>* DeviceMemory::plan_bytes(Index bytes, const void* 
 
 DeviceGrid DeviceMemory::plan_grid(Index rows, Index columns) {
   const int stride = narrow<int>(round_up(columns, 32), "The width of a layer");
-  return {plan<float>(rows * stride), stride};
+  const DeviceGrid grid{plan<float>(rows * stride), stride};
+  if (rows * stride > 0)
+    entries_.back().padding = {columns * Index{sizeof(float)}, stride * Index{sizeof(float)}};
+  return grid;
 }
 
 void DeviceMemory::allocate(const Stream& stream) {
@@ -119,6 +129,11 @@ void DeviceMemory::allocate(const Stream& stream) {
     check(cudaMalloc(&data, entry.bytes), "cudaMalloc");
     entry.owner.reset(data);
     if (!entry.contents.empty()) stream.upload<char>(entry.contents, static_cast<char*>(data));
+    if (const Range padding = entry.padding; !padding.empty()) {
+      check(cudaMemset2DAsync(static_cast<char*>(data) + padding.begin, padding.end, 0, padding.size(),
+                              entry.bytes / padding.end, stream),
+            "cudaMemset2DAsync");
+    }
   }
 }
 

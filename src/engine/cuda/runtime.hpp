@@ -135,7 +135,7 @@ class DeviceMemory {
   DeviceArray<T> plan_copy(std::span<const T> values) {
     return DeviceArray<T>(plan_bytes(static_cast<Index>(values.size_bytes()), values.data()));
   }
-  // Rows start on the boundaries that tensor cores want.
+  // Rows start on the boundaries that tensor cores want, and what follows their last column is zero.
   DeviceGrid plan_grid(Index rows, Index columns);
 
   Index planned_bytes() const { return planned_bytes_; }
@@ -152,6 +152,7 @@ class DeviceMemory {
     Index bytes;
     std::vector<char> contents;
     Owned<void*, cudaFree> owner;
+    Range padding;  // the bytes at the end of each row of a grid
   };
 
   const Owned<void*, cudaFree>* plan_bytes(Index bytes, const void* contents);

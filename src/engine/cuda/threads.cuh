@@ -43,6 +43,38 @@ __device__ inline int thread_y() {
   return static_cast<int>(threadIdx.y);
 }
 
+// Neighbouring floats, which move to and from memory as one vector.
+struct alignas(sizeof(float4)) Four : std::array<float, vector_floats> {
+  __device__ static Four all(float value) { return {{value, value, value, value}}; }
+  __device__ static Four at(const float* place) {
+    const float4 vector = *reinterpret_cast<const float4*>(place);
+    return {{vector.x, vector.y, vector.z, vector.w}};
+  }
+  __device__ void store(float* place) const {
+    const float4 vector{(*this)[0], (*this)[1], (*this)[2], (*this)[3]};
+    *reinterpret_cast<float4*>(place) = vector;
+  }
+
+  // make(0) to make(3)
+  template <class Make>
+  __device__ static Four of(const Make& make) {
+    return {{make(0), make(1), make(2), make(3)}};
+  }
+};
+
+__device__ inline Four operator+(const Four& a, const Four& b) {
+  return Four::of([&](int i) { return a[i] + b[i]; });
+}
+__device__ inline Four operator-(const Four& a, const Four& b) {
+  return Four::of([&](int i) { return a[i] - b[i]; });
+}
+__device__ inline Four operator*(const Four& a, const Four& b) {
+  return Four::of([&](int i) { return a[i] * b[i]; });
+}
+__device__ inline Four operator*(float a, const Four& b) {
+  return Four::all(a) * b;
+}
+
 struct Add {
   template <class T>
   __device__ T operator()(T a, T b) const {
@@ -74,15 +106,27 @@ __device__ T over_block(T value, T* scratch, Combine combine = {}) {
   return value;
 }
 
-// The sum over y, for each x. `scratch` is shared, with room for a value of each thread.
-__device__ inline float over_column(float value, float* scratch) {
+// The same over y, for each x. `scratch` is shared, with room for a value of each thread.
+template <class T, class Combine = Add>
+__device__ T over_column(T value, T* scratch, Combine combine = {}) {
   scratch[threadIdx.y * blockDim.x + threadIdx.x] = value;
   __syncthreads();
-  value = 0;
-  for (unsigned y = 0; y < blockDim.y; ++y) value += scratch[y * blockDim.x + threadIdx.x];
+  if (threadIdx.y == 0) {
+#pragma unroll 8
+    for (unsigned y = 1; y < blockDim.y; ++y) value = combine(value, scratch[y * blockDim.x + threadIdx.x]);
+    scratch[threadIdx.x] = value;
+  }
+  __syncthreads();
+  value = scratch[threadIdx.x];
   __syncthreads();
   return value;
 }
+
+// For kernels that work down columns: a block takes a strip of a few vectors, and deals its rows to slices.
+inline constexpr int strip_vectors = 8;
+inline constexpr int strip_width = strip_vectors * vector_floats;
+inline constexpr int strip_slices = 32;
+inline constexpr int strip_threads = strip_vectors * strip_slices;
 
 // For shared memory.
 template <class T, int size>

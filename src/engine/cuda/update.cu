@@ -1,4 +1,3 @@
-#include "syncyte/core/parameter_layout.hpp"
 #include "threads.cuh"
 
 namespace syncyte::cuda {
@@ -16,11 +15,15 @@ __device__ Index element_step() {
 }
 
 unsigned update_blocks(Index n) {
-  return std::min<unsigned>(max_update_blocks, blocks_for(n, Index{8} * update_threads));
+  return std::min<unsigned>(max_update_blocks, blocks_for(n, Index{vector_floats} * update_threads));
 }
 
-__device__ bool trains(const UpdateJob& job, Index i) {
-  return job.frozen == nullptr || job.frozen[i / panel_width] == 0;
+// Visits the start of each of the thread's vectors that is not frozen.
+template <class Visit>
+__device__ void for_trained(const UpdateJob& job, const Visit& visit) {
+  for (Index i = vector_floats * first_element(); i < job.n_weights; i += vector_floats * element_step()) {
+    if (job.frozen == nullptr || job.frozen[i / panel_width] == 0) visit(i);
+  }
 }
 
 // One block.
@@ -52,6 +55,7 @@ __global__ void __launch_bounds__(update_threads) tally_kernel(PassRows rows, Ta
     sums.correct = over_labelled(2);
   }
   if (thread_x() != 0) return;
+  if (job.total != nullptr) *job.total += sums;
   *job.of_pass = {sums, sums.loss(header.kl_weight)};
   job.extras[0] = static_cast<float>(sums.loss(1) / header.cells);
   job.extras[1] = header.stop_vote;
@@ -61,8 +65,9 @@ __global__ void __launch_bounds__(update_threads) tally_kernel(PassRows rows, Ta
 __global__ void __launch_bounds__(update_threads) squares_kernel(UpdateJob job) {
   __shared__ WarpScratch<float> scratch;
   float squares = 0;
-  for (Index i = first_element(); i < job.n_weights; i += element_step())
-    squares += trains(job, i) ? job.sums[i] * job.sums[i] : 0;
+  for_trained(job, [&](Index i) {
+    for (const float gradient : Four::at(job.sums + i)) squares += gradient * gradient;
+  });
   squares = over_block(squares, scratch.data());
   if (thread_x() == 0) job.partial_squares[blockIdx.x] = squares;
 }
@@ -90,20 +95,29 @@ __global__ void __launch_bounds__(update_threads) adam_kernel(UpdateJob job) {
 
   const AdamRule rule = job.header->adam;
   const float scale = clipping_factor(length, job.gradient_clip);
-  for (Index i = first_element(); i < job.n_weights; i += element_step()) {
-    if (trains(job, i))
-      rule.update(scale * job.sums[i], job.weights[i], job.first_moments[i], job.second_moments[i]);
-  }
+  for_trained(job, [&](Index i) {
+    const Four gradients = scale * Four::at(job.sums + i);
+    Four weights = Four::at(job.weights + i);
+    Four first = Four::at(job.first_moments + i);
+    Four second = Four::at(job.second_moments + i);
+    for (int j = 0; j < vector_floats; ++j) rule.update(gradients[j], weights[j], first[j], second[j]);
+    weights.store(job.weights + i);
+    first.store(job.first_moments + i);
+    second.store(job.second_moments + i);
+  });
   for (Index i = first_element(); job.updates_statistics && i < job.n_statistics; i += element_step()) {
     job.statistics[i] += batch_norm_momentum * (block_statistics[i] / job.header->blocks - job.statistics[i]);
   }
 }
 
-__global__ void reorder_kernel(const float* from, float* to, Index rows, Index panels, bool to_rows) {
-  for (Index in_rows = first_element(); in_rows < rows * panels * panel_width; in_rows += element_step()) {
-    const Index line = in_rows / panel_width;
-    const Index in_panels = (line % panels * rows + line / panels) * panel_width + in_rows % panel_width;
-    to[to_rows ? in_rows : in_panels] = from[to_rows ? in_panels : in_rows];
+__global__ void reorder_kernel(const float* from, float* to, MatrixOrder matrix, bool to_rows) {
+  for (Index i = vector_floats * first_element(); i < matrix.rows * matrix.panels * panel_width;
+       i += vector_floats * element_step()) {
+    const Index row = i / panel_width / matrix.panels;
+    const Index panel = i / panel_width % matrix.panels;
+    const Index in_rows = matrix.row_place(row, panel) + i % panel_width;
+    const Index in_panels = matrix.panel_place(row, panel) + i % panel_width;
+    Four::at(from + (to_rows ? in_panels : in_rows)).store(to + (to_rows ? in_rows : in_panels));
   }
 }
 
@@ -118,9 +132,9 @@ void update_weights(cudaStream_t stream, const UpdateJob& job) {
   launch(stream, update_blocks(job.n_weights), update_threads, adam_kernel, job);
 }
 
-void reorder(cudaStream_t stream, const float* from, float* to, Index rows, Index panels, bool to_rows) {
-  launch(stream, update_blocks(rows * panels * panel_width), update_threads, reorder_kernel, from, to, rows,
-         panels, to_rows);
+void reorder(cudaStream_t stream, const float* from, float* to, const MatrixOrder& matrix, bool to_rows) {
+  launch(stream, update_blocks(matrix.rows * matrix.panels * panel_width), update_threads, reorder_kernel,
+         from, to, matrix, to_rows);
 }
 
 }  // namespace syncyte::cuda

@@ -27,36 +27,48 @@ class DeviceLearner final : public GpuLearner {
       : engine_(std::move(engine)),
         stream_(engine_->stream()),
         layout_(setup.layout),
+        max_blocks_(setup.max_blocks),
         mode_(setup.mode),
         gradient_clip_(setup.gradient_clip) {
     DeviceMemory& memory = engine_->memory();
-    first_moments_ = memory.plan<float>(layout_.n_weights);
-    second_moments_ = memory.plan<float>(layout_.n_weights);
+    first_moments_ = memory.plan<float>(engine_->n_weights());
+    second_moments_ = memory.plan<float>(engine_->n_weights());
     partial_squares_ = memory.plan<float>(max_update_blocks);
     of_steps_ = memory.plan<StepSums>(1);
+    of_validation_ = memory.plan<LossTerms>(1);
     outcome_ = memory.plan<StepOutcome>(1);
     frozen_ = memory.plan_copy<std::uint8_t>(engine_->frozen_rows());
     engine_->start();
     if (keeps_cells && setup.for_each_block)
-      engine_->feed().keep_cells(setup.for_each_block, memory, stream_);
+      engine_->feed().keep_cells(setup.for_each_block, setup.shuffle, memory, stream_);
     for (std::size_t i = 0; i <= n_phases; ++i) marks_.emplace_back(true);
+
+    // Whatever can fail on one rank alone is tried now, while no other waits for it.
+    for (float* array : {engine_->weights(), first_moments_.data(), second_moments_.data()})
+      stream_.zero(array, engine_->n_weights());
+    stream_.zero(engine_->statistics(), layout_.n_statistics);
+    stream_.zero(of_steps_.data(), 1);
+    warm_up();
+    if (!is_guest())
+      validation_.emplace(stream_, [&] { engine_->enqueue_validation(of_validation_.data()); });
   }
+
+  // An error may be this rank's alone. Freeing the communicator would then wait for the other ranks, and
+  // freeing memory for a sum that they never join.
+  ~DeviceLearner() override {
+    if (nccl_ && std::uncaught_exceptions() > 0) abandon_gpu();
+  }
+  DeviceLearner(const DeviceLearner&) = delete;
+  DeviceLearner& operator=(const DeviceLearner&) = delete;
 
   void connect(const GpuPeers& peers) override {
     peers_ = peers;
-    if (peers.use_nccl) nccl_.emplace(peers);
-    if (!peers.use_nccl && peers.size > 1) host_sums_.emplace(engine_->n_sums());
-
-    // One step of no cells lets the libraries load their kernels and connect, which they may not do in a
-    // capture.
-    for (float* array : {engine_->weights(), first_moments_.data(), second_moments_.data()})
-      stream_.zero(array, layout_.n_weights);
-    stream_.zero(engine_->statistics(), layout_.n_statistics);
-    stream_.zero(of_steps_.data(), 1);
-    engine_->prepare_step({.adam = {.epsilon = 1}}, {}, {mode_});
-    enqueue_graph_work(false);
-    stream_.record(done_[0]);
-    wait_for(done_[0]);
+    if (peers.use_nccl) {
+      nccl_.emplace(peers);
+      warm_up();
+    } else if (peers.size > 1) {
+      host_sums_.emplace(engine_->n_sums());
+    }
     for (const bool is_timed : {false, true})
       graphs_.emplace_back(stream_, [&] { enqueue_graph_work(is_timed); });
     note_memory();
@@ -66,7 +78,7 @@ class DeviceLearner final : public GpuLearner {
     engine_->upload(from.weights, engine_->weights());
     for (const auto& [saved, moments] : moment_pairs(from)) {
       if (saved.empty()) {
-        stream_.zero(moments, layout_.n_weights);
+        stream_.zero(moments, engine_->n_weights());
       } else {
         engine_->upload(saved, moments);
       }
@@ -88,22 +100,20 @@ class DeviceLearner final : public GpuLearner {
 
   StepNews step(const StepOrder& order) override {
     const ProfilerRange range("step");
-    // Another engine synchronises, and must not do so on a sum that may never end.
-    if (is_guest()) wait_for(done_[(queued_ + steps_in_flight - 1) % steps_in_flight]);
-    if (queued_ - retired_ == steps_in_flight) retire_step();
-    StepHeader header = header_for(order.pass);
-    header.adam = order.adam;
-    header.cells = static_cast<float>(order.cells);
-    header.blocks = static_cast<float>(order.blocks);
-    header.stop_vote = order.votes.stop ? 1 : 0;
-    header.checkpoint_vote = order.votes.checkpoint ? 1 : 0;
-    header.given.reconstruction = order.failed ? NAN : 0;
-    engine_->prepare_step(header, order.own_blocks, order.pass);
-    graphs_[is_timed(queued_) ? 1 : 0].launch(stream_);
-    if (host_sums_) sum_on_host_and_update(*host_sums_, is_timed(queued_));
-    const Index slot = queued_++ % steps_in_flight;
-    stream_.copy(outcome_.data(), outcomes_.data() + slot, 1, cudaMemcpyDeviceToHost);
-    stream_.record(done_[slot]);
+    owes_sum_ = true;
+    try {
+      queue_step(order);
+    } catch (const InputError&) {
+      throw;
+    } catch (const std::exception&) {
+      has_failed_ = true;
+      if (host_sums_ && owes_sum_) {
+        const std::span sums(host_sums_->data(), engine_->n_sums());
+        std::ranges::fill(sums, NAN);
+        peers_.sum(sums);
+      }
+      throw;
+    }
     return std::exchange(news_, {});
   }
 
@@ -120,6 +130,35 @@ class DeviceLearner final : public GpuLearner {
   }
 
   Engine& engine() override { return *engine_; }
+  bool draws_cells() const override { return engine_->feed().takes_draws(); }
+
+  // A ticket and a graph for as many blocks as a step has, and one wait at the end.
+  LossTerms validate(const BlockSeries& blocks, const Pass& pass) override {
+    if (!validation_) return Learner::validate(blocks, pass);
+    const ProfilerRange range("validation");
+    stream_.zero(of_validation_.data(), 1);
+    const bool is_drawn = blocks.draw && draws_cells();
+    std::vector<BlockDraw> drawn;
+    std::vector<std::vector<Index>> cells(max_blocks_);
+    std::vector<CellList> listed;
+    for (Index i = 0; i < blocks.size; ++i) {
+      if (is_drawn) {
+        drawn.push_back(blocks.draw(i));
+      } else {
+        const CellList block = blocks.cells(i);
+        cells[listed.size()].assign(block.begin(), block.end());
+        listed.emplace_back(cells[listed.size()]);
+      }
+      if ((i + 1) % max_blocks_ != 0 && i + 1 != blocks.size) continue;
+      engine_->prepare_step(header_for(pass), {.listed = listed, .drawn = drawn}, pass);
+      validation_->launch(stream_);
+      drawn.clear();
+      listed.clear();
+    }
+    LossTerms terms;
+    stream_.download(of_validation_.data(), std::span(&terms, 1));
+    return terms;
+  }
 
   LearnerFacts facts() const override {
     LearnerFacts facts{engine_->phase_times(),
@@ -142,6 +181,35 @@ class DeviceLearner final : public GpuLearner {
   static bool is_timed(Index step) { return step % steps_per_timed_step == steps_in_flight; }
   bool is_guest() const { return engine_->feed().max_blocks() == 0; }
 
+  // One step of no cells lets the libraries load their kernels and connect, which they may not do in a
+  // capture.
+  void warm_up() {
+    engine_->prepare_step({.adam = {.epsilon = 1}}, {}, {mode_});
+    enqueue_graph_work(false);
+    stream_.record(done_[0]);
+    wait_for(done_[0]);
+  }
+
+  void queue_step(const StepOrder& order) {
+    if (has_failed_) fail("An earlier step on the GPU has failed.");
+    // Another engine synchronises, and must not do so on a sum that may never end.
+    if (is_guest()) wait_for(done_[(queued_ + steps_in_flight - 1) % steps_in_flight]);
+    if (queued_ - retired_ == steps_in_flight) retire_step();
+    StepHeader header = header_for(order.pass);
+    header.adam = order.adam;
+    header.cells = static_cast<float>(order.cells);
+    header.blocks = static_cast<float>(order.blocks);
+    header.stop_vote = order.votes.stop ? 1 : 0;
+    header.checkpoint_vote = order.votes.checkpoint ? 1 : 0;
+    header.given.reconstruction = order.failed ? NAN : 0;
+    engine_->prepare_step(header, {order.own_blocks, order.pass.labelled, order.own_draws}, order.pass);
+    graphs_[is_timed(queued_) ? 1 : 0].launch(stream_);
+    if (host_sums_) sum_on_host_and_update(*host_sums_, is_timed(queued_));
+    const Index slot = queued_++ % steps_in_flight;
+    stream_.copy(outcome_.data(), outcomes_.data() + slot, 1, cudaMemcpyDeviceToHost);
+    stream_.record(done_[slot]);
+  }
+
   std::array<std::pair<std::span<float>, float*>, 2> moment_pairs(const Snapshot& snapshot) const {
     return {
         {{snapshot.first_moments, first_moments_.data()}, {snapshot.second_moments, second_moments_.data()}}};
@@ -156,7 +224,7 @@ class DeviceLearner final : public GpuLearner {
 
   void enqueue_update(bool timed, bool in_graph) const {
     if (timed) mark(n_phases - 1, in_graph);
-    update_weights(stream_, {engine_->feed().rows(0, false).header, layout_.n_weights,
+    update_weights(stream_, {engine_->feed().rows(0, false).header, engine_->n_weights(),
                              static_cast<int>(layout_.n_statistics), mode_ == Mode::training, gradient_clip_,
                              frozen_.data(), engine_->sums(), engine_->weights(), first_moments_.data(),
                              second_moments_.data(), engine_->statistics(), partial_squares_.data(),
@@ -172,11 +240,12 @@ class DeviceLearner final : public GpuLearner {
       mark(0, true);
       hooks.end_phase = [this](Phase phase) { mark(static_cast<std::size_t>(phase) + 1, true); };
     }
-    hooks.tail_is_ready = [&](const Stream& stream, Index first) {
-      if (!nccl_ || layout_.n_weights < least_overlapped_weights) return;
-      nccl_->sum(engine_->sums() + first, unsummed - first, stream);
-      unsummed = first;
-    };
+    if (nccl_ && layout_.n_weights >= least_overlapped_weights) {
+      hooks.tail_is_ready = [&](const Stream& stream, Index first) {
+        nccl_.value().sum(engine_->sums() + first, unsummed - first, stream);
+        unsummed = first;
+      };
+    }
     engine_->enqueue_step(mode_, hooks);
     if (nccl_) nccl_->sum(engine_->sums(), unsummed, stream_);
     if (!host_sums_) enqueue_update(timed, true);
@@ -185,6 +254,7 @@ class DeviceLearner final : public GpuLearner {
   void sum_on_host_and_update(const PinnedArray<float>& buffer, bool timed) {
     const std::span sums(buffer.data(), engine_->n_sums());
     stream_.download(engine_->sums(), sums);
+    owes_sum_ = false;
     peers_.sum(sums);
     stream_.copy(sums.data(), engine_->sums(), std::ssize(sums), cudaMemcpyHostToDevice);
     enqueue_update(timed, false);
@@ -193,6 +263,7 @@ class DeviceLearner final : public GpuLearner {
   // The watchdog. A sum that has failed, or that some rank never joins, does not end; so no call may block on
   // it.
   void wait_for(const Event& event) {
+    if (has_failed_) fail("An earlier step on the GPU has failed.");
     const Stopwatch watch;
     Stopwatch since_poll;
     // A long gap between two polls is a job that was suspended, and does not count.
@@ -200,6 +271,7 @@ class DeviceLearner final : public GpuLearner {
       if (nccl_) nccl_->check_health();
       // If a rank has stalled, the job's own watchdog can name it, so that gets the first word.
       if (waited > peers_.stall_seconds + 2) {
+        has_failed_ = true;
         abandon_gpu();
         fail(
             "A step on the GPU has not ended in {}: the GPU, or NCCL's sum over the ranks, has hung. Check "
@@ -230,12 +302,14 @@ class DeviceLearner final : public GpuLearner {
   std::unique_ptr<DeviceEngine> engine_;
   const Stream& stream_;
   const ParameterLayout& layout_;
+  Index max_blocks_;
   Mode mode_;
   float gradient_clip_;
   GpuPeers peers_;
   DeviceArray<float> first_moments_, second_moments_, partial_squares_;
   DeviceArray<std::uint8_t> frozen_;
   DeviceArray<StepSums> of_steps_;
+  DeviceArray<LossTerms> of_validation_;
   DeviceArray<StepOutcome> outcome_;
   PinnedArray<StepOutcome> outcomes_{steps_in_flight};
   std::array<Event, steps_in_flight> done_{Event(), Event(), Event(), Event()};
@@ -243,7 +317,10 @@ class DeviceLearner final : public GpuLearner {
   std::optional<PinnedArray<float>> host_sums_;
   std::optional<NcclReducer> nccl_;
   std::vector<Graph> graphs_;  // plain and timed; after the reducer, so that they go first
+  std::optional<Graph> validation_;
+  bool has_failed_ = false;
 
+  bool owes_sum_ = false;  // to the other ranks, on the host
   Index queued_ = 0;
   Index retired_ = 0;
   StepNews news_;  // not yet given

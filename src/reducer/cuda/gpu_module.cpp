@@ -1,6 +1,7 @@
+#include "cuda/device_evaluator.hpp"
 #include "device_learner.hpp"
 #include "nccl_reducer.hpp"
-#include "syncyte/core/stopwatch.hpp"
+#include "nccl_trial.hpp"
 
 namespace syncyte::cuda {
 namespace {
@@ -74,25 +75,14 @@ class CudaModule final : public GpuModule {
                                !options.make_other_engine);
   }
 
-  double time_sum(const GpuPeers& peers, Index n) override {
-    constexpr int trials = 10;
-    const Stream stream;
-    std::vector<float> on_host(n, 1);
-    DeviceMemory memory(1);
-    const DeviceArray<float> values = memory.plan_copy<float>(on_host);
-    memory.allocate(stream);
-    const NcclReducer nccl(peers);
-    nccl.sum(values.data(), n, stream);
-    stream.download(values.data(), std::span(on_host));
-    stream.zero(values.data(), n);
-    const Stopwatch watch;
-    for (int trial = 0; trial < trials; ++trial) nccl.sum(values.data(), n, stream);
-    stream.synchronize();
-    const double seconds = watch.seconds() / trials;
-    if (std::ranges::count(on_host, static_cast<float>(peers.size)) != n)
-      fail("NCCL's sum over the GPUs came out wrong. Try NCCL_P2P_DISABLE=1, and tell the site's staff.");
-    return seconds;
+  double time_sum(const GpuPeers& peers, Index n) override { return try_nccl(peers, n); }
+
+  std::unique_ptr<GpuEvaluator> make_evaluator(const TrainedWeights& model, Index max_draws,
+                                               const GpuOptions& options) override {
+    return make_device_evaluator(model, max_draws, options);
   }
+
+  void abandon() override { abandon_gpu(); }
 };
 
 }  // namespace

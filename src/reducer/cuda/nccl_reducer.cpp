@@ -1,30 +1,50 @@
 #include "nccl_reducer.hpp"
 
+#include <cstdlib>
+
 #include "syncyte/core/text.hpp"
 
 namespace syncyte::cuda {
 
-NcclReducer::NcclReducer(const GpuPeers& peers) {
-  ncclUniqueId id{};
-  if (peers.rank == 0) check_nccl(ncclGetUniqueId(&id), "ncclGetUniqueId");
-  Bytes bytes;
-  append_value(bytes, id);
-  peers.broadcast(bytes);
-  ncclComm_t ranks = nullptr;
-  check_nccl(ncclCommInitRank(&ranks, peers.size, ByteReader(bytes).value<ncclUniqueId>(), peers.rank),
-             "ncclCommInitRank");
-  ranks_.reset(ranks);
-}
+namespace {
 
-// The job is about to be ended, and the driver then frees everything. ncclCommAbort is not called, because
-// with captured graphs alive it may itself hang.
-void NcclReducer::check_nccl(ncclResult_t result, const char* call) const {
+// The GPU is about to be given up, and the driver frees everything when the job ends. ncclCommAbort is not
+// called, because with captured graphs alive it may itself hang.
+void check_nccl(ncclResult_t result, const char* call) {
   if (result == ncclSuccess) return;
   abandon_gpu();
   fail(
-      "NCCL failed in {}: {} ({}). Check the GPUs and the network between the nodes, then go on with "
-      "--resume. NCCL_DEBUG=WARN shows more.",
-      call, ncclGetErrorString(result), printable(ncclGetLastError(ranks_.get())));
+      "{} Check the GPUs and the network between the nodes, then go on with --resume. NCCL_DEBUG=WARN shows "
+      "more.",
+      describe_failure(result, call));
+}
+
+}  // namespace
+
+std::string describe_failure(ncclResult_t result, const char* call) {
+  return fmt::format("NCCL failed in {}: {} ({}).", call, ncclGetErrorString(result),
+                     printable(ncclGetLastError(nullptr)));
+}
+
+ncclUniqueId share_identifier(const GpuPeers& peers) {
+  // Sums inside an NVLink switch may round differently from call to call (NVIDIA/nccl issue 1497).
+  setenv("NCCL_NVLS_ENABLE", "0", 0);
+  ncclUniqueId id{};
+  ncclResult_t result = peers.rank == 0 ? ncclGetUniqueId(&id) : ncclSuccess;
+  Bytes bytes;
+  append_value(bytes, result);
+  append_value(bytes, id);
+  peers.broadcast(bytes);
+  ByteReader reader(bytes);
+  result = reader.value<ncclResult_t>();
+  if (result != ncclSuccess) fail("{}", describe_failure(result, "ncclGetUniqueId"));
+  return reader.value<ncclUniqueId>();
+}
+
+NcclReducer::NcclReducer(const GpuPeers& peers) {
+  ncclComm_t ranks = nullptr;
+  check_nccl(ncclCommInitRank(&ranks, peers.size, share_identifier(peers), peers.rank), "ncclCommInitRank");
+  ranks_.reset(ranks);
 }
 
 void NcclReducer::sum(float* values, Index n, const Stream& stream) const {

@@ -7,7 +7,12 @@
 
 namespace syncyte::cuda {
 
+std::string describe_failure(ncclResult_t result, const char* call);
+// Collective over the world. It throws on every rank or on none.
+ncclUniqueId share_identifier(const GpuPeers& peers);
+
 // Sums arrays over the ranks' GPUs. Graphs that have captured its work must be destroyed before it is.
+// Its destruction is collective.
 class NcclReducer {
  public:
   // Collective over the world.
@@ -21,8 +26,6 @@ class NcclReducer {
   static std::string version();
 
  private:
-  void check_nccl(ncclResult_t result, const char* call) const;
-
   Owned<ncclComm_t, ncclCommDestroy> ranks_;
 };
 

@@ -44,6 +44,7 @@ struct GpuFacts {
   int fewest_spare = 0;  // on any node: GPUs less ranks
   int most_spare = 0;
   std::optional<double> sum_seconds;  // through NCCL
+  std::string nccl_fault;
 };
 
 struct JobFacts {

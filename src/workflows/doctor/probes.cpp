@@ -117,16 +117,19 @@ GpuFacts measure_gpus(const RunOptions& options, Index n_weights, const Cluster&
   Reporter silent;
   try {
     const Compute compute(options, {}, false, cluster, silent);
-    facts.fault = compute.why_no_gpu();
-    const std::optional<GpuInfo>& gpu = compute.gpu();
+    facts.fault = compute.gpu().why_none();
+    const std::optional<GpuInfo>& gpu = compute.gpu().info();
     if (!gpu) return facts;
     facts.name = printable(gpu->name);
     facts.versions = compute.gpu_versions();
     // A launcher may show each rank only its own GPU.
-    const Index spare = compute.shares_gpu() ? -1 : std::max(0, count_gpus() - cluster.node.size());
+    const Index spare =
+        compute.gpu().ranks_on_gpu() > 1 ? -1 : std::max(0, count_gpus() - cluster.node.size());
     facts.fewest_spare = static_cast<int>(cluster.world.combine(spare, Combine::min));
     facts.most_spare = static_cast<int>(cluster.world.combine(spare, Combine::max));
-    facts.sum_seconds = compute.time_nccl(n_weights);
+    const Compute::NcclTrial trial = compute.try_nccl(n_weights);
+    facts.sum_seconds = trial.seconds;
+    facts.nccl_fault = trial.fault;
   } catch (const AgreedError& error) {
     facts.fault = error.what();
     facts.is_required = true;

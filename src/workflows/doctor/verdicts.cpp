@@ -3,6 +3,7 @@
 
 #include "facts.hpp"
 #include "syncyte/core/text.hpp"
+#include "training/compute.hpp"
 
 namespace syncyte {
 namespace {
@@ -222,6 +223,9 @@ std::vector<Finding> judge(const JobFacts& job) {
   add("reduction", judge_reduction(job));
   add("GPUs", judge_gpus(job.gpus));
   if (job.gpus.sum_seconds) add("NCCL", judge_nccl(*job.gpus.sum_seconds, job.gradient_bytes));
+  if (!job.gpus.nccl_fault.empty())
+    add("NCCL", doubtful("A run would sum through MPI, which is slower. " + job.gpus.nccl_fault,
+                         std::string(nccl_cure)));
   return findings;
 }
 

@@ -1,12 +1,12 @@
 #pragma once
 
 #include "syncyte/core/thread_team.hpp"
-#include "syncyte/engine/evaluator.hpp"
+#include "syncyte/engine/gpu_evaluator.hpp"
 #include "syncyte/model/model.hpp"
 
 namespace syncyte {
 
-// A model, with an evaluator for each of a rank's threads.
+// A model, with an evaluator for each of a rank's threads, and perhaps one on its GPU.
 class Evaluators {
  public:
   Evaluators(const Model& model, ThreadTeam& team) : flat_(model), team_(team) {
@@ -17,6 +17,14 @@ class Evaluators {
 
   const ParameterLayout& layout() const { return flat_.layout; }
   TrainedWeights weights() const { return {flat_.layout, flat_.weights, flat_.statistics}; }
+
+  void use_gpu(std::unique_ptr<GpuEvaluator> gpu, Index max_draws) {
+    gpu_ = std::move(gpu);
+    max_draws_ = max_draws;
+  }
+  // Null if there is none.
+  GpuEvaluator* gpu() const { return gpu_.get(); }
+  Index max_gpu_draws() const { return max_draws_; }
 
   // Calls job(evaluator, cells) on each thread, for its share of the cells.
   template <class Job>
@@ -33,6 +41,7 @@ class Evaluators {
     const Index width = layout().options.n_latent;
     out.means.resize(counts.n_cells() * width);
     out.variances.resize(out.means.size());
+    if (gpu_) return gpu_->encode(counts, covariates, out.means, out.variances);
     share(counts.n_cells(), [&](Evaluator& evaluator, Range cells) {
       evaluator.encode(counts.of(cells), covariates.of(cells, layout().data),
                        rows_of(out.means, cells, width), rows_of(out.variances, cells, width));
@@ -43,6 +52,8 @@ class Evaluators {
   FlatModel flat_;
   ThreadTeam& team_;
   std::vector<Evaluator> by_thread_;
+  std::unique_ptr<GpuEvaluator> gpu_;
+  Index max_draws_ = 0;
 };
 
 }  // namespace syncyte

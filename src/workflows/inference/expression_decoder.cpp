@@ -68,38 +68,53 @@ void ExpressionDecoder::add_decoded(Evaluator& evaluator, std::span<const float>
   }
 }
 
-void ExpressionDecoder::decode(Evaluators& evaluators, const EncodedSlab& slab, Range cells,
-                               std::vector<float>& out) const {
-  const DataShape& shape = evaluators.layout().data;
-  const Index n_latent = evaluators.layout().options.n_latent;
+// Calls add(draws, factors) for each draw and batch.
+template <class Add>
+void ExpressionDecoder::for_each_draw(const ParameterLayout& layout, const EncodedSlab& slab, Range cells,
+                                      const Add& add) const {
+  const DataShape& shape = layout.data;
+  const Index n_latent = layout.options.n_latent;
   const Index n_draws = std::max<Index>(1, options_.n_samples);
   const Index n_batches = std::max<Index>(1, std::ssize(batches_));
   const std::vector<float>& sizes = shape.has_size_factor ? slab.columns.size_factors : slab.library_sizes;
-  out.assign(cells.size() * genes_.size(), 0);
-  evaluators.share(cells.size(), [&](Evaluator& evaluator, Range part) {
-    const Range own{cells.begin + part.begin, cells.begin + part.end};
-    const Covariates covariates = Covariates{slab.columns.codes, slab.columns.continuous}.of(own, shape);
-    std::vector<std::int32_t> codes(covariates.codes.begin(), covariates.codes.end());
-    std::vector<float> factors;
-    for (Index cell = own.begin; cell < own.end; ++cell)
-      factors.push_back(static_cast<float>((options_.library_size ? *options_.library_size : sizes[cell]) /
-                                           static_cast<double>(n_draws * n_batches)));
-    const auto means = rows_of(slab.posteriors.means, own, n_latent);
-    const auto variances = rows_of(slab.posteriors.variances, own, n_latent);
-    std::vector<float> z(means.size());
-    for (Index draw = 0; draw < n_draws; ++draw) {
-      const Noise noise(seed_, Purpose::expression, draw);
-      for (Index i = 0; i < own.size(); ++i)
-        noise.latent(slab.cells.begin + own.begin + i, rows_of(z, {i, i + 1}, n_latent));
-      for (std::size_t i = 0; i < z.size(); ++i)
-        z[i] = means[i] + (options_.n_samples == 0 ? 0 : std::sqrt(variances[i]) * z[i]);
-      for (Index batch = 0; batch < n_batches; ++batch) {
-        for (Index i = 0; i < own.size() && !batches_.empty(); ++i)
-          codes[i * shape.n_code_columns() + batch_column] = static_cast<std::int32_t>(batches_[batch]);
-        evaluator.decode(z, {codes, covariates.continuous});
-        add_decoded(evaluator, factors, rows_of(out, part, std::ssize(genes_)));
-      }
+  const Covariates covariates = Covariates{slab.columns.codes, slab.columns.continuous}.of(cells, shape);
+  std::vector<std::int32_t> codes(covariates.codes.begin(), covariates.codes.end());
+  std::vector<float> factors;
+  for (Index cell = cells.begin; cell < cells.end; ++cell)
+    factors.push_back(static_cast<float>((options_.library_size ? *options_.library_size : sizes[cell]) /
+                                         static_cast<double>(n_draws * n_batches)));
+  const auto means = rows_of(slab.posteriors.means, cells, n_latent);
+  const auto variances = rows_of(slab.posteriors.variances, cells, n_latent);
+  std::vector<float> z(means.size());
+  for (Index draw = 0; draw < n_draws; ++draw) {
+    const Noise noise(seed_, Purpose::expression, draw);
+    for (Index i = 0; i < cells.size(); ++i)
+      noise.latent(slab.cells.begin + cells.begin + i, rows_of(z, {i, i + 1}, n_latent));
+    for (std::size_t i = 0; i < z.size(); ++i)
+      z[i] = means[i] + (options_.n_samples == 0 ? 0 : std::sqrt(variances[i]) * z[i]);
+    for (Index batch = 0; batch < n_batches; ++batch) {
+      for (Index i = 0; i < cells.size() && !batches_.empty(); ++i)
+        codes[i * shape.n_code_columns() + batch_column] = static_cast<std::int32_t>(batches_[batch]);
+      add(Draws{z, {codes, covariates.continuous}}, factors);
     }
+  }
+}
+
+void ExpressionDecoder::decode(Evaluators& evaluators, const EncodedSlab& slab, Range cells,
+                               std::vector<float>& out) const {
+  out.assign(cells.size() * genes_.size(), 0);
+  if (GpuEvaluator* const gpu = evaluators.gpu()) {
+    for_each_draw(evaluators.layout(), slab, cells, [&](Draws draws, std::span<const float> factors) {
+      gpu->add_expression(draws, factors, genes_);
+    });
+    return gpu->take_expression(out);
+  }
+  evaluators.share(cells.size(), [&](Evaluator& evaluator, Range part) {
+    for_each_draw(evaluators.layout(), slab, {cells.begin + part.begin, cells.begin + part.end},
+                  [&](Draws draws, std::span<const float> factors) {
+                    evaluator.decode(draws.z, draws.covariates);
+                    add_decoded(evaluator, factors, rows_of(out, part, std::ssize(genes_)));
+                  });
   });
 }
 

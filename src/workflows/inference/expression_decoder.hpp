@@ -28,6 +28,9 @@ class ExpressionDecoder {
 
  private:
   void choose_genes(const std::vector<std::string>& all, const std::string& encoding, Reporter& reporter);
+  template <class Add>
+  void for_each_draw(const ParameterLayout& layout, const EncodedSlab& slab, Range cells,
+                     const Add& add) const;
   void add_decoded(Evaluator& evaluator, std::span<const float> factors, std::span<float> out) const;
 
   const ExpressionOptions& options_;

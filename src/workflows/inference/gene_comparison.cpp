@@ -52,6 +52,19 @@ double median_of(std::span<float> values, std::vector<float>& kept) {
   return value_at(std::span(kept).first(n_kept), place);
 }
 
+bool is_rare(const ComparisonSide& side, Index gene) {
+  return side.mean(gene, 0) < rare_mean_count;
+}
+
+// A high quantile, over the genes that a side hardly has, of each one's largest sample.
+double rare_gene_level(const ComparisonSide& side, std::span<const float> largest) {
+  std::vector<float> levels;
+  for (Index gene = 0; gene < std::ssize(largest); ++gene) {
+    if (is_rare(side, gene)) levels.push_back(largest[gene]);
+  }
+  return levels.empty() ? least_pseudocount : quantile_of(levels, rare_quantile);
+}
+
 }  // namespace
 
 std::string comparison_header(const DeOptions& options) {
@@ -65,34 +78,36 @@ std::string comparison_header(const DeOptions& options) {
 }
 
 GeneComparer::GeneComparer(const TrainedWeights& model, std::span<const std::string> genes,
-                           const DeOptions& options)
-    : genes_(genes), options_(options), first_(model), second_(model), results_(genes.size()) {}
+                           const DeOptions& options, GpuEvaluator* gpu)
+    : genes_(genes),
+      options_(options),
+      first_(model),
+      second_(model),
+      gpu_(gpu),
+      largest_(2 * genes.size()),
+      results_(genes.size()) {}
 
-// A high quantile, over the genes that a side hardly has, of each one's largest sample.
-double GeneComparer::rare_gene_level(Evaluator& decoder, const ComparisonSide& side) const {
-  std::vector<float> levels;
+void GeneComparer::find_largest(Evaluator& decoder, const ComparisonSide& side,
+                                std::span<float> by_gene) const {
   const Range all{0, std::ssize(genes_)};
   for (Index panel = 0; panel < all.pieces(panel_width); ++panel) {
     const Range genes = all.piece(panel, panel_width);
-    const auto is_rare = [&](Index gene) { return side.mean(gene, 0) < rare_mean_count; };
-    if (std::ranges::none_of(std::views::iota(genes.begin, genes.end), is_rare)) continue;
+    if (std::ranges::none_of(std::views::iota(genes.begin, genes.end),
+                             [&](Index gene) { return is_rare(side, gene); }))
+      continue;
     const std::span<const float> samples = decoder.expression(panel);
     std::array<float, panel_width> largest{};
     for (std::size_t row = 0; row < samples.size(); row += panel_width) {
       for (Index i = 0; i < panel_width; ++i) largest[i] = std::max(largest[i], samples[row + i]);
     }
-    for (Index i = 0; i < genes.size(); ++i) {
-      if (is_rare(genes.begin + i)) levels.push_back(largest[i]);
-    }
+    std::copy_n(largest.begin(), genes.size(), &by_gene[genes.begin]);
   }
-  return levels.empty() ? least_pseudocount : quantile_of(levels, rare_quantile);
 }
 
-void GeneComparer::compare_panel(Index panel, float pseudocount) {
+void GeneComparer::compare_panel(Index panel, const ChangeTest& test) {
   const std::span<const float> a = first_.expression(panel);
   const std::span<const float> b = second_.expression(panel);
-  const bool is_change = options_.mode == DeMode::change;
-  const auto fold = static_cast<float>(std::exp2(options_.delta));
+  const auto [is_change, fold, pseudocount] = test;
   std::array<float, panel_width> sum_a{};
   std::array<float, panel_width> sum_b{};
   std::array<std::int32_t, panel_width> above{};
@@ -118,8 +133,7 @@ void GeneComparer::compare_panel(Index panel, float pseudocount) {
   const double n = static_cast<double>(a.size()) / panel_width;
   for (Index i = 0; i < genes.size(); ++i)
     results_[genes.begin + i] = {std::max(above[i], below[i]) / n, sum_a[i] / n, sum_b[i] / n};
-  // As in scvi-tools, these take a far smaller offset than the test does.
-  if (is_change) describe_fold_changes(a, b, genes, pseudocount / 1000);
+  if (is_change) describe_fold_changes(a, b, genes, test.offset());
 }
 
 void GeneComparer::describe_fold_changes(std::span<const float> a, std::span<const float> b, Range genes,
@@ -159,8 +173,7 @@ void GeneComparer::describe_fold_changes(std::span<const float> a, std::span<con
   }
 }
 
-std::string GeneComparer::rows(const ComparisonSide& first, const ComparisonSide& second,
-                               double pseudocount) const {
+std::string GeneComparer::rows(const ComparisonSide& first, const ComparisonSide& second) const {
   std::vector<Index> order(genes_.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater{}, [this](Index gene) { return results_[gene].probability; });
@@ -172,12 +185,12 @@ std::string GeneComparer::rows(const ComparisonSide& first, const ComparisonSide
   double false_discoveries = 0;
   double discoveries = 0;
   for (const Index gene : order) {
-    const GeneResult& result = results_[gene];
+    const GeneChange& result = results_[gene];
     const double p = result.probability;
     fmt::format_to(out, "{},{:.7g},{:.7g},{:.7g},{:.7g},{:.7g},", csv_field(genes_[gene]), p, 1 - p,
                    std::log(p + odds_epsilon) - std::log(1 - p + odds_epsilon), result.scale1, result.scale2);
     if (is_change)
-      fmt::format_to(out, "{:.7g},{},{:.7g},", pseudocount, options_.delta,
+      fmt::format_to(out, "{:.7g},{},{:.7g},", pseudocount_, options_.delta,
                      fmt::join(result.fold_change, ","));
     for (Index kind = 0; kind < n_gene_sums; ++kind)
       fmt::format_to(out, "{:.7g},{:.7g},", first.mean(gene, kind), second.mean(gene, kind));
@@ -189,17 +202,33 @@ std::string GeneComparer::rows(const ComparisonSide& first, const ComparisonSide
   return csv;
 }
 
-std::string GeneComparer::compare(const ComparisonSide& first, const ComparisonSide& second) {
-  first_.decode(first.z, {first.codes, first.continuous});
-  second_.decode(second.z, {second.codes, second.continuous});
-  double pseudocount = 0;
-  if (options_.mode == DeMode::change) {
-    const double level = std::max(rare_gene_level(first_, first), rare_gene_level(second_, second));
-    pseudocount = std::max(least_pseudocount, level / static_cast<double>(genes_.size()));
+std::span<const GeneChange> GeneComparer::measure(const ComparisonSide& first, const ComparisonSide& second) {
+  const bool is_change = options_.mode == DeMode::change;
+  const std::span<float> of_first = std::span(largest_).first(genes_.size());
+  const std::span<float> of_second = std::span(largest_).last(genes_.size());
+  if (gpu_ != nullptr) {
+    gpu_->decode_sides(first.draws(), second.draws(), largest_);
+  } else {
+    first_.decode(first.z, first.draws().covariates);
+    second_.decode(second.z, second.draws().covariates);
+    if (is_change) find_largest(first_, first, of_first);
+    if (is_change) find_largest(second_, second, of_second);
   }
-  for (Index panel = 0; panel < divide_up(std::ssize(genes_), panel_width); ++panel)
-    compare_panel(panel, static_cast<float>(pseudocount));
-  return rows(first, second, pseudocount);
+  if (is_change) {
+    const double level = std::max(rare_gene_level(first, of_first), rare_gene_level(second, of_second));
+    pseudocount_ = std::max(least_pseudocount, level / static_cast<double>(genes_.size()));
+  }
+  const ChangeTest test{is_change, static_cast<float>(std::exp2(options_.delta)),
+                        static_cast<float>(pseudocount_)};
+  if (gpu_ != nullptr) gpu_->compare_sides(test, results_);
+  for (Index panel = 0; gpu_ == nullptr && panel < divide_up(std::ssize(genes_), panel_width); ++panel)
+    compare_panel(panel, test);
+  return results_;
+}
+
+std::string GeneComparer::compare(const ComparisonSide& first, const ComparisonSide& second) {
+  measure(first, second);
+  return rows(first, second);
 }
 
 }  // namespace syncyte

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "syncyte/engine/evaluator.hpp"
+#include "syncyte/engine/gpu_evaluator.hpp"
 #include "syncyte/workflows/de.hpp"
 
 // One comparison of differential expression, from its samples to its rows of CSV.
@@ -22,6 +22,7 @@ struct ComparisonSide {
   std::vector<std::int32_t> codes;
   std::vector<float> continuous;
 
+  Draws draws() const { return {z, {codes, continuous}}; }
   double mean(Index gene, Index kind) const {
     return sums[gene * n_gene_sums + kind] / static_cast<double>(n_cells);
   }
@@ -29,32 +30,31 @@ struct ComparisonSide {
 
 std::string comparison_header(const DeOptions& options);
 
-// For one thread.
+// For one thread, which leaves the samples to a GPU if it is given one.
 class GeneComparer {
  public:
-  GeneComparer(const TrainedWeights& model, std::span<const std::string> genes, const DeOptions& options);
+  GeneComparer(const TrainedWeights& model, std::span<const std::string> genes, const DeOptions& options,
+               GpuEvaluator* gpu = nullptr);
 
-  // Sample i of one side is paired with sample i of the other.
+  // Sample i of one side is paired with sample i of the other. The results last until the next call.
+  std::span<const GeneChange> measure(const ComparisonSide& first, const ComparisonSide& second);
+  // The same as CSV.
   std::string compare(const ComparisonSide& first, const ComparisonSide& second);
 
  private:
-  struct GeneResult {
-    double probability = 0;  // proba_m1 or proba_de
-    double scale1 = 0;
-    double scale2 = 0;
-    std::array<double, 5> fold_change{};  // mean, median, deviation, least and most
-  };
-
-  double rare_gene_level(Evaluator& decoder, const ComparisonSide& side) const;
-  void compare_panel(Index panel, float pseudocount);
+  void find_largest(Evaluator& decoder, const ComparisonSide& side, std::span<float> by_gene) const;
+  void compare_panel(Index panel, const ChangeTest& test);
   void describe_fold_changes(std::span<const float> a, std::span<const float> b, Range genes, float offset);
-  std::string rows(const ComparisonSide& first, const ComparisonSide& second, double pseudocount) const;
+  std::string rows(const ComparisonSide& first, const ComparisonSide& second) const;
 
   std::span<const std::string> genes_;
   const DeOptions& options_;
   Evaluator first_;
   Evaluator second_;
-  std::vector<GeneResult> results_;
+  GpuEvaluator* gpu_;
+  double pseudocount_ = 0;
+  std::vector<float> largest_;  // [2, genes]: the largest sample on each side, at least of the rare genes
+  std::vector<GeneChange> results_;
   std::vector<float> changes_;  // [samples, panel_width]
 };
 

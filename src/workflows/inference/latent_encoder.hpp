@@ -26,6 +26,7 @@ class LatentEncoder {
   LatentEncoder(Engine& engine, const ModelOptions& options, Index seed, ThreadTeam& team);
 
   Index n_latent() const { return n_latent_; }
+  Index blocks_at_once() const { return engine_.encoded_blocks(); }
   // [cells, n_latent], until the next call.
   std::span<const float> encode(CellList cells);
 

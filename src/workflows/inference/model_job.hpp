@@ -27,6 +27,8 @@ struct ModelCommand {
   OutputKind kind;
   std::string groupby;
   std::string gene_list;
+  bool decodes = false;
+  Index paired_draws = 0;  // on each side of a comparison
 };
 
 // Collective over the world, as `write` is, which fills in the pending file from one pass over the counts.

@@ -42,7 +42,8 @@ void write_in_place(const LatentJob& job, const SharedOutput& out, const Communi
                     EmbeddingProgress& progress) {
   const Range all{0, job.data.split().n_cells()};
   const Range own = all.part(ranks.rank(), ranks.size());
-  const Index block_cells = job.data.max_block_cells();
+  const Index block_cells =
+      job.data.max_block_cells() * ranks.combine(job.encoder.blocks_at_once(), Combine::min);
   const Index slab_cells =
       round_up(std::max<Index>(1, (Index{1} << 16) / job.encoder.n_latent()), block_cells);
   std::vector<Index> cells;

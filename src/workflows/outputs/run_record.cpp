@@ -46,7 +46,7 @@ Json options_json(const TrainRequest& request) {
 }
 
 Json device_json(const RunRecord& run) {
-  const std::optional<GpuInfo>& gpu = run.compute.gpu();
+  const std::optional<GpuInfo>& gpu = run.compute.gpu().info();
   if (!gpu) return {};
   return {{"ordinal", gpu->ordinal},
           {"name", gpu->name},

@@ -1,14 +1,14 @@
 #pragma once
 
-#include "syncyte/core/reporter.hpp"
-#include "syncyte/reducer/gpu_module.hpp"
+#include "gpu/rank_gpu.hpp"
 #include "syncyte/sampler/sampler.hpp"
-#include "syncyte/workflows/run_options.hpp"
 
 namespace syncyte {
 
-// Those that this process sees and this build can use. It starts nothing on them.
-int count_gpus();
+inline constexpr std::string_view nccl_cure =
+    "NCCL_DEBUG=WARN shows more. NCCL needs whole GPUs, a network interface that is up, and ranks that see "
+    "all "
+    "GPUs of their node: in Slurm, give --gpus-per-node and not --gpus-per-task.";
 
 // What computes a run's model, and where: the engine, and each rank's GPU if the run has them. Every call
 // but the accessors is collective over the world.
@@ -20,41 +20,46 @@ class Compute {
 
   EngineKind engine() const { return engine_; }
   Precision precision() const { return precision_; }
-  const std::optional<GpuInfo>& gpu() const { return gpu_; }
-  std::string gpu_versions() const { return gpu_ ? module_->versions() : ""; }
+  const RankGpu& gpu() const { return gpu_; }
+  std::string gpu_versions() const { return gpu_ ? gpu_.module().versions() : ""; }
   // "cuda engine on NVIDIA L4"
   std::string describe() const;
-  // Empty unless a driver was found, and the run fell back to the CPUs.
-  const std::string& why_no_gpu() const { return why_no_gpu_; }
-  bool shares_gpu() const { return ranks_on_gpu_ > 1; }
 
-  // The seconds for a sum of `n` floats, if the run would use NCCL.
-  std::optional<double> time_nccl(Index n) const;
+  struct NcclTrial {
+    std::optional<double> seconds;  // if it works
+    std::string fault;              // if it does not
+  };
+  // Of a sum of `n` floats. It is empty where a run would not try NCCL.
+  NcclTrial try_nccl(Index n) const;
 
-  // The cuda engine must first pass a check against the cpu engine, on a step of the sampler's from `start`.
-  // If it does not, the run says so and uses the torch engine from then on.
+  // Whatever is to train on a GPU must first pass a check against the CPUs, on steps of the sampler's from
+  // `start`. If it does not, the run says so and uses the next best from then on: the torch engine on the
+  // GPUs, and last the CPUs.
   std::unique_ptr<Learner> make_learner(const LearnerSetup& setup, const Snapshot& start, Sampler& sampler);
-  // For weights that will not change. The cuda engine, unless it has passed already, is checked on `trial`.
-  std::unique_ptr<Engine> make_engine(const EngineSetup& setup, CellList trial = {});
+  // The same check again, which leaves the learner as `now` has it. Throws if it fails.
+  void check_again(Learner& learner, const LearnerSetup& setup, const Snapshot& now, Sampler& sampler) const;
+  // For weights that will not change. On a GPU, it is checked on `trial`.
+  std::unique_ptr<Engine> make_engine(const EngineSetup& setup, Index max_blocks, CellList trial);
 
  private:
-  void find_gpu(const RunOptions& options);
   void settle_torch_device();
+  void use_cpus();
   void fall_back(const std::string& fault);
   GpuOptions gpu_options() const;
-  GpuPeers peers() const;
-  std::unique_ptr<Learner> start_learner(const LearnerSetup& setup) const;
+  bool choose_nccl(Index n_weights) const;
+  std::string check(Learner& learner, const LearnerSetup& setup, const Snapshot& start,
+                    Sampler& sampler) const;
+  // Each gives null once it has fallen back.
+  std::unique_ptr<Learner> try_learner(const LearnerSetup& setup, const Snapshot& start, Sampler& sampler,
+                                       bool use_nccl);
+  std::unique_ptr<Engine> try_engine(const EngineSetup& setup, Index max_blocks, CellList trial);
 
   const Cluster& cluster_;
   Reporter& reporter_;
-  EngineKind engine_ = EngineKind::cpu;
+  EngineKind engine_;
+  EngineKind on_cpus_;  // the best engine there for this model
+  RankGpu gpu_;
   Precision precision_ = Precision::fp32;
-  GpuModule* module_ = nullptr;
-  std::optional<GpuInfo> gpu_;
-  std::string why_no_gpu_;
-  int ranks_on_gpu_ = 1;
-  bool use_nccl_ = false;
-  bool is_checked_ = false;
 };
 
 }  // namespace syncyte

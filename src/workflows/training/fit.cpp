@@ -57,16 +57,16 @@ void fit(const Run& run, Sampler& sampler, const Schedule& schedule, TrainingSta
          RunRecord& record) {
   const Communicator& world = run.cluster.world;
   const TrainingOptions& options = run.request.training;
-  const LearnerSetup setup{
-      run.layout,
-      run.prior,
-      run.store,
-      run.data.max_block_cells(),
-      std::max<Index>(1, run.data.split().strata_of_rank(world.rank(), world.size()).size()),
-      run.team,
-      run.start.mode,
-      static_cast<float>(options.gradient_clip_val.value_or(0)),
-      [&](const auto& visit) { for_each_used_block(run, visit); }};
+  const LearnerSetup setup{run.layout,
+                           run.prior,
+                           run.store,
+                           run.data.max_block_cells(),
+                           most_own_blocks(run),
+                           run.team,
+                           run.start.mode,
+                           static_cast<float>(options.gradient_clip_val.value_or(0)),
+                           [&](const auto& visit) { for_each_used_block(run, visit); },
+                           run.data.split().shuffle()};
   const std::unique_ptr<Learner> learner = run.compute.make_learner(setup, state.last.view(), sampler);
   report_plan(run, schedule);
   const auto save = [&] {
@@ -78,9 +78,9 @@ void fit(const Run& run, Sampler& sampler, const Schedule& schedule, TrainingSta
   };
   std::optional<LabelledSampler> labelled = sample_labels(run);
   Trainer({options, run.request.running, schedule, run.data, sampler, *learner, setup.mode, state, save,
-           run.since_start, run.cluster, run.reporter, labelled ? &*labelled : nullptr,
-           run.start.classification_ratio, run.shortcuts.genes ? &*run.shortcuts.genes : nullptr,
-           run.shortcuts.classes_per_cell})
+           [&] { run.compute.check_again(*learner, setup, state.last.view(), sampler); }, run.since_start,
+           run.cluster, run.reporter, labelled ? &*labelled : nullptr, run.start.classification_ratio,
+           run.shortcuts.genes ? &*run.shortcuts.genes : nullptr, run.shortcuts.classes_per_cell})
       .run();
   const TrainingProgress& result = state.progress;
   const Index epochs = divide_up(std::ssize(result.history), schedule.rounds_per_epoch());

@@ -83,10 +83,8 @@ Footprint::Footprint(const TrainRequest& request, const ParameterLayout& layout,
       rank_bytes(workspace_bytes(engine, layout, std::min(cells, request.training.batch_size),
                                  survey.max_cell_nonzeros, threads)),
       run_cells(8 * std::max<Index>(128, request.training.batch_size)),
-      // Adam's two moments, and a copy of all three to go back to; the best weights; and what the check of
-      // the
-      // cuda engine compares.
-      weight_copies(5 + (request.training.early_stopping ? 1 : 0) + (engine == EngineKind::cuda ? 6 : 0)),
+      // Adam's two moments, and a copy of all three to go back to; and the best weights.
+      weight_copies(5 + (request.training.early_stopping ? 1 : 0)),
       train_share(request.training.train_size.value_or(0.9)) {}
 
 Index pages_to_cache(Index run_cells, Index own_strata, Index cells_per_page, double share_with_counts) {

@@ -61,7 +61,7 @@ void write_results(const Run& run, const TrainingState& state, RunRecord& record
   {
     const auto engine = run.compute.make_engine({run.layout, run.prior, trained.weights, trained.statistics,
                                                  run.store, run.data.max_block_cells(), run.team},
-                                                first_used_block(run));
+                                                most_own_blocks(run), first_used_block(run));
     LatentEncoder encoder(*engine, options, seed, run.team);
     fill_latent_file({latent, run.scratch, options, run.data, encoder}, world, run.reporter);
   }

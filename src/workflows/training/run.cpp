@@ -112,12 +112,6 @@ void start_state(const Run& run, const std::optional<Checkpoint>& checkpoint, Tr
   state.last.publish();
 }
 
-std::vector<Index> cells_in_slots(const Split& split, Range slots) {
-  std::vector<Index> cells(slots.size());
-  for (Index i = 0; i < slots.size(); ++i) cells[i] = split.cell_in_slot(slots.begin + i);
-  return cells;
-}
-
 // The slots of the cells that this rank trains and validates on.
 std::array<Range, 2> used_slots(const Run& run) {
   return run.data.split().slots_of_rank(run.cluster.world.rank(), run.cluster.world.size());
@@ -125,18 +119,23 @@ std::array<Range, 2> used_slots(const Run& run) {
 
 }  // namespace
 
+Index most_own_blocks(const Run& run) {
+  const Communicator& world = run.cluster.world;
+  return std::max<Index>(1, run.data.split().strata_of_rank(world.rank(), world.size()).size());
+}
+
 void for_each_used_block(const Run& run, const std::function<void(CellList)>& visit) {
-  const Index block_cells = run.data.max_block_cells();
-  for (const Range slots : used_slots(run)) {
-    for (Index i = 0; i < slots.pieces(block_cells); ++i)
-      visit(cells_in_slots(run.data.split(), slots.piece(i, block_cells)));
-  }
+  run.data.split().for_each_block(used_slots(run), run.data.max_block_cells(), visit);
 }
 
 std::vector<Index> first_used_block(const Run& run) {
   const auto [validating, training] = used_slots(run);
-  return cells_in_slots(run.data.split(),
-                        (validating.empty() ? training : validating).piece(0, run.data.max_block_cells()));
+  const Index block_cells = run.data.max_block_cells();
+  std::vector<Index> cells;
+  run.data.split().for_each_block({(validating.empty() ? training : validating).piece(0, block_cells)},
+                                  block_cells,
+                                  [&](CellList block) { cells.assign(block.begin(), block.end()); });
+  return cells;
 }
 
 namespace {
@@ -166,7 +165,6 @@ void load_and_fit(TrainRequest request, const Recipe& recipe, const Cluster& clu
   }
   if (finished) follow_former_run(finished->identity, request, recipe, world);
   if (checkpoint) follow_former_run(checkpoint->identity, request, recipe, world);
-  request.training.blocks_per_step = request.training.blocks_per_step.value_or(world.size());
   const std::optional<std::string> slowing_option = choose_schedule(request);
   const bool is_fast = request.training.schedule == ScheduleKind::fast;
   Compute compute(request.running, request.model, !request.data.size_factor_key.empty(), cluster, reporter);
@@ -179,6 +177,12 @@ void load_and_fit(TrainRequest request, const Recipe& recipe, const Cluster& clu
   out.require_not_read(watch, world);
   const CellColumns& columns = start.columns;
   ParameterLayout layout = start.layout;
+  if (!request.training.blocks_per_step) {
+    const bool fills_gpus = is_fast && compute.engine() == EngineKind::cuda && start.task == Task::model;
+    request.training.blocks_per_step =
+        world.size() *
+        (fills_gpus ? blocks_per_gpu(request.training, layout.data, dataset.n_cells(), world.size()) : 1);
+  }
   const bool has_nothing_to_train = layout.is_frozen({0, layout.n_weights / panel_width, panel_width});
   if (!request.training.max_epochs && (!is_fast || has_nothing_to_train))
     request.training.max_epochs = start.default_epochs;
@@ -187,8 +191,9 @@ void load_and_fit(TrainRequest request, const Recipe& recipe, const Cluster& clu
     if (!finished && layout.n_weights < available_memory_bytes() / 32)
       require_room(out.path(), least_output_bytes(layout, dataset.n_cells()), "--out");
   });
-  const TrainingData data({request, dataset, columns, layout, compute.engine(), scratch}, cluster, team,
-                          reporter);
+  const TrainingData data(
+      {request, dataset, columns, layout, compute.engine(), scratch, compute.gpu().info().has_value()},
+      cluster, team, reporter);
   Store store(columns, data.rows());
   // The batches that a model knows already keep their prior.
   LibraryPrior prior =

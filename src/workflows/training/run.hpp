@@ -33,6 +33,8 @@ struct Run {
 // Trains until the schedule ends. Collective over the world.
 void fit(const Run& run, Sampler& sampler, const Schedule& schedule, TrainingState& state, RunRecord& record);
 
+// In a step; at least 1.
+Index most_own_blocks(const Run& run);
 // The cells that this rank validates and trains on, a block at a time.
 void for_each_used_block(const Run& run, const std::function<void(CellList)>& visit);
 std::vector<Index> first_used_block(const Run& run);

@@ -11,6 +11,18 @@ std::optional<std::string> choose_schedule(TrainRequest& request) {
   return option;
 }
 
+// Quality sets the first two limits; docs/fast-schedule.md has the measurements. Past the other two, a GPU is
+// no faster, or may have no room.
+Index blocks_per_gpu(const TrainingOptions& options, const DataShape& shape, Index n_cells, int n_gpus) {
+  constexpr Index atlas_cells_per_step_cell = 1950;
+  constexpr Index most_cells_in_step = 8192;
+  constexpr Index most_cells_on_gpu = 4096;
+  constexpr Index most_counts_on_gpu = 1 << 25;
+  const Index cells = std::min({std::min(n_cells / atlas_cells_per_step_cell, most_cells_in_step) / n_gpus,
+                                most_cells_on_gpu, most_counts_on_gpu / shape.n_genes});
+  return std::max<Index>(1, cells / options.batch_size);
+}
+
 Schedule plan_schedule(const Run& run, const TrainingOptions& options, const Sampler& sampler) {
   const Split& split = run.data.split();
   return {options, split.training().end, sampler.steps_per_epoch(), split.n_strata(), run.start.task};

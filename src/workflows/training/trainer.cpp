@@ -55,7 +55,7 @@ std::span<const CellList> Trainer::labelled_blocks(Index step) const {
 
 StepNews Trainer::take_step() {
   const Index number = progress_.steps++;
-  const Step step = parts_.sampler.step(number);
+  const Step step = parts_.learner.draws_cells() ? parts_.sampler.draw(number) : parts_.sampler.step(number);
   for (const Range slots : step.upcoming_slots) parts_.data.rows().expect(slots);
   RoundRecord& record = progress_.round;
   record.kl_weight = parts_.schedule.kl_weight(number);
@@ -77,9 +77,10 @@ StepNews Trainer::take_step() {
                .classes_per_cell = parts_.classes_per_cell},
       .adam = AdamRule::at(number + 1, record.learning_rate, parts_.options.weight_decay,
                            parts_.schedule.epsilon(), parts_.schedule.beta2()),
-      .votes = {
-          .stop = stop_signal() != 0 || parts_.since_start.seconds() >= running.max_time.value_or(INFINITY),
-          .checkpoint = since_checkpoint_.seconds() >= running.checkpoint_every.value_or(INFINITY)}};
+      .votes = {.stop =
+                    stop_signal() != 0 || parts_.since_start.seconds() >= running.max_time.value_or(INFINITY),
+                .checkpoint = since_checkpoint_.seconds() >= running.checkpoint_every.value_or(INFINITY)},
+      .own_draws = step.own_draws};
   try {
     return parts_.learner.step(order);
   } catch (const InputError&) {
@@ -131,12 +132,7 @@ LossTerms Trainer::validate() {
   const Pass pass{
       .noise = Noise(parts_.options.seed, Purpose::validation, parts_.schedule.is_fast() ? 0 : round()),
       .classes_per_cell = parts_.classes_per_cell};
-  agree(ranks_, [&] {
-    for (Index i = 0; i < parts_.sampler.n_validation_blocks(); ++i) {
-      const CellList block = parts_.sampler.validation_block(i);
-      terms += parts_.learner.engine().run({&block, 1}, pass);
-    }
-  });
+  agree(ranks_, [&] { terms = parts_.learner.validate(parts_.sampler.validation_blocks(), pass); });
   add_over_ranks(terms);
   return terms;
 }
@@ -200,6 +196,7 @@ void Trainer::retreat() {
   if (good.retreats == max_retreats) {
     // So that a run which resumes with a cure starts from its own rate.
     good.rate_factor /= std::pow(retreat_rate_factor, std::exchange(good.retreats, 0));
+    parts_.check_learner();
     parts_.save_checkpoint();
     throw AgreedError(
         fmt::format("{} {} lower learning rates did not help. The checkpoint has the last good state: go on "
@@ -297,11 +294,13 @@ void Trainer::run() {
         progress_.steps - parts_.state.progress.steps >= least_steps_between_states)
       keep_state();
     if (!saves) continue;
+    parts_.check_learner();
     parts_.save_checkpoint();
     since_checkpoint_.lap();
     if (news.votes.stop) stop();
   }
   choose_weights();
+  parts_.check_learner();
   parts_.save_checkpoint();
 }
 

@@ -22,6 +22,7 @@ class Trainer {
     Mode mode;
     TrainingState& state;
     std::function<void()> save_checkpoint;  // of `state`; collective over the world
+    std::function<void()> check_learner;    // likewise, once `state` is the learner's
     const Stopwatch& since_start;           // of the command
     const Cluster& cluster;
     Reporter& reporter;

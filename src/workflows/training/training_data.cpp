@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "gpu/self_check.hpp"
 #include "syncyte/core/machine.hpp"
 #include "syncyte/core/text.hpp"
 #include "syncyte/parallel/agreement.hpp"
@@ -31,8 +32,9 @@ TrainingData::TrainingData(const Source& source, const Cluster& cluster, ThreadT
   sampler_options_ = {options.batch_size, options.seed, 0, cluster.world.rank(), cluster.world.size()};
 
   std::unique_ptr<CountReader> counts = source.dataset.open_counts(team);
-  const Footprint footprint(source.request, source.layout, source.engine, team.size(), counts->survey(),
-                            counts->n_cells(), source.columns.bytes());
+  Footprint footprint(source.request, source.layout, source.engine, team.size(), counts->survey(),
+                      counts->n_cells(), source.columns.bytes());
+  if (source.is_on_gpu) footprint.weight_copies += copies_in_check;
   plan_ = plan_memory(source.request, footprint, split_options_.blocks_per_step, cluster);
   if (plan_.placement == Placement::stream) {
     sampler_options_.run_cells = footprint.run_cells;
@@ -158,15 +160,7 @@ void TrainingData::for_each_own_block(const std::function<void(CellList)>& visit
   auto runs = split_->slots_of_rank(world.rank(), world.size());
   if (plan_.placement != Placement::shard)
     runs = {Range{0, split_->n_cells()}.part(world.rank(), world.size()), Range{}};
-  std::vector<Index> cells;
-  for (const Range slots : runs) {
-    for (Index i = 0; i < slots.pieces(max_block_cells()); ++i) {
-      const Range piece = slots.piece(i, max_block_cells());
-      cells.clear();
-      for (Index slot = piece.begin; slot < piece.end; ++slot) cells.push_back(split_->cell_in_slot(slot));
-      visit(cells);
-    }
-  }
+  split_->for_each_block(runs, max_block_cells(), visit);
 }
 
 // As in scvi-tools, an empty cell counts as ln(library) = 0, and a batch with no cells gets a standard

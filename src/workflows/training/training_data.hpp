@@ -17,6 +17,7 @@ class TrainingData {
     const ParameterLayout& layout;
     EngineKind engine;
     const std::filesystem::path& scratch;
+    bool is_on_gpu = false;
   };
 
   // Collective over the world.

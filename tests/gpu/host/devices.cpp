@@ -1,5 +1,4 @@
 // Devices and their memory.
-#include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -8,14 +7,11 @@
 #include <numeric>
 #include <optional>
 
+#include "cuda/kernels.hpp"
 #include "host_gpu.hpp"
 
 namespace host_gpu {
 namespace {
-
-// Addresses are never used twice, so that a use after a free is caught too.
-constexpr std::size_t address_space = std::size_t{1} << 36U;
-constexpr std::size_t gap_bytes = 4096;
 
 using Allocations = std::map<const char*, std::size_t>;
 Allocations device_allocations;
@@ -25,12 +21,6 @@ std::size_t addresses_used = 0;
 std::size_t bytes_allocated = 0;
 int device_scopes = 0;
 
-char* arena() {
-  static void* const start =
-      mmap(nullptr, address_space, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  return static_cast<char*>(start);
-}
-
 bool holds(const Allocations& allocations, const void* data, std::size_t bytes) {
   const auto* const begin = static_cast<const char*>(data);
   const auto after = allocations.upper_bound(begin);
@@ -38,7 +28,7 @@ bool holds(const Allocations& allocations, const void* data, std::size_t bytes) 
 }
 
 bool is_in_arena(const void* data) {
-  return std::less_equal<>()(arena(), data) && std::less<>()(data, arena() + address_space);
+  return std::less_equal<>()(arena_start, data) && std::less<>()(data, arena_start + address_space);
 }
 std::size_t device_bytes() {
   return static_cast<std::size_t>(setting("HOST_GPU_BYTES", 4e9));
@@ -51,6 +41,10 @@ void note_allocation() {
 }
 
 }  // namespace
+
+// Addresses are never used twice, so that a use after a free is caught too.
+char* const arena_start = static_cast<char*>(
+    mmap(nullptr, address_space, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
 
 Counts& counts() {
   static Counts all;
@@ -70,7 +64,9 @@ double setting(const char* variable, double otherwise) {
 
 bool has_fault(std::string_view name) {
   const char* const text = std::getenv("HOST_GPU_FAULT");
-  return text != nullptr && text == name;
+  return text != nullptr && text == name &&
+         static_cast<double>(graphs_launched()) >= setting("HOST_GPU_AFTER", 0) &&
+         setting("HOST_GPU_FAULTY", device()) == device();
 }
 
 std::mt19937& generator() {
@@ -108,11 +104,11 @@ void check_argument(std::span<const std::byte> bytes) {
 }
 
 AsDevice::AsDevice() {
-  if (device_scopes++ == 0) mprotect(arena(), addresses_used, PROT_READ | PROT_WRITE);
+  if (device_scopes++ == 0) mprotect(arena_start, addresses_used, PROT_READ | PROT_WRITE);
 }
 
 AsDevice::~AsDevice() {
-  if (--device_scopes == 0) mprotect(arena(), addresses_used, PROT_NONE);
+  if (--device_scopes == 0) mprotect(arena_start, addresses_used, PROT_NONE);
 }
 
 }  // namespace host_gpu
@@ -159,15 +155,16 @@ cudaError_t cudaMemGetInfo(std::size_t* free_bytes, std::size_t* total_bytes) {
 cudaError_t cudaMalloc(void** data, std::size_t bytes) {
   note_allocation();
   if (bytes_allocated + bytes > device_bytes()) return cudaErrorMemoryAllocation;
-  char* const start = arena() + addresses_used;
-  const std::size_t taken = (bytes / gap_bytes + 2) * gap_bytes;
+  char* const start = arena_start + addresses_used;
+  const std::size_t taken = (bytes / page_bytes + 2) * page_bytes;
   addresses_used += taken;
   bytes_allocated += bytes;
   device_allocations[start] = bytes;
   const AsDevice scope;
   // cuBLAS's workspaces are this large, and are never used here.
   if (bytes != std::size_t{32} << 20U) std::memset(start, 0xFF, bytes);
-  ASAN_POISON_MEMORY_REGION(start + bytes, taken - bytes);
+  // The fault is an array that is a word too short.
+  mark_allocated(start, has_fault("short_array") ? bytes - 4 : bytes, true);
   *data = start;
   return cudaSuccess;
 }
@@ -178,7 +175,7 @@ cudaError_t cudaFree(void* data) {
   require(found != device_allocations.end(), "only an allocation may be freed");
   bytes_allocated -= found->second;
   madvise(data, found->second, MADV_DONTNEED);
-  ASAN_POISON_MEMORY_REGION(data, std::min<std::size_t>(found->second, 1 << 20));
+  mark_allocated(data, found->second, false);
   device_allocations.erase(found);
   return cudaSuccess;
 }
@@ -210,18 +207,37 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaM
   std::vector<char> staged;
   if (is_pageable && kind == cudaMemcpyHostToDevice)
     staged.assign(static_cast<const char*>(from), static_cast<const char*>(from) + bytes);
+  if (kind == cudaMemcpyHostToDevice) counts().bytes_sent += static_cast<long>(bytes);
+  // The faults are in a step's ticket: the sign of Adam's step, and a header that is lost whenever the
+  // host is ahead.
+  const bool is_ticket = kind == cudaMemcpyHostToDevice && !is_pageable;
+  const bool flips = is_ticket && has_fault("wrong_adam");
+  const bool is_stale = is_ticket && has_fault("stale_ticket") && graphs_in_flight() > 1;
   enqueue(stream, [=] {
+    if (kind != cudaMemcpyHostToDevice) note_access(from, bytes, false);
+    if (kind != cudaMemcpyDeviceToHost) note_access(to, bytes, true);
+    auto* const header = static_cast<syncyte::cuda::StepHeader*>(to);
+    const syncyte::Noise former = is_stale ? header->noise : syncyte::Noise();
     std::memcpy(to, staged.empty() ? from : staged.data(), bytes);
+    if (flips) header->adam.rate *= -1;
+    if (is_stale) header->noise = former;
     return true;
   });
   return is_pageable && kind == cudaMemcpyDeviceToHost ? cudaStreamSynchronize(stream) : cudaSuccess;
 }
 
-cudaError_t cudaMemsetAsync(void* to, int value, std::size_t bytes, cudaStream_t stream) {
-  require_on_device(to, bytes);
+cudaError_t cudaMemset2DAsync(void* to, std::size_t pitch, int value, std::size_t width, std::size_t height,
+                              cudaStream_t stream) {
+  require(width <= pitch && height > 0, "a row is no longer than its pitch");
+  require_on_device(to, (height - 1) * pitch + width);
   enqueue(stream, [=] {
-    std::memset(to, value, bytes);
+    for (std::size_t row = 0; row < height; ++row)
+      note_access(std::memset(static_cast<char*>(to) + row * pitch, value, width), width, true);
     return true;
   });
   return cudaSuccess;
+}
+
+cudaError_t cudaMemsetAsync(void* to, int value, std::size_t bytes, cudaStream_t stream) {
+  return cudaMemset2DAsync(to, bytes, value, bytes, 1, stream);
 }

@@ -12,9 +12,26 @@
 
 namespace {
 
+// Works are numbered as they are queued, and each is in a chain, whose works are in order. A clock has, for
+// each chain, the last work that is known to be earlier.
+using Clock = std::vector<std::uint32_t>;
+std::vector<std::size_t> chain_of_work{0};
+std::size_t n_chains = 1;  // the first has the waits for everything
+Clock host_clock;
+const Clock* clock_in_hand = nullptr;
+long n_graphs_launched = 0;
+int n_graphs_in_flight = 0;
+
+void advance(Clock& clock, const Clock& other) {
+  clock.resize(std::max(clock.size(), other.size()));
+  for (std::size_t i = 0; i < other.size(); ++i) clock[i] = std::max(clock[i], other[i]);
+}
+
 struct Work {
   std::function<bool()> run;
   std::vector<std::shared_ptr<Work>> after;
+  std::uint32_t number = 0;
+  Clock clock;
   bool is_done = false;
   std::chrono::steady_clock::time_point end;
 };
@@ -29,6 +46,7 @@ struct HostGraph {
   struct Node {
     std::function<bool()> run;
     std::set<std::size_t> after;
+    std::size_t chain = 0;
     cudaEvent_t stamps = nullptr;
   };
   std::vector<Node> nodes;
@@ -36,6 +54,7 @@ struct HostGraph {
 };
 
 struct HostStream {
+  std::size_t chain = 0;  // and the next is for the nodes that were captured from it
   WorkPointer last;
   bool is_captured = false;
   std::set<std::size_t> last_nodes;
@@ -54,9 +73,15 @@ namespace {
 
 using host_gpu::require;
 
-WorkPointer add_work(std::function<bool()> run, std::vector<WorkPointer> after) {
+WorkPointer add_work(std::function<bool()> run, std::vector<WorkPointer> after, std::size_t chain) {
   std::erase(after, nullptr);
-  return pending_work.emplace_back(std::make_shared<Work>(Work{std::move(run), std::move(after)}));
+  Clock clock(n_chains);
+  advance(clock, host_clock);
+  for (const WorkPointer& earlier : after) advance(clock, earlier->clock);
+  const std::uint32_t number = clock[chain] = chain_of_work.size();
+  chain_of_work.push_back(chain);
+  return pending_work.emplace_back(
+      std::make_shared<Work>(Work{std::move(run), std::move(after), number, std::move(clock)}));
 }
 
 bool nothing_to_do() {
@@ -65,7 +90,7 @@ bool nothing_to_do() {
 
 // False if `goal` waits for another process.
 bool work_until(const WorkPointer& goal) {
-  if (!goal || goal->is_done) return true;
+  if (!goal) return true;
   const host_gpu::AsDevice scope;
   // For a while the oldest work goes first, or the newest, so that one stream can get far ahead of another.
   const auto preference = host_gpu::generator()() % 3;
@@ -76,11 +101,16 @@ bool work_until(const WorkPointer& goal) {
     });
     if (preference == 1) std::ranges::reverse(ready);
     if (preference == 2) std::ranges::shuffle(ready, host_gpu::generator());
-    const auto done = std::ranges::find_if(ready, [](const WorkPointer& work) { return work->run(); });
+    const auto done = std::ranges::find_if(ready, [](const WorkPointer& work) {
+      host_gpu::moment = {{work->number}};
+      clock_in_hand = &work->clock;
+      return work->run();
+    });
     if (done == ready.end()) return false;
-    **done = {.is_done = true, .end = std::chrono::steady_clock::now()};
+    **done = {.clock = std::move((*done)->clock), .is_done = true, .end = std::chrono::steady_clock::now()};
     std::erase(pending_work, *done);
   }
+  advance(host_clock, goal->clock);
   return true;
 }
 
@@ -94,6 +124,18 @@ void block_on(const WorkPointer& goal) {
 
 namespace host_gpu {
 
+bool follows_work(std::uint32_t work) {
+  const std::size_t chain = chain_of_work[work];
+  return chain < clock_in_hand->size() && (*clock_in_hand)[chain] >= work;
+}
+
+long graphs_launched() {
+  return n_graphs_launched;
+}
+int graphs_in_flight() {
+  return n_graphs_in_flight;
+}
+
 bool is_capturing() {
   return open_capture != nullptr;
 }
@@ -103,15 +145,15 @@ void enqueue(cudaStream_t stream, std::function<bool()> work) {
   require(stream->is_captured == is_capturing(),
           "work on a stream outside the capture would be missing from the graph");
   if (!stream->is_captured) {
-    stream->last = add_work(std::move(work), {stream->last});
+    stream->last = add_work(std::move(work), {stream->last}, stream->chain);
     return;
   }
-  open_capture->nodes.push_back({std::move(work), stream->last_nodes});
+  open_capture->nodes.push_back({std::move(work), stream->last_nodes, stream->chain + 1});
   stream->last_nodes = {open_capture->nodes.size() - 1};
 }
 
 void synchronize() {
-  block_on(add_work(nothing_to_do, pending_work));
+  block_on(add_work(nothing_to_do, pending_work, 0));
 }
 
 }  // namespace host_gpu
@@ -123,7 +165,7 @@ cudaError_t cudaDeviceSynchronize() {
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
   host_gpu::device();
-  *stream = new HostStream;
+  *stream = new HostStream{std::exchange(n_chains, n_chains + 2)};
   return cudaSuccess;
 }
 
@@ -138,9 +180,11 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
 }
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
+  // The fault is a stream that waits for no other.
+  if (host_gpu::has_fault("lost_waits")) return cudaSuccess;
   if (!event->is_captured) {
     require(!stream->is_captured, "a capture may not wait for work outside it");
-    stream->last = add_work(nothing_to_do, {stream->last, event->work});
+    stream->last = add_work(nothing_to_do, {stream->last, event->work}, stream->chain);
     return cudaSuccess;
   }
   require(open_capture != nullptr && event->capture == open_capture,
@@ -211,26 +255,41 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
     require(joined.contains(i), "every stream of a capture must be joined to the first");
     joined.insert((*graph)->nodes[i].after.begin(), (*graph)->nodes[i].after.end());
   }
-  for (HostStream* member : (*graph)->streams) *member = {member->last};
+  for (HostStream* member : (*graph)->streams) *member = {member->chain, member->last};
   return cudaSuccess;
 }
 
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t* ready, cudaGraph_t graph, unsigned long long /*flags*/) {
+  // The fault is a driver that takes no graph.
+  if (host_gpu::has_fault("no_graphs")) return cudaErrorLaunchFailure;
   *ready = new HostGraph(*graph);
   return cudaSuccess;
 }
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t graph, cudaStream_t stream) {
   require(open_capture == nullptr, "a graph may not be launched in a capture");
-  ++host_gpu::counts().graph_launches;
+  // The fault is a GPU that has stopped answering.
+  if (host_gpu::has_fault("lost_gpu")) return cudaErrorLaunchFailure;
+  host_gpu::Counts& counts = host_gpu::counts();
+  ++counts.graph_launches;
+  ++n_graphs_launched;
+  ++n_graphs_in_flight;
   std::vector<WorkPointer> works;
+  std::vector<long> depths;
   for (const HostGraph::Node& node : graph->nodes) {
     std::vector<WorkPointer> after{stream->last};
-    for (const std::size_t earlier : node.after) after.push_back(works[earlier]);
-    works.push_back(add_work(node.run, after));
+    long depth = 0;
+    for (const std::size_t earlier : node.after) {
+      after.push_back(works[earlier]);
+      depth = std::max(depth, depths[earlier]);
+    }
+    depths.push_back(depth + 1);
+    works.push_back(add_work(node.run, after, node.chain));
     if (node.stamps != nullptr) *node.stamps = {node.stamps->is_timed, works.back()};
   }
-  stream->last = add_work(nothing_to_do, works);
+  counts.graph_nodes = std::ssize(depths);
+  counts.longest_chain = std::ranges::max(depths);
+  stream->last = add_work([] { return n_graphs_in_flight-- > 0; }, works, stream->chain);
   return cudaSuccess;
 }
 

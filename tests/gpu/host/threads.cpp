@@ -1,5 +1,5 @@
 // A block's threads, as fibres. Each warp runs as far as it can before the next starts, and each lane as far
-// as it can within that, in varying orders; so a missing barrier shows as a wrong result.
+// as it can within that, in varying orders.
 #include <algorithm>
 #include <array>
 #include <boost/context/fiber.hpp>
@@ -26,6 +26,7 @@ struct GpuThread {
   State state = State::ended;
   int line = 0;
   std::uint64_t offered = 0;
+  std::uint16_t barriers = 0;
 };
 
 // The fibres are never unwound: one is always waiting for its next kernel.
@@ -36,6 +37,7 @@ std::deque<GpuThread>& gpu_threads() {
 
 const std::function<void()>* kernel_in_hand = nullptr;
 GpuThread* thread_in_hand = nullptr;
+bool loses_barriers = false;
 std::array<std::uint64_t, lanes> exchanged;
 
 void pause(State state, int line) {
@@ -64,6 +66,8 @@ void run_warp(std::span<GpuThread* const> warp, unsigned first, std::span<const 
       thread_in_hand = warp[lane];
       if (thread_in_hand->state != State::running) continue;
       threadIdx = {(first + lane) % blockDim.x, (first + lane) / blockDim.x};
+      moment.actor.thread = first + lane;
+      moment.actor.barriers = thread_in_hand->barriers;
       thread_in_hand->fibre = std::move(thread_in_hand->fibre).resume();
     }
     if (std::ranges::count(warp, State::at_warp, &GpuThread::state) == 0) return;
@@ -76,22 +80,22 @@ void run_warp(std::span<GpuThread* const> warp, unsigned first, std::span<const 
   }
 }
 
-__attribute__((no_sanitize("address"))) void spoil_shared_memory() {
-  for (volatile char* byte = __start_host_gpu_shared; byte != __stop_host_gpu_shared; byte += 4)
-    *reinterpret_cast<volatile int*>(byte) = -1;
-}
-
 void run_block(std::span<GpuThread* const> threads, std::span<const unsigned> warp_order,
                std::span<const unsigned> lane_order) {
-  spoil_shared_memory();
+  std::ranges::fill(shared_memory(), -1);
+  moment.block_barriers = 0;
   for (int waiting = 1; waiting > 0;) {
-    for (GpuThread* const thread : threads) thread->state = State::running;
+    for (GpuThread* const thread : threads) {
+      thread->state = State::running;
+      thread->barriers = moment.block_barriers;
+    }
     for (const unsigned warp : warp_order)
       run_warp(threads.subspan(std::size_t{warp} * lanes, lanes), warp * lanes, lane_order);
     waiting = static_cast<int>(std::ranges::count(threads, State::at_block, &GpuThread::state));
     for (const GpuThread* const thread : threads) {
       require(waiting == 0 || (thread->state == State::at_block && thread->line == threads[0]->line),
               "every thread of a block must reach the same barrier");
+      moment.block_barriers = std::max<int>(moment.block_barriers, thread->barriers + 1);
     }
   }
 }
@@ -105,7 +109,10 @@ void launch(const cudaLaunchConfig_t& config, std::function<void()> thread) {
               config.gridDim.y < 1U << 16U,
           "a grid has limits, and is not empty");
   if (!is_capturing()) ++counts().launches;
-  enqueue(config.stream, [config, n_threads, kernel = std::move(thread)] {
+  // The faults are blocks that take the same work, and kernels with no __syncthreads.
+  const unsigned copies = has_fault("doubled_blocks") ? 2 : 1;
+  loses_barriers = has_fault("lost_barriers");
+  enqueue(config.stream, [config, n_threads, copies, kernel = std::move(thread)] {
     while (gpu_threads().size() < n_threads) start_thread();
     std::vector<GpuThread*> threads(n_threads);
     for (unsigned i = 0; i < n_threads; ++i) threads[i] = &gpu_threads()[i];
@@ -114,16 +121,28 @@ void launch(const cudaLaunchConfig_t& config, std::function<void()> thread) {
     blockDim = config.blockDim;
     const std::vector<unsigned> warp_order = some_order(n_threads / lanes);
     const std::vector<unsigned> lane_order = some_order(lanes);
-    for (const unsigned block : some_order(gridDim.x * gridDim.y)) {
-      blockIdx = {block % gridDim.x, block / gridDim.x};
+    moment.is_in_kernel = true;
+    for (const unsigned block : some_order(copies * gridDim.x * gridDim.y)) {
+      blockIdx = {block % gridDim.x, block / gridDim.x % gridDim.y};
+      moment.actor.block = block;
       run_block(threads, warp_order, lane_order);
     }
+    moment.is_in_kernel = false;
     return true;
   });
 }
 
 void meet_block(int line) {
-  pause(State::at_block, line);
+  if (!loses_barriers) pause(State::at_block, line);
+}
+
+void order_warp(int line) {
+  ++thread_in_hand->barriers;
+  pause(State::at_warp, line);
+}
+
+std::span<char> shared_memory() {
+  return {+__start_host_gpu_shared, +__stop_host_gpu_shared};
 }
 
 const std::uint64_t* meet_warp(unsigned mask, std::uint64_t value, int line) {

@@ -16,6 +16,7 @@
 #define CUDART_VERSION 13000
 #define __global__
 #define __device__
+#define __grid_constant__
 #define __forceinline__ inline
 #define __launch_bounds__(...)
 // Blocks run one after another, so one copy serves them all. It is filled with NaN before each.
@@ -26,7 +27,8 @@ enum cudaError_t {
   cudaErrorMemoryAllocation,
   cudaErrorInsufficientDriver,
   cudaErrorNoDevice,
-  cudaErrorNotReady
+  cudaErrorNotReady,
+  cudaErrorLaunchFailure
 };
 enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost, cudaMemcpyDeviceToDevice };
 enum cudaStreamCaptureMode { cudaStreamCaptureModeThreadLocal };
@@ -44,6 +46,10 @@ using cudaGraphExec_t = struct HostGraph*;
 struct dim3 {
   constexpr dim3(unsigned width = 1, unsigned height = 1) noexcept : x(width), y(height) {}
   unsigned x, y;
+};
+
+struct alignas(16) float4 {
+  float x, y, z, w;
 };
 
 struct cudaLaunchConfig_t {
@@ -76,6 +82,8 @@ cudaError_t cudaFreeHost(void* data);
 cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream);
 cudaError_t cudaMemsetAsync(void* to, int value, std::size_t bytes, cudaStream_t stream);
+cudaError_t cudaMemset2DAsync(void* to, std::size_t pitch, int value, std::size_t width, std::size_t height,
+                              cudaStream_t stream);
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags);
 cudaError_t cudaStreamDestroy(cudaStream_t stream);
@@ -110,6 +118,8 @@ void launch(const cudaLaunchConfig_t& config, std::function<void()> thread);
 void meet_block(int line);
 // Every lane's value, until the lane's next call.
 const std::uint64_t* meet_warp(unsigned mask, std::uint64_t value, int line);
+// Unlike that, it orders the lanes' accesses.
+void order_warp(int line);
 int lane();
 
 template <class T>
@@ -142,6 +152,10 @@ inline void __syncthreads(int line = __builtin_LINE()) {
   host_gpu::meet_block(line);
 }
 
+inline void __syncwarp(int line = __builtin_LINE()) {
+  host_gpu::order_warp(line);
+}
+
 template <class T>
 T __shfl_sync(unsigned mask, T value, int source, int line = __builtin_LINE()) {
   return host_gpu::from_lane(mask, value, source, line);
@@ -167,6 +181,9 @@ inline unsigned __ballot_sync(unsigned mask, bool vote, int line = __builtin_LIN
 
 inline int __ffs(int bits) {
   return __builtin_ffs(bits);
+}
+inline unsigned __float_as_uint(float value) {
+  return std::bit_cast<unsigned>(value);
 }
 inline float __uint_as_float(unsigned bits) {
   return std::bit_cast<float>(bits);

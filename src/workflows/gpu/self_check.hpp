@@ -1,25 +1,32 @@
 #pragma once
 
+#include "syncyte/engine/engines.hpp"
 #include "syncyte/engine/gpu_options.hpp"
 #include "syncyte/parallel/cluster.hpp"
 #include "syncyte/reducer/learner.hpp"
 #include "syncyte/sampler/sampler.hpp"
 
-// The cuda engine against the cpu engine, on the user's own GPU, model and cells. Each function returns what
-// differs, or nothing.
+// What runs on a GPU against an engine on the CPUs, on the user's own GPU, model and cells. Each function
+// returns what differs, or nothing.
 namespace syncyte {
+
+// Of the weights, on each node.
+inline constexpr Index copies_in_check = 7;
 
 struct Trial {
   const LearnerSetup& setup;
   const Snapshot& start;
   Sampler& sampler;
   Precision precision;
+  EngineKind reference;
+  bool repeats_bits;  // as LibTorch on a GPU does not
 };
 
-// Collective over the world. Both take a whole step, with its reduction and update, and then evaluate.
+// Collective over the world. Both take whole steps, with their reductions and updates, and validate. An error
+// on any rank is an AgreedError.
 std::string check_learner(Learner& learner, const Trial& trial, const Cluster& cluster);
 
-// The loss and the latent of some cells, in evaluation mode.
+// The latent of some cells.
 std::string compare_engines(Engine& engine, Engine& reference, const ParameterLayout& layout, CellList cells,
                             Precision precision);
 
