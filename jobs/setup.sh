@@ -152,14 +152,16 @@ case ${1:-} in
     ;;
   tests | benchmarks)
     install_environment build
+    install_environment cuda
+    # The rest is downloaded while the compiler works.
+    log=$deps/build.log build -DSYNCYTE_TESTS=ON -DSYNCYTE_WARNINGS_AS_ERRORS=ON &
     install_environment plots
     install_environment peer
     install_overlay newest
-    install_environment cuda
     install_overlay scores
     install_overlay browser
     install_overlay annbatch
-    build -DSYNCYTE_TESTS=ON -DSYNCYTE_WARNINGS_AS_ERRORS=ON
+    wait $!
     ;;
   oldest)
     install_environment oldest

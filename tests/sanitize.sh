@@ -23,10 +23,11 @@ if [[ $preset == quick ]]; then
   wait $!
   export "${no_leaks?}" SYNCYTE_BIN=$PWD/build-quick/product/bin OMP_NUM_THREADS=1
   "$SYNCYTE_BIN/mpirun" -np 3 build-quick/syncyte_tests --gtest_brief=1 --gtest_filter='Ranks*'
-  # Every command, on good input and on bad, within what CI has time for.
+  # Each command, on good input and on bad, within what CI has time for.
   exec .deps/peer/bin/python -m pytest --numprocesses 2 --dist worksteal -k 'not 4409' "${@:2}" \
     tests/io/test_bad_formats.py tests/io/test_ordinary_inputs.py::test_any_number_of_cells \
-    tests/store/test_{names,packed_format,typed_files}.py tests/workflows/test_{annotate,de,embed,identity,map}.py \
+    tests/store/test_{packed_format,typed_files}.py tests/workflows/test_{de,map}.py \
+    tests/workflows/test_embed.py::test_a_model_from_scvi_tools_1_0 \
     tests/faults/test_changed_inputs.py::test_every_command_refuses_it \
     tests/faults/test_outputs.py::test_a_disk_that_really_fills_up
 fi

@@ -83,7 +83,8 @@ void add_training_options(OptionSet& set, TrainingOptions& training) {
   set.add("max-steps", training.max_steps, "N", "stop after this many steps");
   set.add("batch-size", training.batch_size, "N", "cells in a block");
   set.add("blocks-per-step", training.blocks_per_step, "K",
-          "blocks in each step (default: the number of ranks); with K given, any number of ranks trains the "
+          "blocks in each step (default: one for each rank, or more on GPUs); with K given, any number of "
+          "ranks trains the "
           "same model");
   set.add("train-size", training.train_size, "X",
           "the share of cells that train; the rest validate (default 0.9)");

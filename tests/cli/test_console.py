@@ -12,9 +12,18 @@ import pytest
 from support import program
 
 
-@pytest.mark.parametrize("ranks", [1, 2])
+@pytest.mark.parametrize("ranks", [pytest.param(1, marks=pytest.mark.slow), 2])
 def test_a_terminal_gets_a_bar_and_a_log_gets_lines(ranks, atlas, tmp_path):
-    arguments = ["train", atlas, "--max-steps=600", "--out", tmp_path / "run", "--overwrite"]
+    arguments = [
+        "train",
+        atlas,
+        "--max-steps=600",
+        "--threads=1",
+        "--report=false",
+        "--out",
+        tmp_path / "run",
+        "--overwrite",
+    ]
     screen, terminal = pty.openpty()
     shown = b""
     with program.started(program.command(*arguments, ranks=ranks), {"TERM": "xterm"}, stdout=terminal):

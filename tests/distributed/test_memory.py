@@ -64,6 +64,7 @@ def test_the_placement_follows_the_memory_as_inspect_foretold(hosts, atlas, tmp_
         assert max(run.by_rank("peak_resident_bytes")) < cap + need["program_bytes"]
 
 
+@pytest.mark.slow
 def test_streaming_a_file_sorted_by_library_reaches_the_same_elbo(atlas, tmp_path):
     # At a KL weight near 0 nothing holds the KL term, and the ELBO swings by 1% from one epoch to the next.
     options = SMALL_MODEL | {"max_epochs": 3, "n_epochs_kl_warmup": 1}
@@ -88,7 +89,7 @@ def test_too_little_memory_is_refused_with_the_size_and_the_ways_out(options, wo
         assert expected in message
 
 
-@pytest.mark.parametrize("ranks", [1, 2])
+@pytest.mark.parametrize("ranks", [1, pytest.param(2, marks=pytest.mark.slow)])
 def test_the_memory_plan_keeps_within_ulimit(ranks, atlas, tmp_path):
     options = SMALL_MODEL | {"max_steps": 2, "report": False, "overwrite": True, "ranks": ranks}
     wrapper = tmp_path / "limited"

@@ -13,6 +13,7 @@ trap 'rm -rf "$tree"' EXIT
 mkdir -p "$tree"/{bin,lib,share,etc} build-gpu-pack
 cp -L "$build/bin/syncyte" "$deps"/bin/{mpirun,prterun,prted} "$tree/bin"
 cp -P "$build"/lib/lib{syncyte_,}cuda.so* "$tree/lib" 2>/dev/null || [[ -f $tree/lib/libsyncyte_cuda.so ]]
+cp -r "$deps/lib/pmix" "$tree/lib"
 cp -r "$deps"/share/{openmpi,pmix,prte} "$tree/share"
 # shellcheck disable=SC2016
 sed 's|^exec .*|exec "$(dirname "$0")/mpirun" "$@"|' build/bin/mpirun >"$tree/bin/syncyte-mpirun"

@@ -59,9 +59,13 @@ if [[ $parts == *" build "* ]]; then
     -DTORCH_ROOT="$torch" ${NCCL_ROOT:+"-DNCCL_ROOT=$NCCL_ROOT"} &&
     job build.log build 400 cmake --build "$build" --parallel "$(nproc)"
 fi
+if [[ $parts != " program " && ! -x $build/check ]]; then
+  echo "There is no $build/check. See build.log in $out, or give the part build." >&2
+  exit 1
+fi
 
 if [[ $parts == *" check "* ]]; then
-  for name in $("$build/check" --list || echo gradients); do job checks.log "$name" 60 "$build/check" "$name"; done
+  for name in $("$build/check" --list || echo "the-list-of-checks"); do job checks.log "$name" 60 "$build/check" "$name"; done
 fi
 
 if [[ $parts == *" speed "* ]]; then

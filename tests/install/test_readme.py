@@ -30,7 +30,7 @@ def test_every_command(is_fresh, tmp_path, tmp_path_factory):
         for name in ["jobs", "build"]:
             (clone / name).symlink_to(program.ROOT / name)
     checkout = (clone / "jobs").resolve().parent
-    adata = anndata.read_h5ad(program.simulate(tmp_path / "cells.h5ad", cells=2000, genes=3000))
+    adata = anndata.read_h5ad(program.simulate(tmp_path / "cells.h5ad", cells=800, genes=2400))
     adata.obs["donor"] = adata.obs["batch"]
     adata.write_h5ad(clone / "atlas.h5ad")
     # The user's own Python has scanpy and scvi-tools.

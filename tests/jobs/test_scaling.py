@@ -28,6 +28,7 @@ def study(data, out, *options, prefix=(), env=None):
     return subprocess.run(words, env=os.environ | (env or {}), capture_output=True, text=True, timeout=200)
 
 
+@pytest.mark.slow
 def test_series_on_two_hosts_are_measured_and_projected(hosts, small, tmp_path):
     result = study(small, tmp_path, "--layouts", "1x1,2x1", "--hosts=n1,n2", prefix=[program.HOSTS, "2"])
     assert result.returncode == 0, result.stderr

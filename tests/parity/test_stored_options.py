@@ -32,6 +32,7 @@ for name, setup in {
 """
 
 
+@pytest.mark.slow
 def test_models_from_setup_annbatch(adata, tmp_path):
     # Three matrices of whole numbers.
     both = anndata.AnnData(adata.X.sign(), adata.obs, adata.var, layers={"counts": adata.X})

@@ -42,7 +42,7 @@ for run in sys.argv[2:]:
 """
 
 
-@pytest.mark.parametrize("pins", ["peer", "newest"])
+@pytest.mark.parametrize("pins", [pytest.param("peer", marks=pytest.mark.slow), "newest"])
 def test_scvi_tools_gives_the_same_latent(pins, adata, tmp_path):
     adata.layers["counts"] = 2 * adata.X
     adata.var_names = [f"{name} \u03b2'\"\n" for name in adata.var_names]

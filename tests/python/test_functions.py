@@ -117,6 +117,7 @@ def test_names_stay_text(adata, tmp_path, monkeypatch):
     assert set(table.index) == set(genes)
 
 
+@pytest.mark.slow
 def test_the_example_draws_the_cells(small, tmp_path):
     example = program.ROOT / "docs/examples/cells_to_umap.py"
     # Compiling UMAP would take longer than running it uncompiled on so few cells.

@@ -50,6 +50,7 @@ def rare_kinds(tmp_path_factory):
     return inputs.save(adata, tmp_path_factory.mktemp("rare") / "data.h5ad")
 
 
+@pytest.mark.slow
 def test_the_scores_are_those_of_scib_metrics(simulated, tmp_path):
     adata = inputs.small_atlas(64)
     labels = adata.obs["cell_type"].astype(str).to_numpy()

@@ -50,7 +50,7 @@ target_include_directories(gpu_check_on_host PRIVATE "${PROJECT_SOURCE_DIR}/src"
 target_link_libraries(gpu_check_on_host PRIVATE engine_cases syncyte_sampler cuda_on_host torch_on_host)
 target_link_options(gpu_check_on_host PRIVATE -Wl,--allow-shlib-undefined)
 add_test(NAME gpu_on_host COMMAND gpu_check_on_host)
-set_tests_properties(gpu_on_host PROPERTIES TIMEOUT 900)
+set_tests_properties(gpu_on_host PROPERTIES TIMEOUT 900 COST 100)
 
 # tests/gpu builds it. This target is never built; it tells clang-tidy how to read it.
 add_library(gpu_speed_source OBJECT EXCLUDE_FROM_ALL ../speed.cpp)

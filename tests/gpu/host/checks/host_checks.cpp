@@ -83,6 +83,15 @@ void byte_budgets() {
   hold(&host_gpu::Counts::product_bytes, 7, "of products");
 }
 
+void speed_trial() {
+  ThreadTeam team(1);
+  SpeedTrial trial({"small", {.n_hidden = 8}, {20, {2, 1}}, 0.5F, 16, 80}, 2, team);
+  const auto learner = gpu().make_learner(trial.setup(), {});
+  learner->connect({});
+  expect(trial.cells_per_second(*learner, 0.5) > 0 && learner->draws_cells(),
+         "a speed, with cells that the GPU draws");
+}
+
 // No size here is a multiple of four.
 void odd_sizes_are_aligned() {
   host_gpu::counts() = {};
@@ -144,6 +153,7 @@ std::vector<Check> host_checks() {
   return {{"stand_ins_refuse", stand_ins_refuse},
           {"launch_budgets", launch_budgets},
           {"byte_budgets", byte_budgets},
+          {"speed_trial", speed_trial},
           {"odd_sizes_are_aligned", odd_sizes_are_aligned}};
 }
 
