@@ -5,12 +5,12 @@ import re
 import sys
 from pathlib import Path
 
-PRECOMPILED = re.compile(r'-Winvalid-pch -include ("[^"]*"|\S*)')
+ONLY_FOR_GCC = re.compile(r'-Winvalid-pch -include ("[^"]*"|\S*)|-fno-tree-sra')
 
 
 def main(source: str, target: str) -> None:
     commands = [
-        entry | {"command": PRECOMPILED.sub("", entry["command"])}
+        entry | {"command": ONLY_FOR_GCC.sub("", entry["command"])}
         for entry in json.loads(Path(source).read_text())
         if "syncyte_cuda.dir" not in entry["output"] and "cmake_pch" not in entry["file"]
     ]

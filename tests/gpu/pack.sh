@@ -22,6 +22,6 @@ ldd "$build/bin/syncyte" "$build/lib/libsyncyte_cuda.so" "$deps"/bin/{mpirun,prt
   sed -n 's/.* => \(.*\) (0x.*/\1/p' | grep -F "$deps/" | while IFS= read -r library; do
   if [[ ! -e $tree/lib/${library##*/} ]]; then cp -L "$library" "$tree/lib"; fi
 done
-"$deps"/bin/*-strip --strip-debug "$tree"/bin/syncyte "$tree"/lib/libstdc++* "$tree"/lib/libgcc_s*
+"$deps/bin/x86_64-conda-linux-gnu-strip" --strip-debug "$tree"/bin/syncyte "$tree"/lib/libstdc++* "$tree"/lib/libgcc_s*
 tar -c -C "$tree" . | xz -T0 >build-gpu-pack/syncyte.tar.xz
 du -h build-gpu-pack/syncyte.tar.xz

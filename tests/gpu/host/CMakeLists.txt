@@ -9,8 +9,8 @@ file(GLOB stand_ins CONFIGURE_DEPENDS *.cpp)
 add_library(kernels_on_host OBJECT ${cuda_kernels})
 set_source_files_properties(${cuda_kernels} PROPERTIES LANGUAGE CXX)
 # Without -fno-tree-sra, GCC would take the vectors apart before the hooks saw them.
-target_compile_options(kernels_on_host PRIVATE -O2 -fno-tree-sra -fno-strict-aliasing -Wno-unknown-pragmas -fno-sanitize=all
-                                               -fsanitize=thread)
+target_compile_options(kernels_on_host PRIVATE -O2 $<$<CXX_COMPILER_ID:GNU>:-fno-tree-sra> -fno-strict-aliasing
+                                               -Wno-unknown-pragmas -fno-sanitize=all -fsanitize=thread)
 add_library(stand_ins OBJECT ${stand_ins})
 target_compile_options(stand_ins PRIVATE -O2 -fno-semantic-interposition -Wno-subobject-linkage -fno-sanitize=all)
 add_library(cuda_on_host SHARED ${cuda_host_sources})

@@ -70,7 +70,7 @@ void synchronize();
 inline constexpr std::size_t address_space = std::size_t{1} << 36U;
 inline constexpr std::size_t page_bytes = 4096;
 extern char* const arena_start;
-std::span<char> shared_memory();
+std::span<char> shared_memory() noexcept;
 
 struct Actor {
   std::uint32_t work = 0;  // 0 for nobody

@@ -18,7 +18,7 @@ struct Word {
 
 constexpr std::size_t word_bytes = 4;
 
-Word* map_words(std::size_t bytes) {
+Word* map_words(std::size_t bytes) noexcept {
   return static_cast<Word*>(mmap(nullptr, bytes / word_bytes * sizeof(Word), PROT_READ | PROT_WRITE,
                                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
 }

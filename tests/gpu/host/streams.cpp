@@ -15,8 +15,8 @@ namespace {
 // Works are numbered as they are queued, and each is in a chain, whose works are in order. A clock has, for
 // each chain, the last work that is known to be earlier.
 using Clock = std::vector<std::uint32_t>;
-std::vector<std::size_t> chain_of_work{0};
-std::size_t n_chains = 1;  // the first has the waits for everything
+std::vector<std::size_t> chain_of_work;  // from work 1
+std::size_t n_chains = 1;                // the first has the waits for everything
 Clock host_clock;
 const Clock* clock_in_hand = nullptr;
 long n_graphs_launched = 0;
@@ -78,8 +78,8 @@ WorkPointer add_work(std::function<bool()> run, std::vector<WorkPointer> after, 
   Clock clock(n_chains);
   advance(clock, host_clock);
   for (const WorkPointer& earlier : after) advance(clock, earlier->clock);
-  const std::uint32_t number = clock[chain] = chain_of_work.size();
   chain_of_work.push_back(chain);
+  const std::uint32_t number = clock[chain] = chain_of_work.size();
   return pending_work.emplace_back(
       std::make_shared<Work>(Work{std::move(run), std::move(after), number, std::move(clock)}));
 }
@@ -125,7 +125,7 @@ void block_on(const WorkPointer& goal) {
 namespace host_gpu {
 
 bool follows_work(std::uint32_t work) {
-  const std::size_t chain = chain_of_work[work];
+  const std::size_t chain = chain_of_work[work - 1];
   return chain < clock_in_hand->size() && (*clock_in_hand)[chain] >= work;
 }
 

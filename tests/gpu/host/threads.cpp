@@ -141,7 +141,7 @@ void order_warp(int line) {
   pause(State::at_warp, line);
 }
 
-std::span<char> shared_memory() {
+std::span<char> shared_memory() noexcept {
   return {+__start_host_gpu_shared, +__stop_host_gpu_shared};
 }
 
