@@ -101,8 +101,8 @@ def test_no_failure_at_start_up_ends_a_run_that_asked_for_no_gpu(settings, words
     ("settings", "words"),
     [
         ({"fault": "nccl_error"}, "NCCL failed"),
-        # The rank must not wait in ncclCommDestroy for the other.
-        ({"fault": "lost_gpu", "faulty": 1}, "CUDA failed"),
+        # This error leaves the GPU usable, and yet the rank must not wait in ncclCommDestroy for the other.
+        ({"fault": "full_gpu", "faulty": 1}, "ran out of memory"),
         pytest.param({"fault": "nccl_hang"}, "has hung", marks=pytest.mark.slow),
     ],
 )

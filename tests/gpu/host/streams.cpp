@@ -268,7 +268,8 @@ cudaError_t cudaGraphInstantiate(cudaGraphExec_t* ready, cudaGraph_t graph, unsi
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t graph, cudaStream_t stream) {
   require(open_capture == nullptr, "a graph may not be launched in a capture");
-  // The fault is a GPU that has stopped answering.
+  // The faults are a GPU that another process has filled, and one that has stopped answering.
+  if (host_gpu::has_fault("full_gpu")) return cudaErrorMemoryAllocation;
   if (host_gpu::has_fault("lost_gpu")) return cudaErrorLaunchFailure;
   host_gpu::Counts& counts = host_gpu::counts();
   ++counts.graph_launches;
