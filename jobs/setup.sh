@@ -4,7 +4,8 @@
 #   jobs/setup.sh              the program
 #   jobs/setup.sh cuda [12.9]  the same with CUDA, although this machine has no NVIDIA driver
 #   jobs/setup.sh scaling      also what jobs/scaling plots with
-#   jobs/setup.sh tests        also that, the tests, and scvi-tools as their oracle
+#   jobs/setup.sh docs         also MkDocs, which builds the manual as a site
+#   jobs/setup.sh tests        also both of those, the tests, and scvi-tools as their oracle
 #   jobs/setup.sh benchmarks   the same
 #   jobs/setup.sh oldest       only the old versions of scvi-tools and anndata that the slow tests run
 #   jobs/setup.sh lint         only the checkers that .ci/run uses
@@ -131,7 +132,7 @@ build() {
 }
 
 if [[ $(uname -s)-$(uname -m) != Linux-x86_64 ]]; then
-  echo "The pinned dependencies are for Linux on x86-64. docs/install.md shows how to build with others." >&2
+  echo "The pinned dependencies are for Linux on x86-64. docs/guides/install.md shows how to build with others." >&2
   exit 1
 fi
 
@@ -150,18 +151,25 @@ case ${1:-} in
     install_environment plots
     build
     ;;
+  docs)
+    install_environment build
+    install_environment docs
+    build
+    ;;
   tests | benchmarks)
     install_environment build
     install_environment cuda
     # The rest is downloaded while the compiler works.
     log=$deps/build.log build -DSYNCYTE_TESTS=ON -DSYNCYTE_WARNINGS_AS_ERRORS=ON &
+    builder=$!
     install_environment plots
+    install_environment docs
     install_environment peer
     install_overlay newest
     install_overlay scores
     install_overlay browser
     install_overlay annbatch
-    wait $!
+    wait "$builder"
     ;;
   oldest)
     install_environment oldest
@@ -175,7 +183,7 @@ case ${1:-} in
     ;;
   list) packages_of build | grep -v '^#' ;;
   *)
-    echo "Usage: jobs/setup.sh [cuda [VERSION] | scaling | tests | benchmarks | oldest | lint | conda | containers | fetch [VERSION] | list]" >&2
+    echo "Usage: jobs/setup.sh [cuda [VERSION] | scaling | docs | tests | benchmarks | oldest | lint | conda | containers | fetch [VERSION] | list]" >&2
     exit 2
     ;;
 esac

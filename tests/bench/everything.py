@@ -1,4 +1,4 @@
-"""Every benchmark of speed and memory, and the README's picture. It takes over an hour on two cores."""
+"""Every benchmark of speed and memory, and the manual's figure. It takes over an hour on two cores."""
 
 import argparse
 

@@ -1,4 +1,4 @@
-"""Draws the README's figure from the last run of the speed benchmark."""
+"""Draws the manual's figure of speeds from the last run of the speed benchmark."""
 
 import json
 
@@ -6,7 +6,7 @@ from bench import common
 from support import program
 
 RESULTS = common.WORK / "speed.json"
-FIGURE = program.ROOT / "docs/speed.svg"
+FIGURE = program.ROOT / "docs/images/speed.svg"
 
 
 def main():

@@ -131,5 +131,5 @@ def test_the_example_draws_the_cells(small, tmp_path):
     # The first batch's colour is among the dots, left of the legend.
     dots = pixels[:, : pixels.shape[1] * 3 // 4]
     assert (np.abs(dots - matplotlib.colormaps["tab10"].colors[0]).max(axis=2) < 0.01).sum() > 100
-    manual = (program.ROOT / "docs/python.md").read_text()
+    manual = (program.ROOT / "docs/guides/python.md").read_text()
     assert example.read_text().split("\n\n")[-2] in manual

@@ -1,4 +1,4 @@
-"""The packed file, read by docs/formats.md alone, and the files that releases wrote."""
+"""The packed file, read by docs/reference/formats.md alone, and the files that releases wrote."""
 
 import io
 import struct

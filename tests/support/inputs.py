@@ -12,6 +12,8 @@ import scipy.sparse
 from support.program import ROOT
 
 REAL_DATA = Path(os.environ.get("SYNCYTE_DATA", ROOT.parent / "shared/data"))
+# The file that docs/tutorial.md downloads, byte for byte.
+TUTORIAL_DATA = "wild/r-sceasy_pbmcsca_dense.h5ad"
 
 # The model of the headline benchmark, for simulated cells of 2,000 genes.
 BRAIN = {

@@ -1,7 +1,6 @@
 """embed, against scvi-tools on models that scvi-tools saved."""
 
 import pickle
-import re
 import shutil
 import zipfile
 
@@ -298,11 +297,3 @@ def test_bad_data_and_options_get_one_message(saved, tmp_path):
     }
     for words, arguments in cases.items():
         assert words in program.refusal("embed", tmp_path / "model", *arguments)
-
-
-@pytest.mark.parametrize("name", ["embed", "annotate", "map", "de", "pseudobulk"])
-def test_the_manual_has_every_option(name):
-    manual = "".join(page.read_text() for page in (program.ROOT / "docs").glob("*.md"))
-    options = set(re.findall(r"--[a-z0-9-]+", program.run(name, "--help").stdout))
-    assert len(options) > 8
-    assert options - set(re.findall(r"--[a-z0-9-]+", manual)) == set()

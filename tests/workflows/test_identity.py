@@ -59,7 +59,7 @@ def test_any_one_change_gives_another(adata, small, tmp_path):
 
 
 def digest(*things):
-    """As docs/formats.md gives it."""
+    """As docs/reference/formats.md gives it."""
     state = 0
     for thing in things:
         number = thing if isinstance(thing, int) else len(thing) << 32 | zlib.crc32(thing)

@@ -1,0 +1,54 @@
+"""Makes the pictures of the tutorial's run: its report, which the README shows too, and scanpy's UMAP."""
+
+import argparse
+import contextlib
+import io
+import tempfile
+from pathlib import Path
+
+import matplotlib
+from matplotlib import pyplot
+from PIL import Image
+
+from manual import pages
+from support import inputs, program, report
+
+WIDTH = 1152
+
+
+def screenshot(run):
+    with report.chromium() as browser, report.opened(browser, run, WIDTH) as page:
+        page.locator("#cells").get_by_role("button", name="cell_type", exact=True).click()
+        cells = page.locator("#cells").bounding_box()
+        height = cells["y"] + cells["height"] + 12
+        return page.screenshot(full_page=True, clip={"x": 0, "y": 0, "width": WIDTH, "height": height})
+
+
+def scanpys_picture():
+    matplotlib.use("agg")
+    exec("".join(pages.blocks(pages.DOCS / "tutorial.md", "python")), {})
+    png = io.BytesIO()
+    pyplot.savefig(png, dpi=80, bbox_inches="tight")
+    return png.getvalue()
+
+
+def save(png, name):
+    path = pages.DOCS / "images" / name
+    Image.open(io.BytesIO(png)).convert("RGB").quantize(256, Image.Quantize.FASTOCTREE).save(
+        path, optimize=True
+    )
+    print(f"Wrote {path}: {path.stat().st_size // 1000} kB")
+
+
+def main():
+    argparse.ArgumentParser(description=__doc__).parse_args()
+    source = inputs.real(inputs.TUTORIAL_DATA).resolve()
+    # The report shows its paths, which are then the tutorial's.
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        Path("pbmc.h5ad").symlink_to(source)
+        save(screenshot(program.train("pbmc.h5ad", "run", batch_key="batch")), "report.png")
+        save(scanpys_picture(), "tutorial-umap.png")
+
+
+if __name__ == "__main__":
+    main()
