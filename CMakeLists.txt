@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
 # The version is written once, in this header.
-set(version_header "${CMAKE_CURRENT_LIST_DIR}/include/syncyte/core/version.hpp")
+set(version_header "${CMAKE_CURRENT_LIST_DIR}/src/core/version.hpp")
 file(STRINGS "${version_header}" version_line REGEX "version = ")
 string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
 project(syncyte VERSION ${version} LANGUAGES C CXX)

@@ -4,7 +4,6 @@ FROM debian:12-slim
 ARG CUDA=
 COPY CMakeLists.txt CMakePresets.json LICENSE /opt/syncyte/
 COPY containers /opt/syncyte/containers
-COPY include /opt/syncyte/include
 COPY jobs /opt/syncyte/jobs
 COPY src /opt/syncyte/src
 RUN /opt/syncyte/containers/install.sh ${CUDA:+cuda $CUDA}

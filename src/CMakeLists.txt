@@ -1,18 +1,14 @@
-# One library for each stage, in the order of the data's path. A stage sees the public headers only of itself
-# and of the stages that it links, so an include against that order fails to compile.
+# One library for each folder, in the order of the data's path. A stage sees only its own headers and those of the
+# stages that it links, so an include against that order fails to compile.
 function(syncyte_stage name)
-  cmake_parse_arguments(PARSE_ARGV 1 stage "" "" "FOLDERS;PUBLIC;PRIVATE")
-  set(sources)
-  foreach(folder IN ITEMS ${name} ${stage_FOLDERS})
-    file(GLOB found CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" "${folder}/*.cpp")
-    list(APPEND sources ${found})
-  endforeach()
-  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  cmake_parse_arguments(PARSE_ARGV 1 stage "" "" "PUBLIC;PRIVATE")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" "${name}/*.cpp")
+  # These are modules of their own, and the program.
+  list(FILTER sources EXCLUDE REGEX "/(torch|cuda)/|/main\\.cpp$")
   add_library(syncyte_${name} STATIC ${sources})
   set_property(DIRECTORY APPEND PROPERTY syncyte_stages syncyte_${name})
   target_link_libraries(syncyte_${name} PUBLIC ${stage_PUBLIC} PRIVATE ${stage_PRIVATE})
-  # Highway includes each kernel's file again, by its path within the stage, so such a file is a unit of its own.
-  target_include_directories(syncyte_${name} PRIVATE ${name})
+  # Highway includes each kernel's file again, so such a file is a unit of its own.
   foreach(source IN LISTS sources)
     file(STRINGS "${source}" is_kernel LIMIT_COUNT 1 REGEX "foreach_target")
     if(is_kernel)
@@ -20,13 +16,10 @@ function(syncyte_stage name)
     endif()
   endforeach()
 
-  set(headers "${PROJECT_SOURCE_DIR}/include/syncyte/${name}")
-  if(EXISTS "${headers}")
-    set(view "${PROJECT_BINARY_DIR}/include/${name}")
-    file(MAKE_DIRECTORY "${view}/syncyte")
-    file(CREATE_LINK "${headers}" "${view}/syncyte/${name}" SYMBOLIC)
-    target_include_directories(syncyte_${name} PUBLIC "$<BUILD_INTERFACE:${view}>")
-  endif()
+  set(view "${PROJECT_BINARY_DIR}/stages/${name}")
+  file(MAKE_DIRECTORY "${view}")
+  file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/${name}" "${view}/${name}" SYMBOLIC)
+  target_include_directories(syncyte_${name} PUBLIC "$<BUILD_INTERFACE:${view}>")
   # A stage with many libraries of its own finds and links them here.
   include(${name}/dependencies.cmake OPTIONAL)
 endfunction()
@@ -45,19 +38,25 @@ target_compile_definitions(syncyte_simd INTERFACE
 
 syncyte_stage(core PUBLIC fmt::fmt Threads::Threads)
 syncyte_stage(parallel PUBLIC syncyte_core PRIVATE syncyte_mpi)
-syncyte_stage(io FOLDERS io/remote PUBLIC syncyte_parallel PRIVATE syncyte_mpi)
-syncyte_stage(store PUBLIC syncyte_io PRIVATE Boost::headers)
-syncyte_stage(sampler PUBLIC syncyte_core)
+syncyte_stage(io PUBLIC syncyte_parallel PRIVATE syncyte_mpi)
+syncyte_stage(cells PUBLIC syncyte_core)
+syncyte_stage(store PUBLIC syncyte_cells syncyte_io)
+syncyte_stage(atlas PUBLIC syncyte_store PRIVATE Boost::headers)
+syncyte_stage(statistics PUBLIC syncyte_atlas PRIVATE Boost::headers)
+syncyte_stage(dataset PUBLIC syncyte_statistics PRIVATE Boost::headers)
+syncyte_stage(network PUBLIC syncyte_cells)
+syncyte_stage(sampler PUBLIC syncyte_cells)
 syncyte_stage(optimizer PUBLIC syncyte_core PRIVATE syncyte_simd)
-syncyte_stage(engine FOLDERS engine/cpu PUBLIC syncyte_optimizer PRIVATE syncyte_simd ${CMAKE_DL_LIBS})
+syncyte_stage(engine PUBLIC syncyte_network syncyte_optimizer PRIVATE syncyte_simd ${CMAKE_DL_LIBS})
 syncyte_stage(reducer PUBLIC syncyte_engine syncyte_parallel)
-syncyte_stage(model PUBLIC syncyte_core PRIVATE syncyte_io)
-syncyte_stage(workflows
-  FOLDERS workflows/training workflows/inference workflows/outputs workflows/report workflows/inspect workflows/doctor
-          workflows/simulate workflows/gpu
-  PUBLIC syncyte_store syncyte_sampler syncyte_engine syncyte_reducer syncyte_model
-  PRIVATE nlohmann_json::nlohmann_json)
-syncyte_stage(cli PUBLIC syncyte_workflows PRIVATE Boost::program_options nlohmann_json::nlohmann_json)
+syncyte_stage(model PUBLIC syncyte_network PRIVATE syncyte_io)
+syncyte_stage(job PUBLIC syncyte_dataset syncyte_model syncyte_reducer)
+syncyte_stage(inference PUBLIC syncyte_job)
+syncyte_stage(training PUBLIC syncyte_inference syncyte_sampler PRIVATE nlohmann_json::nlohmann_json)
+syncyte_stage(graph PUBLIC syncyte_parallel)
+syncyte_stage(report PUBLIC syncyte_graph syncyte_training PRIVATE nlohmann_json::nlohmann_json)
+syncyte_stage(commands PUBLIC syncyte_report PRIVATE nlohmann_json::nlohmann_json)
+syncyte_stage(cli PUBLIC syncyte_commands PRIVATE Boost::program_options nlohmann_json::nlohmann_json)
 
 add_library(syncyte_main OBJECT cli/main.cpp)
 target_link_libraries(syncyte_main PRIVATE syncyte_cli)
@@ -77,7 +76,6 @@ if(SYNCYTE_TORCH)
   target_link_libraries(syncyte_torch PRIVATE syncyte_engine -Wl,--no-as-needed ${torch_libraries} -Wl,--as-needed)
   # The arithmetic is all inside LibTorch, so optimising these files would only slow the build.
   target_compile_options(syncyte_torch PRIVATE -O0)
-  target_include_directories(syncyte_torch PRIVATE engine)
   add_dependencies(syncyte syncyte_torch)
 endif()
 

@@ -94,7 +94,7 @@ function(syncyte_export_stage stage)
     list(APPEND links "$<BUILD_INTERFACE:${item}>" ${files})
   endforeach()
   string(REPLACE syncyte_ "" name ${stage})
-  set_target_properties(${stage} PROPERTIES INTERFACE_LINK_LIBRARIES "${links}" EXPORT_NAME ${name})
+  set_target_properties(${stage} PROPERTIES INTERFACE_LINK_LIBRARIES "${links}" EXPORT_NAME detail_${name})
 endfunction()
 
 get_property(stages DIRECTORY PROPERTY syncyte_stages)
@@ -105,7 +105,7 @@ endforeach()
 
 add_library(syncyte_library INTERFACE)
 set_target_properties(syncyte_library PROPERTIES EXPORT_NAME syncyte)
-target_link_libraries(syncyte_library INTERFACE syncyte_workflows)
+target_link_libraries(syncyte_library INTERFACE syncyte_commands)
 target_compile_features(syncyte_library INTERFACE cxx_std_20)
 # The torch and cuda engines are modules, which a user's program finds on its run path.
 target_link_options(syncyte_library INTERFACE "$<INSTALL_INTERFACE:LINKER:-rpath,$<INSTALL_PREFIX>/lib>")
@@ -113,7 +113,7 @@ target_link_options(syncyte_library INTERFACE "$<INSTALL_INTERFACE:LINKER:-rpath
 set(package lib/cmake/syncyte)
 install(TARGETS syncyte_library ${stages} EXPORT syncyte-targets
   ARCHIVE DESTINATION lib COMPONENT library INCLUDES DESTINATION include)
-install(DIRECTORY "${PROJECT_SOURCE_DIR}/include/syncyte" DESTINATION include COMPONENT library)
+install(SCRIPT install_headers.cmake COMPONENT library)
 install(EXPORT syncyte-targets NAMESPACE syncyte:: DESTINATION ${package} COMPONENT library)
 configure_file(syncyte-config.cmake.in syncyte-config.cmake @ONLY)
 write_basic_package_version_file(syncyte-config-version.cmake COMPATIBILITY SameMinorVersion)

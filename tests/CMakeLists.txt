@@ -3,7 +3,7 @@ find_package(dnnl CONFIG REQUIRED)
 
 add_library(engine_cases STATIC support/engine_cases.cpp support/random_cells.cpp)
 target_include_directories(engine_cases PUBLIC .)
-target_link_libraries(engine_cases PUBLIC syncyte_engine syncyte_model)
+target_link_libraries(engine_cases PUBLIC syncyte_engine)
 target_compile_options(engine_cases PRIVATE -O1)
 # It has AddressSanitizer, which cannot join ThreadSanitizer.
 if(NOT CMAKE_CXX_FLAGS MATCHES "sanitize=thread")
@@ -14,7 +14,7 @@ endif()
 file(GLOB sources CONFIGURE_DEPENDS */*_test.cpp support/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/(engine_cases|random_cells)\\.cpp$")
 add_executable(syncyte_tests ${sources})
-target_include_directories(syncyte_tests PRIVATE . "${PROJECT_SOURCE_DIR}/src")
+target_include_directories(syncyte_tests PRIVATE .)
 target_link_libraries(syncyte_tests PRIVATE syncyte_cli engine_cases GTest::gmock)
 target_compile_definitions(syncyte_tests PRIVATE SYNCYTE_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 # The code under test is optimised in its own libraries; optimising the tests would only slow the build.
@@ -28,7 +28,7 @@ set_tests_properties(three_ranks PROPERTIES ENVIRONMENT SYNCYTE_MAX_MESSAGE_BYTE
 set_tests_properties(one_rank three_ranks PROPERTIES TIMEOUT 600)
 
 add_executable(record_steps parity/record_steps.cpp)
-target_link_libraries(record_steps PRIVATE syncyte_workflows)
+target_link_libraries(record_steps PRIVATE syncyte_commands)
 
 add_executable(gemm_floor bench/gemm_floor.cpp)
 target_link_libraries(gemm_floor PRIVATE syncyte_core DNNL::dnnl)
@@ -36,6 +36,6 @@ target_link_libraries(gemm_floor PRIVATE syncyte_core DNNL::dnnl)
 # tests/fuzz builds the fuzzers. This target is never built; it tells clang-tidy how to read them.
 file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/*.cpp)
 add_library(fuzzer_sources OBJECT EXCLUDE_FROM_ALL ${fuzzers})
-target_include_directories(fuzzer_sources PRIVATE . "${PROJECT_SOURCE_DIR}/src")
+target_include_directories(fuzzer_sources PRIVATE .)
 target_link_libraries(fuzzer_sources PRIVATE syncyte_cli)
 set_target_properties(fuzzer_sources PROPERTIES UNITY_BUILD OFF)

@@ -1,6 +1,6 @@
-#include "command.hpp"
+#include "cli/command.hpp"
 
-#include "syncyte/parallel/agreement.hpp"
+#include "parallel/agreement.hpp"
 
 namespace syncyte::cli {
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "console.hpp"
-#include "option_set.hpp"
-#include "syncyte/workflows/run_options.hpp"
+#include "cli/console.hpp"
+#include "cli/parsing/option_set.hpp"
+#include "job/run_options.hpp"
 
 // What a command is, and the steps that all of them take.
 namespace syncyte::cli {

@@ -1,18 +1,18 @@
-#include "commands.hpp"
+#include "cli/commands.hpp"
 
 #include <fmt/ranges.h>
 
-#include "model_commands.hpp"
-#include "shared_options.hpp"
+#include "cli/model_commands.hpp"
+#include "cli/shared_options.hpp"
 
-#include "completion.hpp"
-#include "doctor_command.hpp"
-#include "syncyte/parallel/agreement.hpp"
-#include "syncyte/workflows/genes.hpp"
-#include "syncyte/workflows/inspect.hpp"
-#include "syncyte/workflows/pack.hpp"
-#include "syncyte/workflows/simulate.hpp"
-#include "version_text.hpp"
+#include "cli/doctor_command.hpp"
+#include "cli/parsing/completion.hpp"
+#include "cli/version_text.hpp"
+#include "commands/genes.hpp"
+#include "commands/inspect/inspect.hpp"
+#include "commands/pack.hpp"
+#include "commands/simulate/simulate.hpp"
+#include "parallel/agreement.hpp"
 
 namespace syncyte::cli {
 namespace {

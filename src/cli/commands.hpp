@@ -3,8 +3,8 @@
 #include <span>
 #include <string>
 
-#include "console.hpp"
-#include "syncyte/parallel/cluster.hpp"
+#include "cli/console.hpp"
+#include "parallel/cluster.hpp"
 
 namespace syncyte::cli {
 

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <string>
 
-#include "syncyte/core/reporter.hpp"
-#include "syncyte/core/stopwatch.hpp"
+#include "core/reporter.hpp"
+#include "core/stopwatch.hpp"
 
 namespace syncyte::cli {
 

@@ -1,6 +1,6 @@
-#include "data_options.hpp"
+#include "cli/data_options.hpp"
 
-#include "shared_options.hpp"
+#include "cli/shared_options.hpp"
 
 namespace syncyte::cli {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "option_set.hpp"
-#include "syncyte/store/data_options.hpp"
+#include "atlas/inputs/data_options.hpp"
+#include "cli/parsing/option_set.hpp"
 
 // The parts of add_data_options that also suit a command whose genes and keys come from a model.
 namespace syncyte::cli {

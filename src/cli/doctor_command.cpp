@@ -1,8 +1,8 @@
-#include "doctor_command.hpp"
+#include "cli/doctor_command.hpp"
 
-#include "shared_options.hpp"
-#include "syncyte/parallel/agreement.hpp"
-#include "syncyte/workflows/doctor.hpp"
+#include "cli/shared_options.hpp"
+#include "commands/doctor/doctor.hpp"
+#include "parallel/agreement.hpp"
 
 namespace syncyte::cli {
 namespace {

@@ -3,15 +3,15 @@
 
 #include <thread>
 
-#include "commands.hpp"
-#include "syncyte/core/machine.hpp"
-#include "syncyte/core/text.hpp"
-#include "syncyte/core/version.hpp"
-#include "syncyte/parallel/agreement.hpp"
-#include "syncyte/parallel/launch_checks.hpp"
-#include "syncyte/parallel/session.hpp"
-#include "syncyte/parallel/signals.hpp"
-#include "syncyte/parallel/watchdog.hpp"
+#include "cli/commands.hpp"
+#include "core/machine.hpp"
+#include "core/text.hpp"
+#include "core/version.hpp"
+#include "parallel/agreement.hpp"
+#include "parallel/launch_checks.hpp"
+#include "parallel/session.hpp"
+#include "parallel/signals.hpp"
+#include "parallel/watchdog.hpp"
 
 namespace {
 

@@ -1,12 +1,12 @@
-#include "model_commands.hpp"
+#include "cli/model_commands.hpp"
 
-#include "data_options.hpp"
-#include "shared_options.hpp"
-#include "syncyte/parallel/agreement.hpp"
-#include "syncyte/workflows/de.hpp"
-#include "syncyte/workflows/embed.hpp"
-#include "syncyte/workflows/map.hpp"
-#include "syncyte/workflows/pseudobulk.hpp"
+#include "cli/data_options.hpp"
+#include "cli/shared_options.hpp"
+#include "commands/de.hpp"
+#include "commands/embed.hpp"
+#include "commands/map/map.hpp"
+#include "commands/pseudobulk.hpp"
+#include "parallel/agreement.hpp"
 
 namespace syncyte::cli {
 namespace {

@@ -1,8 +1,8 @@
-#include "shared_options.hpp"
+#include "cli/shared_options.hpp"
 
 #include <cmath>
 
-#include "syncyte/parallel/watchdog.hpp"
+#include "parallel/watchdog.hpp"
 
 namespace syncyte::cli {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "option_set.hpp"
-#include "syncyte/workflows/train.hpp"
+#include "cli/parsing/option_set.hpp"
+#include "commands/train.hpp"
 
 // The groups of options that several commands take.
 namespace syncyte::cli {

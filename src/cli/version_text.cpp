@@ -1,14 +1,14 @@
-#include "version_text.hpp"
+#include "cli/version_text.hpp"
 
 #include <fmt/ranges.h>
 
-#include "syncyte/core/error.hpp"
-#include "syncyte/core/text.hpp"
-#include "syncyte/core/version.hpp"
-#include "syncyte/engine/engines.hpp"
-#include "syncyte/io/hdf5.hpp"
-#include "syncyte/parallel/session.hpp"
-#include "syncyte/reducer/gpu_module.hpp"
+#include "core/error.hpp"
+#include "core/text.hpp"
+#include "core/version.hpp"
+#include "engine/engines.hpp"
+#include "io/containers/hdf5/hdf5.hpp"
+#include "parallel/session.hpp"
+#include "reducer/gpu_module.hpp"
 
 namespace syncyte::cli {
 namespace {

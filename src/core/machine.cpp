@@ -1,4 +1,4 @@
-#include "syncyte/core/machine.hpp"
+#include "core/machine.hpp"
 
 #include <sched.h>
 #include <unistd.h>
@@ -13,7 +13,7 @@
 #include <thread>
 #include <utility>
 
-#include "syncyte/core/text.hpp"
+#include "core/text.hpp"
 
 namespace syncyte {
 namespace {

@@ -1,8 +1,8 @@
-#include "syncyte/core/permutation.hpp"
+#include "core/permutation.hpp"
 
 #include <utility>
 
-#include "syncyte/core/random.hpp"
+#include "core/random.hpp"
 
 namespace syncyte {
 

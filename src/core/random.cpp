@@ -1,4 +1,4 @@
-#include "syncyte/core/random.hpp"
+#include "core/random.hpp"
 
 #include <cstring>
 

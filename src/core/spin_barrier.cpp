@@ -1,4 +1,4 @@
-#include "syncyte/core/spin_barrier.hpp"
+#include "core/spin_barrier.hpp"
 
 #include <chrono>
 #include <thread>

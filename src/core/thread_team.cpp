@@ -1,4 +1,4 @@
-#include "syncyte/core/thread_team.hpp"
+#include "core/thread_team.hpp"
 
 namespace syncyte {
 

@@ -1,11 +1,11 @@
-#include "syncyte/core/topology.hpp"
+#include "core/topology.hpp"
 
 #include <algorithm>
 #include <fstream>
 #include <map>
 #include <set>
 
-#include "syncyte/core/text.hpp"
+#include "core/text.hpp"
 
 namespace syncyte {
 namespace {

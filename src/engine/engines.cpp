@@ -1,11 +1,12 @@
-#include "syncyte/engine/engines.hpp"
+#include "engine/engines.hpp"
 
 #include <dlfcn.h>
 
 #include <filesystem>
 
-#include "syncyte/core/error.hpp"
-#include "torch/plugin.hpp"
+#include "core/error.hpp"
+#include "engine/torch_plugin.hpp"
+#include "network/description.hpp"
 
 namespace syncyte {
 namespace {
@@ -38,11 +39,17 @@ bool torch_has_cuda() {
   return reinterpret_cast<bool (*)()>(torch_symbol("syncyte_torch_has_cuda"))();
 }
 
-std::optional<std::string> beyond_cpu_engine(const ModelOptions& options, bool has_size_factor) {
+std::optional<std::string> beyond_cpu_engine(const ModelOptions& options, bool /*has_size_factor*/) {
   if (options.gene_likelihood == Likelihood::normal) return "--gene-likelihood normal";
   if (options.latent_distribution == LatentDistribution::logistic_normal) return "--latent-distribution ln";
-  if (!options.use_observed_lib_size && !has_size_factor) return "--use-observed-lib-size false";
   return std::nullopt;
+}
+
+bool defaults_to_torch(const ModelOptions& options, bool has_size_factor) {
+  // A command that asks for a latent library size has had its results from the torch engine, and keeps them.
+  const bool asks_for_library = !options.use_observed_lib_size && !has_size_factor &&
+                                description_of(options).defaults.use_observed_lib_size;
+  return asks_for_library || beyond_cpu_engine(options, has_size_factor);
 }
 
 EngineKind choose_engine(EngineKind wanted, const ModelOptions& options, bool has_size_factor) {
@@ -51,8 +58,8 @@ EngineKind choose_engine(EngineKind wanted, const ModelOptions& options, bool ha
     refuse("The {} engine does not cover {}. Give --engine torch, or leave --engine out.", name_of(wanted),
            *obstacle);
   }
-  if (wanted == EngineKind::cuda) return wanted;
-  if (wanted != EngineKind::torch && !obstacle) return EngineKind::cpu;
+  if (wanted == EngineKind::cpu || wanted == EngineKind::cuda) return wanted;
+  if (wanted == EngineKind::automatic && !defaults_to_torch(options, has_size_factor)) return EngineKind::cpu;
   torch_engine_factory();
   return EngineKind::torch;
 }

@@ -2,14 +2,19 @@
 
 #include <cmath>
 
-#include "syncyte/core/model_options.hpp"
-#include "syncyte/core/portable.hpp"
+#include "core/portable.hpp"
+#include "network/model_options.hpp"
 
 namespace syncyte {
 
 inline constexpr float log_two_pi = 1.83787706640934548F;
 
-// One dimension of a cell's q(z | x), for the cpu and cuda engines.
+struct Normal {
+  float mean;
+  float variance;
+};
+
+// One dimension of a cell's posterior, for the cpu and cuda engines.
 struct Posterior {
   // `raw` is the output of the variance's head.
   SYNCYTE_PORTABLE Posterior(float head_mean, float raw, VarActivation activation) : mean(head_mean) {
@@ -33,6 +38,19 @@ struct Posterior {
   }
   SYNCYTE_PORTABLE float raw_gradient(float z_gradient, float noise, float kl_scale) const {
     return 0.5F * slope * (z_gradient * noise / sqrtf(variance) + kl_scale * (1 - 1 / variance));
+  }
+
+  // The same three, for another prior.
+  SYNCYTE_PORTABLE float kl(Normal prior) const {
+    const float ratio = variance / prior.variance;
+    return 0.5F * ((mean - prior.mean) * (mean - prior.mean) / prior.variance + ratio - 1 - logf(ratio));
+  }
+  SYNCYTE_PORTABLE float mean_gradient(float z_gradient, float kl_scale, Normal prior) const {
+    return z_gradient + kl_scale * (mean - prior.mean) / prior.variance;
+  }
+  SYNCYTE_PORTABLE float raw_gradient(float z_gradient, float noise, float kl_scale, Normal prior) const {
+    return 0.5F * slope *
+           (z_gradient * noise / sqrtf(variance) + kl_scale * (1 / prior.variance - 1 / variance));
   }
 
   float mean;

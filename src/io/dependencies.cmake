@@ -28,7 +28,7 @@ syncyte_link_codec(zstd zstd.h)
 find_path(zfp_INCLUDE_DIR zfp.h REQUIRED)
 target_include_directories(syncyte_io SYSTEM PRIVATE "${zfp_INCLUDE_DIR}")
 # The headers of the two Bloscs cannot be in one unit.
-set_source_files_properties(io/plugin_codecs.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(io/bytes/plugin_codecs.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # The C library has iconv too. But where GNU's is installed beside the other libraries, its header is the one found.
 find_library(iconv_LIBRARY iconv)

@@ -1,12 +1,12 @@
-#include "syncyte/model/model.hpp"
+#include "model/model.hpp"
 
 #include <cmath>
 
-#include "model_check.hpp"
-#include "syncyte/core/text.hpp"
-#include "syncyte/io/files.hpp"
-#include "syncyte/io/hdf5.hpp"
-#include "syncyte/io/seal.hpp"
+#include "core/text.hpp"
+#include "io/bytes/files.hpp"
+#include "io/bytes/seal.hpp"
+#include "io/containers/hdf5/hdf5.hpp"
+#include "model/model_check.hpp"
 
 namespace syncyte {
 namespace {
@@ -63,9 +63,9 @@ void settle(Model& model) {
     refuse("its classes are not among its labels");
 
   const ParameterLayout layout = model.layout();
-  if (!layout.l_encoder) model.library_prior = {};
+  if (!layout.draws_library()) model.library_prior = {};
   const auto n_priors =
-      static_cast<std::size_t>(layout.l_encoder ? layout.data.n_categories[batch_column] : 0);
+      static_cast<std::size_t>(layout.draws_library() ? layout.data.n_categories[batch_column] : 0);
   if (model.library_prior.log_means.size() != n_priors ||
       model.library_prior.log_variances.size() != n_priors)
     refuse("it lacks the prior of its library sizes");

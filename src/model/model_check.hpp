@@ -1,6 +1,6 @@
 #pragma once
 
-#include "syncyte/model/model.hpp"
+#include "model/model.hpp"
 
 namespace syncyte {
 

@@ -1,10 +1,10 @@
-#include "model_check.hpp"
-#include "syncyte/core/text.hpp"
-#include "syncyte/core/version.hpp"
-#include "syncyte/io/files.hpp"
-#include "syncyte/io/hdf5.hpp"
-#include "syncyte/io/seal.hpp"
-#include "syncyte/model/model.hpp"
+#include "core/text.hpp"
+#include "core/version.hpp"
+#include "io/bytes/files.hpp"
+#include "io/bytes/seal.hpp"
+#include "io/containers/hdf5/hdf5.hpp"
+#include "model/model.hpp"
+#include "model/model_check.hpp"
 
 namespace syncyte {
 namespace {

@@ -1,8 +1,9 @@
 #include <map>
 
-#include "syncyte/io/digest.hpp"
-#include "syncyte/io/table.hpp"
-#include "syncyte/model/model.hpp"
+#include "io/bytes/digest.hpp"
+#include "io/tables/table.hpp"
+#include "model/model.hpp"
+#include "network/description.hpp"
 
 namespace syncyte {
 namespace {
@@ -46,7 +47,7 @@ std::string model_identity(const Model& model) {
 
 std::string latent_space_identity(const Model& model) {
   Digest digest;
-  add_tensors(digest, model, "z_encoder.mean_encoder.");
+  add_tensors(digest, model, description_of(model.options).latent_axes);
   return in_hex(digest.value());
 }
 

@@ -1,11 +1,11 @@
-#include "syncyte/optimizer/adam.hpp"
+#include "optimizer/adam.hpp"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "adam.cpp"
+#define HWY_TARGET_INCLUDE "optimizer/adam.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include "syncyte/core/parameter_layout.hpp"
+#include "core/panels.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace syncyte::HWY_NAMESPACE {

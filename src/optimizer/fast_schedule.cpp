@@ -1,7 +1,7 @@
 // The fast schedule's length and rates. docs/fast-schedule.md has the reasons, and the measurements.
 #include <cmath>
 
-#include "syncyte/optimizer/schedule.hpp"
+#include "optimizer/schedule.hpp"
 
 namespace syncyte {
 namespace {

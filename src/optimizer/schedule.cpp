@@ -1,10 +1,10 @@
-#include "syncyte/optimizer/schedule.hpp"
+#include "optimizer/schedule.hpp"
 
 #include <fmt/format.h>
 
 #include <cmath>
 
-#include "syncyte/core/text.hpp"
+#include "core/text.hpp"
 
 namespace syncyte {
 namespace {

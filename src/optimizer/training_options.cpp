@@ -1,8 +1,8 @@
-#include "syncyte/optimizer/training_options.hpp"
+#include "optimizer/training_options.hpp"
 
 #include <limits>
 
-#include "syncyte/core/error.hpp"
+#include "core/error.hpp"
 
 namespace syncyte {
 

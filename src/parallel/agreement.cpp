@@ -1,6 +1,6 @@
-#include "syncyte/parallel/agreement.hpp"
+#include "parallel/agreement.hpp"
 
-#include "syncyte/core/machine.hpp"
+#include "core/machine.hpp"
 
 namespace syncyte {
 

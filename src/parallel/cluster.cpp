@@ -1,8 +1,8 @@
-#include "syncyte/parallel/cluster.hpp"
+#include "parallel/cluster.hpp"
 
 #include <cmath>
 
-#include "syncyte/core/machine.hpp"
+#include "core/machine.hpp"
 
 namespace syncyte {
 

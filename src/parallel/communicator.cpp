@@ -1,4 +1,4 @@
-#include "syncyte/parallel/communicator.hpp"
+#include "parallel/communicator.hpp"
 
 #include <mpi.h>
 
@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <numeric>
 
-#include "syncyte/core/text.hpp"
+#include "core/text.hpp"
 
 // MPI's default error handler ends the job, so no call's result is checked.
 namespace syncyte {

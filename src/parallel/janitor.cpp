@@ -1,4 +1,4 @@
-#include "syncyte/parallel/janitor.hpp"
+#include "parallel/janitor.hpp"
 
 #include <fcntl.h>
 #include <spawn.h>

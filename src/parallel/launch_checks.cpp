@@ -1,12 +1,12 @@
-#include "syncyte/parallel/launch_checks.hpp"
+#include "parallel/launch_checks.hpp"
 
 #include <filesystem>
 #include <fstream>
 
-#include "syncyte/core/machine.hpp"
-#include "syncyte/core/text.hpp"
+#include "core/machine.hpp"
+#include "core/text.hpp"
 
-#include "syncyte/parallel/agreement.hpp"
+#include "parallel/agreement.hpp"
 
 namespace syncyte {
 namespace {

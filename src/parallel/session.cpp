@@ -1,4 +1,4 @@
-#include "syncyte/parallel/session.hpp"
+#include "parallel/session.hpp"
 
 #include <fcntl.h>
 #include <mpi.h>
@@ -9,8 +9,8 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "syncyte/core/machine.hpp"
-#include "syncyte/core/text.hpp"
+#include "core/machine.hpp"
+#include "core/text.hpp"
 
 namespace syncyte {
 namespace {

@@ -1,4 +1,4 @@
-#include "syncyte/parallel/shared_window.hpp"
+#include "parallel/shared_window.hpp"
 
 #include <fcntl.h>
 #include <mpi.h>
@@ -9,12 +9,12 @@
 #include <cerrno>
 #include <utility>
 
-#include "syncyte/core/aligned.hpp"
-#include "syncyte/core/machine.hpp"
-#include "syncyte/core/text.hpp"
-#include "syncyte/parallel/agreement.hpp"
-#include "syncyte/parallel/janitor.hpp"
-#include "syncyte/parallel/session.hpp"
+#include "core/aligned.hpp"
+#include "core/machine.hpp"
+#include "core/text.hpp"
+#include "parallel/agreement.hpp"
+#include "parallel/janitor.hpp"
+#include "parallel/session.hpp"
 
 namespace syncyte {
 namespace {

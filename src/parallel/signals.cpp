@@ -1,4 +1,4 @@
-#include "syncyte/parallel/signals.hpp"
+#include "parallel/signals.hpp"
 
 #include <atomic>
 

@@ -1,4 +1,4 @@
-#include "syncyte/parallel/watchdog.hpp"
+#include "parallel/watchdog.hpp"
 
 #include <mpi.h>
 #include <pthread.h>
@@ -9,9 +9,9 @@
 #include <mutex>
 #include <thread>
 
-#include "syncyte/core/machine.hpp"
-#include "syncyte/core/text.hpp"
-#include "syncyte/parallel/session.hpp"
+#include "core/machine.hpp"
+#include "core/text.hpp"
+#include "parallel/session.hpp"
 
 namespace syncyte {
 namespace {

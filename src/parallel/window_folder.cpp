@@ -1,4 +1,4 @@
-#include "syncyte/parallel/window_folder.hpp"
+#include "parallel/window_folder.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -9,7 +9,7 @@
 #include <fstream>
 #include <random>
 
-#include "syncyte/core/machine.hpp"
+#include "core/machine.hpp"
 
 namespace syncyte {
 namespace {

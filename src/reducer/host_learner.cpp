@@ -1,31 +1,31 @@
-#include "syncyte/reducer/host_learner.hpp"
+#include "reducer/host_learner.hpp"
 
 #include <utility>
 
-#include "syncyte/parallel/agreement.hpp"
-#include "syncyte/reducer/reducer.hpp"
+#include "parallel/agreement.hpp"
+#include "reducer/reducer.hpp"
 
 namespace syncyte {
 namespace {
 
-// Sets `rows`, as in ParameterLayout::frozen_rows, for the weights that a step on this sample leaves alone.
-void mark_resting_rows(const ParameterLayout& layout, const GeneSample& sample,
-                       std::span<std::uint8_t> rows) {
-  std::fill(std::ranges::copy(layout.frozen_rows, rows.begin()).out, rows.end(), 0);
-  const auto mark = [&](const Matrix& matrix, Index panel, Range of_panel) {
-    std::ranges::fill(rows.subspan(matrix.panel_row(panel, of_panel.begin) / panel_width, of_panel.size()),
-                      1);
-  };
-  const Matrix& first_layer = layout.z_encoder.layers[0].linear.matrix;
-  const Range genes{0, layout.data.n_genes};
-  for (Index panel = 0; panel < genes.pieces(panel_width); ++panel) {
-    for (Index i = 0; !sample.learns_from(panel) && i < first_layer.panels(); ++i)
-      mark(first_layer, i, genes.piece(panel, panel_width));
-    if (sample.weight(panel) > 0) continue;
-    for (const auto& head : {std::optional(layout.scale_head), layout.dropout_head, layout.dispersion_head}) {
-      if (head) mark(head->matrix, panel, {0, head->matrix.rows});
+// Sets `rows`, as in NetworkPlan::frozen_rows, for the weights that a step on this sample leaves alone.
+void mark_resting_rows(const NetworkPlan& plan, const GeneSample& sample, std::span<std::uint8_t> rows) {
+  std::fill(std::ranges::copy(plan.frozen_rows, rows.begin()).out, rows.end(), 0);
+  const Range genes{0, plan.data.n_genes};
+  for (const Module& module : plan.modules) {
+    const auto* const map = std::get_if<Linear>(&module.weights);
+    const bool rows_are_genes = map != nullptr && map->n_genes > 0;
+    if (!rows_are_genes && !module.columns_are_genes) continue;
+    const Matrix matrix = module.matrix();
+    const auto mark = [&](Index panel, Range of_panel) {
+      std::ranges::fill(rows.subspan(matrix.panel_row(panel, of_panel.begin) / panel_width, of_panel.size()),
+                        1);
+    };
+    for (Index panel = 0; panel < genes.pieces(panel_width); ++panel) {
+      for (Index i = 0; rows_are_genes && !sample.learns_from(panel) && i < matrix.panels(); ++i)
+        mark(i, genes.piece(panel, panel_width));
+      if (module.columns_are_genes && sample.weight(panel) == 0) mark(panel, {0, matrix.rows});
     }
-    if (layout.dispersion) mark(*layout.dispersion, panel, {0, layout.dispersion->rows});
   }
 }
 

@@ -1,10 +1,10 @@
-#include "syncyte/reducer/reducer.hpp"
+#include "reducer/reducer.hpp"
 
 #include <array>
 #include <memory>
 #include <numeric>
 
-#include "syncyte/core/stopwatch.hpp"
+#include "core/stopwatch.hpp"
 
 namespace syncyte {
 namespace {

@@ -1,7 +1,7 @@
-#include "syncyte/sampler/epoch_order.hpp"
+#include "sampler/epoch_order.hpp"
 
-#include "syncyte/core/error.hpp"
-#include "syncyte/core/random.hpp"
+#include "core/error.hpp"
+#include "core/random.hpp"
 
 namespace syncyte {
 

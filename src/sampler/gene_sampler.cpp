@@ -1,11 +1,11 @@
-#include "syncyte/sampler/gene_sampler.hpp"
+#include "sampler/gene_sampler.hpp"
 
 #include <cmath>
 #include <numbers>
 #include <numeric>
 
-#include "syncyte/core/parameter_layout.hpp"
-#include "syncyte/core/random.hpp"
+#include "core/panels.hpp"
+#include "core/random.hpp"
 
 namespace syncyte {
 namespace {

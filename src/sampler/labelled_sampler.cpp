@@ -1,6 +1,6 @@
-#include "syncyte/sampler/labelled_sampler.hpp"
+#include "sampler/labelled_sampler.hpp"
 
-#include "syncyte/core/random.hpp"
+#include "core/random.hpp"
 
 namespace syncyte {
 

@@ -1,4 +1,4 @@
-#include "syncyte/sampler/sampler.hpp"
+#include "sampler/sampler.hpp"
 
 #include <utility>
 

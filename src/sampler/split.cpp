@@ -1,10 +1,10 @@
-#include "syncyte/sampler/split.hpp"
+#include "sampler/split.hpp"
 
 #include <cmath>
 #include <vector>
 
-#include "syncyte/core/error.hpp"
-#include "syncyte/core/text.hpp"
+#include "core/error.hpp"
+#include "core/text.hpp"
 
 namespace syncyte {
 

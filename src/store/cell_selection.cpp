@@ -1,4 +1,4 @@
-#include "syncyte/store/cell_selection.hpp"
+#include "store/cell_selection.hpp"
 
 namespace syncyte {
 

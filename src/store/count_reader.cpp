@@ -1,7 +1,7 @@
-#include "syncyte/store/count_reader.hpp"
+#include "store/count_reader.hpp"
 
-#include "syncyte/core/progress_meter.hpp"
-#include "syncyte/parallel/agreement.hpp"
+#include "core/progress_meter.hpp"
+#include "parallel/agreement.hpp"
 
 namespace syncyte {
 

@@ -1,6 +1,6 @@
-#include "packed_counts.hpp"
+#include "store/packed_counts.hpp"
 
-#include "syncyte/store/records.hpp"
+#include "store/records.hpp"
 
 namespace syncyte {
 

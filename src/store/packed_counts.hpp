@@ -1,6 +1,6 @@
 #pragma once
 
-#include "syncyte/store/packed_file.hpp"
+#include "store/packed_file.hpp"
 
 namespace syncyte {
 

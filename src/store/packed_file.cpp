@@ -1,9 +1,9 @@
-#include "syncyte/store/packed_file.hpp"
+#include "store/packed_file.hpp"
 
-#include "packed_format.hpp"
-#include "syncyte/core/random.hpp"
-#include "syncyte/core/text.hpp"
-#include "syncyte/parallel/agreement.hpp"
+#include "core/random.hpp"
+#include "core/text.hpp"
+#include "parallel/agreement.hpp"
+#include "store/packed_format.hpp"
 
 namespace syncyte {
 namespace {

@@ -1,6 +1,6 @@
-#include "packed_format.hpp"
+#include "store/packed_format.hpp"
 
-#include "syncyte/store/records.hpp"
+#include "store/records.hpp"
 
 namespace syncyte::packed {
 namespace {

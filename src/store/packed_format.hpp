@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "syncyte/store/packed_file.hpp"
+#include "store/packed_file.hpp"
 
 // The bytes of a packed file's header and description, which its reader and its writer share.
 namespace syncyte::packed {

@@ -1,6 +1,6 @@
-#include "packed_format.hpp"
-#include "syncyte/io/h5ad_writer.hpp"
-#include "syncyte/store/records.hpp"
+#include "io/write/h5ad_writer.hpp"
+#include "store/packed_format.hpp"
+#include "store/records.hpp"
 
 namespace syncyte {
 namespace {

@@ -1,6 +1,6 @@
-#include "syncyte/store/record_sorter.hpp"
+#include "store/record_sorter.hpp"
 
-#include "syncyte/parallel/agreement.hpp"
+#include "parallel/agreement.hpp"
 
 namespace syncyte {
 

@@ -1,11 +1,11 @@
 #include <numeric>
 
-#include "syncyte/core/machine.hpp"
-#include "syncyte/core/text.hpp"
-#include "syncyte/parallel/agreement.hpp"
-#include "syncyte/store/cell_selection.hpp"
-#include "syncyte/store/records.hpp"
-#include "syncyte/store/rows.hpp"
+#include "core/machine.hpp"
+#include "core/text.hpp"
+#include "parallel/agreement.hpp"
+#include "store/cell_selection.hpp"
+#include "store/records.hpp"
+#include "store/rows.hpp"
 
 namespace syncyte {
 namespace {

@@ -1,7 +1,7 @@
-#include "row_coder.hpp"
+#include "store/row_coder.hpp"
 
-#include "syncyte/store/data_identity.hpp"
-#include "syncyte/store/records.hpp"
+#include "store/data_identity.hpp"
+#include "store/records.hpp"
 
 namespace syncyte {
 

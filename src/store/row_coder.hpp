@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "syncyte/store/count_reader.hpp"
+#include "store/count_reader.hpp"
 
 namespace syncyte {
 

@@ -1,5 +1,5 @@
-#include "syncyte/store/records.hpp"
-#include "syncyte/store/rows.hpp"
+#include "store/records.hpp"
+#include "store/rows.hpp"
 
 namespace syncyte {
 namespace {

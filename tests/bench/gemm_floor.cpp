@@ -13,10 +13,10 @@
 #include <string>
 #include <vector>
 
-#include "syncyte/core/aligned.hpp"
-#include "syncyte/core/machine.hpp"
-#include "syncyte/core/stopwatch.hpp"
-#include "syncyte/core/thread_team.hpp"
+#include "core/aligned.hpp"
+#include "core/machine.hpp"
+#include "core/stopwatch.hpp"
+#include "core/thread_team.hpp"
 
 namespace {
 

@@ -1,8 +1,8 @@
-#include "cli/option_set.hpp"
+#include "cli/parsing/option_set.hpp"
 
 #include "cli/shared_options.hpp"
+#include "commands/train.hpp"
 #include "support/checks.hpp"
-#include "syncyte/workflows/train.hpp"
 
 namespace syncyte::test {
 namespace {

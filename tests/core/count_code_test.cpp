@@ -1,10 +1,10 @@
-#include "syncyte/core/count_code.hpp"
+#include "cells/count_code.hpp"
 
 #include <gmock/gmock.h>
 
 #include <cmath>
 
-#include "syncyte/core/random.hpp"
+#include "core/random.hpp"
 
 namespace syncyte {
 namespace {

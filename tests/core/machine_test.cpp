@@ -1,4 +1,4 @@
-#include "syncyte/core/machine.hpp"
+#include "core/machine.hpp"
 
 #include "support/checks.hpp"
 

@@ -1,11 +1,11 @@
-#include "syncyte/core/random.hpp"
+#include "core/random.hpp"
 
 #include <gmock/gmock.h>
 
 #include <cmath>
 #include <set>
 
-#include "syncyte/core/permutation.hpp"
+#include "core/permutation.hpp"
 
 namespace syncyte {
 namespace {

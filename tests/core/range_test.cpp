@@ -1,4 +1,4 @@
-#include "syncyte/core/range.hpp"
+#include "core/range.hpp"
 
 #include <gtest/gtest.h>
 

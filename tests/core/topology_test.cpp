@@ -1,4 +1,4 @@
-#include "syncyte/core/topology.hpp"
+#include "core/topology.hpp"
 
 #include <fmt/format.h>
 

@@ -1,10 +1,10 @@
 // The cpu engine against the torch engine in double precision, which tests/parity holds to scvi-tools.
 #include <gmock/gmock.h>
 
+#include "engine/engines.hpp"
 #include "support/allocations.hpp"
 #include "support/checks.hpp"
 #include "support/engine_cases.hpp"
-#include "syncyte/engine/engines.hpp"
 
 namespace syncyte::test {
 namespace {

@@ -1,14 +1,14 @@
 // The evaluator's values are held to scvi-tools in tests/workflows. Here are the properties that make results
 // independent of ranks and threads.
-#include "syncyte/engine/evaluator.hpp"
+#include "engine/evaluator.hpp"
 
 #include <gmock/gmock.h>
 
 #include <numeric>
 
+#include "core/aligned.hpp"
+#include "network/tensors.hpp"
 #include "support/random_cells.hpp"
-#include "syncyte/core/aligned.hpp"
-#include "syncyte/core/tensors.hpp"
 
 namespace syncyte::test {
 namespace {

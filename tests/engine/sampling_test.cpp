@@ -3,10 +3,10 @@
 
 #include <numeric>
 
+#include "engine/engines.hpp"
+#include "network/tensors.hpp"
 #include "support/allocations.hpp"
 #include "support/engine_cases.hpp"
-#include "syncyte/core/tensors.hpp"
-#include "syncyte/engine/engines.hpp"
 
 namespace syncyte::test {
 namespace {

@@ -1,5 +1,5 @@
+#include "io/formats/data_file.hpp"
 #include "io/remote/address.hpp"
-#include "syncyte/io/data_file.hpp"
 
 // Only the address is parsed. No request is made.
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) try {

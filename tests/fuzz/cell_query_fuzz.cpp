@@ -1,5 +1,5 @@
 #include "../support/query_table.hpp"
-#include "syncyte/store/cell_query.hpp"
+#include "atlas/query/cell_query.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   try {

@@ -1,4 +1,4 @@
-#include "io/codecs.hpp"
+#include "io/bytes/codecs.hpp"
 
 // The first byte chooses the codec.
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

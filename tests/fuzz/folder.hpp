@@ -1,7 +1,7 @@
 #pragma once
 
+#include "io/bytes/files.hpp"
 #include "support/reading.hpp"
-#include "syncyte/io/files.hpp"
 
 namespace syncyte::test {
 

@@ -2,8 +2,8 @@
 // as the input, so that tensors have something to point at.
 #include <cstdlib>
 
-#include "model/scvi_import.hpp"
-#include "model/torch_file.hpp"
+#include "model/pickle/torch_file.hpp"
+#include "model/scvi/scvi_import.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace syncyte;

@@ -1,8 +1,8 @@
 // One text as a config file, a list of genes and a manifest.
-#include "cli/config_file.hpp"
+#include "atlas/inputs/input_list.hpp"
+#include "atlas/labels/gene_list.hpp"
+#include "cli/parsing/config_file.hpp"
 #include "folder.hpp"
-#include "syncyte/store/gene_list.hpp"
-#include "syncyte/store/input_list.hpp"
 
 namespace {
 

@@ -15,16 +15,17 @@ set(NVIDIA_WHEELS "${TORCH_ROOT}/../nvidia")
 cmake_path(SET root NORMALIZE "${CMAKE_CURRENT_SOURCE_DIR}/../..")
 include("${root}/src/engine/cuda/module.cmake")
 
-include_directories("${root}/include" "${root}/src" "${root}/src/engine" "${root}/tests")
+include_directories("${root}/src" "${root}/tests")
 include_directories(SYSTEM "${TORCH_ROOT}/include")
 add_compile_definitions(FMT_HEADER_ONLY)
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fopenmp-simd>)
 
 syncyte_add_cuda_module(cuda_module OBJECT)
 
-file(GLOB core_sources "${root}/src/core/*.cpp" "${root}/src/sampler/*.cpp")
-list(APPEND core_sources "${root}/src/model/derivation.cpp" "${root}/src/workflows/gpu/speed_trial.cpp"
-                         ../support/engine_cases.cpp ../support/random_cells.cpp)
+file(GLOB_RECURSE core_sources "${root}/src/core/*.cpp" "${root}/src/cells/*.cpp" "${root}/src/network/*.cpp"
+                               "${root}/src/sampler/*.cpp")
+list(APPEND core_sources "${root}/src/training/devices/speed_trial.cpp" ../support/engine_cases.cpp
+                         ../support/random_cells.cpp)
 file(GLOB torch_sources "${root}/src/engine/torch/*.cpp")
 add_library(shared OBJECT ${core_sources} ${torch_sources})
 set_source_files_properties(${torch_sources} PROPERTIES UNITY_GROUP torch)
@@ -33,9 +34,7 @@ set_target_properties(shared PROPERTIES UNITY_BUILD_MODE GROUP)
 target_link_directories(shared PUBLIC "${TORCH_ROOT}/lib")
 # Nothing calls torch_cuda by name; it registers its operators as it loads.
 target_link_libraries(shared PUBLIC -Wl,--no-as-needed torch torch_cpu c10)
-# The checks use only that part of derivation.cpp which needs nothing else of its stage.
-target_compile_options(shared PRIVATE -ffunction-sections)
-target_link_options(shared PUBLIC -Wl,--allow-shlib-undefined -Wl,--gc-sections)
+target_link_options(shared PUBLIC -Wl,--allow-shlib-undefined)
 
 add_executable(check check.cpp module_checks.cpp)
 add_executable(speed speed.cpp)

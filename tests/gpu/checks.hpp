@@ -1,8 +1,8 @@
 #pragma once
 
+#include "core/error.hpp"
+#include "reducer/gpu_module.hpp"
 #include "support/engine_cases.hpp"
-#include "syncyte/core/error.hpp"
-#include "syncyte/reducer/gpu_module.hpp"
 
 // Checks of the GPU module, which need no test framework: a machine with a GPU may have none.
 namespace syncyte::test {

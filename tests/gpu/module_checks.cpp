@@ -3,8 +3,8 @@
 #include <numeric>
 
 #include "checks.hpp"
-#include "syncyte/core/tensors.hpp"
-#include "torch/plugin.hpp"
+#include "engine/torch_plugin.hpp"
+#include "network/tensors.hpp"
 
 extern "C" syncyte::TorchEngineFactory syncyte_make_torch_engine;
 

@@ -1,10 +1,10 @@
 // Training speed on one GPU, as rows of a table. Each figure is of whole steps, from choosing the cells to
 // the update, with their share of validation. With the argument `more`, it takes the other four benchmark
 // shapes.
-#include "syncyte/core/text.hpp"
-#include "syncyte/reducer/gpu_module.hpp"
-#include "torch/plugin.hpp"
-#include "workflows/gpu/speed_trial.hpp"
+#include "core/text.hpp"
+#include "engine/torch_plugin.hpp"
+#include "reducer/gpu_module.hpp"
+#include "training/devices/speed_trial.hpp"
 
 extern "C" syncyte::TorchEngineFactory syncyte_make_torch_engine;
 

@@ -10,7 +10,7 @@ import pandas as pd
 from support import inputs, program
 
 CMAKE = program.ROOT / ".deps/build/bin/cmake"
-VERSION = (program.ROOT / "include/syncyte/core/version.hpp").read_text().split('"')[1]
+VERSION = (program.ROOT / "src/core/version.hpp").read_text().split('"')[1]
 
 
 def call(*words, env=None, cwd=None, timeout=3000):

@@ -1,4 +1,4 @@
-#include "io/codecs.hpp"
+#include "io/bytes/codecs.hpp"
 
 #include <random>
 

@@ -1,4 +1,4 @@
-#include "syncyte/io/files.hpp"
+#include "io/bytes/files.hpp"
 
 #include "support/checks.hpp"
 

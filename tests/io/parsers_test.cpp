@@ -1,7 +1,7 @@
 // Seeded properties of the io stage's parsers. tests/fuzz runs the same readers for longer.
 #include <random>
 
-#include "io/cell_sorter.hpp"
+#include "io/matrices/cell_sorter.hpp"
 #include "support/checks.hpp"
 #include "support/reading.hpp"
 

@@ -1,5 +1,5 @@
-#include "io/read_ahead.hpp"
-#include "syncyte/core/random.hpp"
+#include "io/bytes/read_ahead.hpp"
+#include "core/random.hpp"
 
 #include <gtest/gtest.h>
 

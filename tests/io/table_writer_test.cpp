@@ -1,11 +1,11 @@
-#include "syncyte/io/table_writer.hpp"
+#include "io/write/table_writer.hpp"
 
 #include <set>
 
+#include "core/random.hpp"
+#include "io/formats/data_file.hpp"
+#include "io/write/h5ad_writer.hpp"
 #include "support/checks.hpp"
-#include "syncyte/core/random.hpp"
-#include "syncyte/io/data_file.hpp"
-#include "syncyte/io/h5ad_writer.hpp"
 
 namespace syncyte::test {
 namespace {

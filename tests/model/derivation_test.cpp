@@ -1,9 +1,9 @@
-#include "syncyte/model/derivation.hpp"
+#include "model/derivation.hpp"
 
 #include <gmock/gmock.h>
 
-#include "syncyte/core/random.hpp"
-#include "syncyte/engine/evaluator.hpp"
+#include "core/random.hpp"
+#include "engine/evaluator.hpp"
 
 namespace syncyte::test {
 namespace {

@@ -1,7 +1,7 @@
+#include "io/bytes/seal.hpp"
+#include "io/containers/hdf5/hdf5.hpp"
+#include "model/model.hpp"
 #include "support/checks.hpp"
-#include "syncyte/io/hdf5.hpp"
-#include "syncyte/io/seal.hpp"
-#include "syncyte/model/model.hpp"
 
 namespace syncyte::test {
 namespace {

@@ -1,11 +1,11 @@
-#include "model/scvi_import.hpp"
+#include "model/scvi/scvi_import.hpp"
 
-#include "model/pickle_writer.hpp"
-#include "model/torch_file.hpp"
+#include "core/random.hpp"
+#include "io/bytes/zip_reader.hpp"
+#include "model/derivation.hpp"
+#include "model/pickle/pickle_writer.hpp"
+#include "model/pickle/torch_file.hpp"
 #include "support/checks.hpp"
-#include "syncyte/core/random.hpp"
-#include "syncyte/io/zip_reader.hpp"
-#include "syncyte/model/derivation.hpp"
 
 namespace syncyte::test {
 namespace {

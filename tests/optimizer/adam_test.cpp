@@ -1,11 +1,11 @@
-#include "syncyte/optimizer/adam.hpp"
+#include "optimizer/adam.hpp"
 
 #include <gmock/gmock.h>
 
 #include <cmath>
 
-#include "syncyte/core/random.hpp"
-#include "syncyte/optimizer/plateau.hpp"
+#include "core/random.hpp"
+#include "optimizer/plateau.hpp"
 
 namespace syncyte {
 namespace {

@@ -1,4 +1,4 @@
-#include "syncyte/optimizer/schedule.hpp"
+#include "optimizer/schedule.hpp"
 
 #include <gmock/gmock.h>
 

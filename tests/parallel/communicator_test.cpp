@@ -1,10 +1,10 @@
-#include "syncyte/parallel/communicator.hpp"
+#include "parallel/communicator.hpp"
 
 #include <numeric>
 
+#include "parallel/agreement.hpp"
+#include "parallel/shared_window.hpp"
 #include "support/checks.hpp"
-#include "syncyte/parallel/agreement.hpp"
-#include "syncyte/parallel/shared_window.hpp"
 
 namespace syncyte::test {
 namespace {

@@ -1,8 +1,8 @@
-#include "syncyte/parallel/launch_checks.hpp"
+#include "parallel/launch_checks.hpp"
 
 #include <gmock/gmock.h>
 
-#include "syncyte/parallel/agreement.hpp"
+#include "parallel/agreement.hpp"
 
 namespace syncyte {
 namespace {

@@ -5,13 +5,13 @@
 // in scvi-tools. For scANVI, the labelled block of each step is the labelled among the next step's cells.
 #include <numeric>
 
-#include "syncyte/engine/engines.hpp"
-#include "syncyte/io/hdf5.hpp"
-#include "syncyte/model/model.hpp"
-#include "syncyte/optimizer/schedule.hpp"
-#include "syncyte/parallel/session.hpp"
-#include "syncyte/store/dataset.hpp"
-#include "syncyte/store/store.hpp"
+#include "dataset/dataset.hpp"
+#include "dataset/store.hpp"
+#include "engine/engines.hpp"
+#include "io/containers/hdf5/hdf5.hpp"
+#include "model/model.hpp"
+#include "optimizer/schedule.hpp"
+#include "parallel/session.hpp"
 
 namespace syncyte {
 namespace {

@@ -1,9 +1,9 @@
-#include "syncyte/reducer/reducer.hpp"
+#include "reducer/reducer.hpp"
 
 #include <gmock/gmock.h>
 
-#include "syncyte/core/aligned.hpp"
-#include "syncyte/core/random.hpp"
+#include "core/aligned.hpp"
+#include "core/random.hpp"
 
 namespace syncyte {
 namespace {

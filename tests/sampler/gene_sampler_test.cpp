@@ -1,12 +1,12 @@
-#include "syncyte/sampler/gene_sampler.hpp"
+#include "sampler/gene_sampler.hpp"
 
 #include <gmock/gmock.h>
 
 #include <numeric>
 
+#include "core/random.hpp"
+#include "network/parameter_layout.hpp"
 #include "support/allocations.hpp"
-#include "syncyte/core/parameter_layout.hpp"
-#include "syncyte/core/random.hpp"
 
 namespace syncyte::test {
 namespace {

@@ -1,10 +1,10 @@
-#include "syncyte/sampler/labelled_sampler.hpp"
+#include "sampler/labelled_sampler.hpp"
 
 #include <gmock/gmock.h>
 
 #include <set>
 
-#include "syncyte/core/random.hpp"
+#include "core/random.hpp"
 
 namespace syncyte::test {
 namespace {

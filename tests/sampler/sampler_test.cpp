@@ -1,11 +1,11 @@
-#include "syncyte/sampler/sampler.hpp"
+#include "sampler/sampler.hpp"
 
 #include <map>
 #include <set>
 
+#include "core/random.hpp"
 #include "support/allocations.hpp"
 #include "support/checks.hpp"
-#include "syncyte/core/random.hpp"
 
 namespace syncyte::test {
 namespace {

@@ -1,8 +1,8 @@
-#include "syncyte/store/categories.hpp"
+#include "atlas/labels/categories.hpp"
 
 #include <gmock/gmock.h>
 
-#include "syncyte/core/random.hpp"
+#include "core/random.hpp"
 
 namespace syncyte {
 namespace {

@@ -1,8 +1,8 @@
-#include "syncyte/store/cell_query.hpp"
+#include "atlas/query/cell_query.hpp"
 
+#include "core/random.hpp"
 #include "support/checks.hpp"
 #include "support/query_table.hpp"
-#include "syncyte/core/random.hpp"
 
 namespace syncyte::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "store/gene_tally.hpp"
+#include "statistics/gene_tally.hpp"
 
 #include <gmock/gmock.h>
 

@@ -1,7 +1,7 @@
-#include "syncyte/store/record_sorter.hpp"
+#include "store/record_sorter.hpp"
 
+#include "core/permutation.hpp"
 #include "support/checks.hpp"
-#include "syncyte/core/permutation.hpp"
 
 namespace syncyte::test {
 namespace {

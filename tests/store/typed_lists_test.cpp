@@ -1,12 +1,12 @@
 // Lists of genes, config files and the labels of inputs, on seeded random cases.
 #include <set>
 
-#include "cli/config_file.hpp"
+#include "atlas/inputs/input_list.hpp"
+#include "atlas/labels/gene_list.hpp"
+#include "cli/parsing/config_file.hpp"
+#include "core/random.hpp"
+#include "core/text.hpp"
 #include "support/checks.hpp"
-#include "syncyte/core/random.hpp"
-#include "syncyte/core/text.hpp"
-#include "syncyte/store/gene_list.hpp"
-#include "syncyte/store/input_list.hpp"
 
 namespace syncyte::test {
 namespace {

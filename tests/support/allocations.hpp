@@ -1,6 +1,6 @@
 #pragma once
 
-#include "syncyte/core/range.hpp"
+#include "core/range.hpp"
 
 namespace syncyte::test {
 

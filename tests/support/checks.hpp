@@ -6,8 +6,8 @@
 #include <fstream>
 #include <string>
 
-#include "syncyte/core/error.hpp"
-#include "syncyte/io/files.hpp"
+#include "core/error.hpp"
+#include "io/bytes/files.hpp"
 
 namespace syncyte::test {
 

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "syncyte/core/tensors.hpp"
-#include "syncyte/model/derivation.hpp"
+#include "network/mapping.hpp"
+#include "network/tensors.hpp"
 
 namespace syncyte::test {
 namespace {

@@ -3,9 +3,9 @@
 #include <functional>
 #include <memory>
 
+#include "core/aligned.hpp"
+#include "engine/engine.hpp"
 #include "support/random_cells.hpp"
-#include "syncyte/core/aligned.hpp"
-#include "syncyte/engine/engine.hpp"
 
 // The models on which the fused engines are compared with the torch engine. It needs no test framework,
 // because a machine with a GPU may have none.

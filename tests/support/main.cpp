@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "syncyte/parallel/session.hpp"
+#include "parallel/session.hpp"
 
 int main(int argc, char** argv) {
   const syncyte::MpiSession session;

@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "syncyte/core/error.hpp"
-#include "syncyte/store/cell_query.hpp"
+#include "atlas/query/cell_query.hpp"
+#include "core/error.hpp"
 
 namespace syncyte::test {
 

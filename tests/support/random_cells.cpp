@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "syncyte/core/random.hpp"
+#include "core/random.hpp"
 
 namespace syncyte::test {
 

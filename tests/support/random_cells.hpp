@@ -1,7 +1,7 @@
 #pragma once
 
-#include "syncyte/core/block.hpp"
-#include "syncyte/core/random.hpp"
+#include "cells/block.hpp"
+#include "core/random.hpp"
 
 namespace syncyte::test {
 

@@ -3,8 +3,8 @@
 #include <fstream>
 #include <map>
 
-#include "syncyte/io/data_file.hpp"
-#include "syncyte/io/text_rows.hpp"
+#include "io/formats/data_file.hpp"
+#include "io/formats/text_rows.hpp"
 
 // What the property tests and the fuzzers of the io stage share.
 namespace syncyte::test {

@@ -1,5 +1,5 @@
+#include "commands/doctor/facts.hpp"
 #include "support/checks.hpp"
-#include "workflows/doctor/facts.hpp"
 
 namespace syncyte::test {
 namespace {

@@ -1,7 +1,7 @@
-#include "gene_order.hpp"
-#include "network.hpp"
-#include "subnormals.hpp"
-#include "syncyte/engine/engines.hpp"
+#include "engine/cpu/gene_order.hpp"
+#include "engine/cpu/kernels/subnormals.hpp"
+#include "engine/cpu/network.hpp"
+#include "engine/engines.hpp"
 
 namespace syncyte {
 namespace cpu {
@@ -14,7 +14,8 @@ class CpuEngine final : public Engine {
         block_(setup.layout.data, setup.max_block_cells, setup.cells.max_nonzeros_per_cell()),
         gene_order_(setup.layout, setup.team.size()),
         network_(
-            {setup.layout, setup.max_block_cells, setup.cells.max_nonzeros_per_cell(), setup.team.size()}),
+            {setup.layout, setup.max_block_cells, setup.cells.max_nonzeros_per_cell(), setup.team.size()},
+            setup.library_prior),
         threads_(setup.team.size()) {}
 
   LossTerms run(std::span<const CellList> blocks, const Pass& pass) override {
@@ -43,7 +44,7 @@ class CpuEngine final : public Engine {
 
   void encode(CellList cells, std::span<float> means, std::span<float> variances) override {
     on_block(cells, Pass{}, true, true,
-             [&](const Worker& worker) { network_.encoder().encode(worker, means, variances); });
+             [&](const Worker& worker) { network_.latent_encoder().encode(worker, means, variances); });
   }
 
   bool applies_updates() const override { return true; }

@@ -1,14 +1,16 @@
-#include "syncyte/engine/evaluator.hpp"
+#include "engine/evaluator.hpp"
 
 #include <cmath>
 #include <limits>
 
-#include "class_mixture.hpp"
-#include "gene_encoder.hpp"
-#include "links.hpp"
-#include "sparse_products.hpp"
-#include "subnormals.hpp"
-#include "syncyte/core/error.hpp"
+#include "core/error.hpp"
+#include "engine/cpu/kernels/links.hpp"
+#include "engine/cpu/kernels/sparse_products.hpp"
+#include "engine/cpu/kernels/subnormals.hpp"
+#include "engine/cpu/layers/head_norm.hpp"
+#include "engine/cpu/operations/cell_features.hpp"
+#include "engine/cpu/operations/class_mixture.hpp"
+#include "engine/cpu/operations/gene_encoder.hpp"
 
 namespace syncyte {
 
@@ -24,7 +26,8 @@ class Evaluator::Parts {
   explicit Parts(const TrainedWeights& model)
       : model_(model),
         layout_(model.layout),
-        n_latent_(layout_.options.n_latent),
+        head_(layout_.the<op::ScoreCounts>().scale),
+        n_latent_(layout_.latent_encoder().width()),
         block_(layout_.data, group_cells, 0) {}
 
   void encode(SparseCounts counts, Covariates covariates, std::span<float> means,
@@ -38,7 +41,7 @@ class Evaluator::Parts {
 
   void classify(std::span<const float> means, std::span<float> probabilities) {
     if (!classifier_)
-      classifier_ = std::make_unique<DenseStack>(layout_.scanvi.value().classifier, capacity(0));
+      classifier_ = std::make_unique<DenseStack>(layout_.the<op::MixClasses>().parts.classifier, capacity(0));
     const Index n_classes = layout_.options.n_classes;
     in_blocks(std::ssize(means) / n_latent_, [&](Range cells, const Worker& worker) {
       for (Index i = 0; i < cells.size(); ++i)
@@ -54,10 +57,7 @@ class Evaluator::Parts {
   }
 
   void decode(std::span<const float> z, Covariates covariates) {
-    if (!decoder_) {
-      decoder_ = std::make_unique<HiddenStack>(layout_.decoder, capacity(0));
-      head_input_ = std::make_unique<LayerInput>(layout_.scale_head, layout_, group_cells);
-    }
+    if (!head_input_) make_decoder();
     hidden_offsets_.assign(1, 0);
     hidden_units_.clear();
     hidden_values_.clear();
@@ -66,15 +66,17 @@ class Evaluator::Parts {
       set_covariates(covariates.of(cells, layout_.data));
       for (Index i = 0; i < cells.size(); ++i) {
         std::copy_n(&z[(cells.begin + i) * n_latent_], n_latent_, input.begin());
-        if (layout_.options.latent_distribution == LatentDistribution::logistic_normal) {
+        if (layout_.the<op::DrawLatent>().distribution == LatentDistribution::logistic_normal) {
           log_softmax(std::span(input).first(n_latent_));
           for (Index j = 0; j < n_latent_; ++j) input[j] = std::exp(input[j]);
         }
         write_cell_features(worker, i, input.data() + n_latent_);
-        decoder_->first().input().set_values(worker, i, input.data());
+        (decoder_ ? decoder_->first().input() : *head_input_).set_values(worker, i, input.data());
       }
-      decoder_->first().forward(worker);
-      decoder_->finish(worker, *head_input_);
+      if (decoder_) {
+        decoder_->first().forward(worker);
+        decoder_->finish(worker, *head_input_);
+      }
       keep_hidden(head_input_->rows({0, cells.size()}));
     });
     tile_.resize(n_decoded() * panel_width);
@@ -112,6 +114,12 @@ class Evaluator::Parts {
     }
   }
 
+  void make_decoder() {
+    if (const auto* const stack = layout_.find<op::Decode>())
+      decoder_ = std::make_unique<HiddenStack>(stack->layers, capacity(0));
+    head_input_ = std::make_unique<LayerInput>(head_.linear, layout_, group_cells);
+  }
+
   void set_covariates(Covariates covariates) {
     std::ranges::copy(covariates.codes, block_.codes.begin());
     std::ranges::copy(covariates.continuous, block_.continuous.begin());
@@ -123,7 +131,8 @@ class Evaluator::Parts {
     if (!encoder_ || entries.size() > std::ssize(block_.genes)) {
       const Index per_cell = divide_up(
           narrow<std::int32_t>(entries.size(), "The nonzeros in a block") * Index{5} / 4, group_cells);
-      encoder_ = std::make_unique<GeneEncoder>(capacity(per_cell));
+      encoder_ =
+          std::make_unique<GeneEncoder>(layout_.latent_encoder(), false, capacity(per_cell), unsorted_);
       block_.genes.resize(per_cell * group_cells);
       block_.counts.resize(block_.genes.size());
     }
@@ -145,7 +154,12 @@ class Evaluator::Parts {
   void logits(Index panel, Range cells, float* tile) const {
     const std::int32_t* const begin = &hidden_offsets_[cells.begin];
     gather_rows({cells.size(), begin, begin + 1, hidden_units_.data(), hidden_values_.data()},
-                panel_of(model_.weights.data(), layout_.scale_head.matrix, panel), {tile}, false);
+                panel_of(model_.weights.data(), head_.linear.matrix, panel), {tile}, false);
+    if (!head_.batch_norm) return;
+    PanelNorm norm;
+    norm.take_running(*head_.batch_norm, panel, model_.statistics.data());
+    norm.take_weights(*head_.batch_norm, panel, model_.weights.data());
+    norm.apply(tile, cells.size(), tile);
   }
 
   // The logarithm of each cell's sum of exp(logit), from the panels' maxima and their sums about those.
@@ -174,13 +188,15 @@ class Evaluator::Parts {
   }
 
   TrainedWeights model_;
-  const ParameterLayout& layout_;
+  const NetworkPlan& layout_;
+  const Layer& head_;
   Index n_latent_;
   ThreadTeam team_{1};
   PhaseClock clock_;
   Pass pass_;
   std::array<Index, group_cells> unnumbered_{};  // evaluation draws no noise, so cells need no numbers
   Block block_;
+  CountsByGene unsorted_{capacity(0)};  // only a gradient needs them
   std::unique_ptr<GeneEncoder> encoder_;
   std::unique_ptr<DenseStack> classifier_;
   std::unique_ptr<HiddenStack> decoder_;

@@ -1,11 +1,11 @@
-#include "gene_order.hpp"
+#include "engine/cpu/gene_order.hpp"
 
 #include <bit>
 #include <utility>
 
 namespace syncyte::cpu {
 
-GeneOrder::GeneOrder(const ParameterLayout& layout, int n_threads)
+GeneOrder::GeneOrder(const NetworkPlan& layout, int n_threads)
     : places_(layout.gene_places),
       scratch_(n_threads, {std::vector<float>(places_.size()),
                            std::vector<std::uint64_t>(divide_up(std::ssize(places_), 64))}) {}

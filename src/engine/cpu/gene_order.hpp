@@ -1,14 +1,14 @@
 #pragma once
 
-#include "syncyte/core/block.hpp"
-#include "syncyte/core/parameter_layout.hpp"
+#include "cells/block.hpp"
+#include "network/plan.hpp"
 
 namespace syncyte::cpu {
 
 // Renumbers a block's genes by their places in the layout, if it has any, and keeps them rising in each cell.
 class GeneOrder {
  public:
-  GeneOrder(const ParameterLayout& layout, int n_threads);
+  GeneOrder(const NetworkPlan& layout, int n_threads);
 
   void apply(Block& block, ThreadTeam& team);
 

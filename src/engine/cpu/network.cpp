@@ -1,4 +1,8 @@
-#include "network.hpp"
+#include "engine/cpu/network.hpp"
+
+#include "engine/cpu/operations/class_mixture.hpp"
+#include "engine/cpu/operations/decoder.hpp"
+#include "engine/cpu/operations/gene_heads.hpp"
 
 namespace syncyte::cpu {
 namespace {
@@ -12,127 +16,77 @@ Worker in_shared_layers(Worker worker, bool is_second) {
 
 }  // namespace
 
-Network::Network(const Capacity& capacity)
-    : layout_(capacity.layout),
-      n_latent_(layout_.options.n_latent),
-      encoder_(capacity),
-      decoder_(layout_.decoder, capacity),
-      gene_heads_(capacity),
-      latent_noise_(capacity.cells, n_latent_),
-      scratch_(capacity.threads, n_latent_ + layout_.n_cell_features()),
-      embedding_gradient_(layout_.embedding ? layout_.embedding->size() : 0) {
-  if (layout_.scanvi) mixture_.emplace(*layout_.scanvi, capacity);
-}
-
-// Sets the decoder's input. Adds the KL divergence, or for scANVI ln q(z | x).
-void Network::draw_latent(const Worker& worker, LossTerms& terms) {
-  float* const input = scratch_.row(worker.thread);
-  const Range cells = worker.cells();
-  for (Index cell = cells.begin; cell < cells.end; ++cell) {
-    const std::span noise(latent_noise_.row(cell), n_latent_);
-    worker.pass.noise.latent(worker.block.cells[cell], noise);
-    for (Index i = 0; i < n_latent_; ++i) {
-      const Posterior q = encoder_.posterior(cell, i);
-      input[i] = q.draw(noise[i]);
-      if (mixture_) {
-        terms.reconstruction -= 0.5F * (noise[i] * noise[i] + std::log(q.variance) + log_two_pi);
-      } else {
-        terms.kl_latent += q.kl();
-      }
-    }
-    if (mixture_) std::copy_n(input, n_latent_, mixture_->z(cell));
-    write_cell_features(worker, cell, input + n_latent_);
-    decoder_.first().input().set_values(worker, cell, input);
+Network::Network(const Capacity& capacity, const LibraryPrior& library_prior)
+    : plan_(capacity.layout), counts_(capacity) {
+  if (plan_.embedding) embedding_.emplace(*plan_.embedding, capacity);
+  for (const Operation& operation : plan_.operations) {
+    Step* const step = steps_.emplace_back(make_step(operation, capacity, library_prior)).get();
+    of_all_.push_back(step);
+    if (operation.takes_labelled) of_labelled_.push_back(step);
   }
 }
 
-void Network::latent_backward(const Worker& worker) {
-  const float scale = worker.pass.loss_scale;
-  const float kl_scale = mixture_ ? 0 : worker.pass.kl_weight * scale;
-  float* const z_gradient = scratch_.row(worker.thread);
-  const Range cells = worker.cells();
-  for (Index cell = cells.begin; cell < cells.end; ++cell) {
-    decoder_.first().input().unpack_gradient(cell, 1, z_gradient);
-    const float* const noise = latent_noise_.row(cell);
-    float* const gradient = encoder_.output_gradient(cell);
-    for (Index i = 0; i < n_latent_; ++i) {
-      const Posterior q = encoder_.posterior(cell, i);
-      if (mixture_) z_gradient[i] += mixture_->z_gradient(cell)[i];
-      gradient[i] = q.mean_gradient(z_gradient[i], kl_scale);
-      gradient[n_latent_ + i] = q.raw_gradient(z_gradient[i], noise[i], kl_scale);
-      // Given the noise, ln q(z | x) depends on the variance alone.
-      if (mixture_) gradient[n_latent_ + i] -= 0.5F * scale * q.slope / q.variance;
-    }
-  }
+void Network::connect(op::Source source, LayerInput& input) {
+  at<Feeder>(source).feed(input);
+  const auto* const draw = dynamic_cast<LatentDraw*>(steps_[source].get());
+  if (embedding_ && draw != nullptr) embedding_->add_user(input, draw->width());
 }
 
-void Network::deliver_embedding_gradient(const Worker& worker, const Matrix& embedding) {
-  const Range batches = worker.share({0, embedding.rows});
-  const auto own = slice(embedding_gradient_, {batches.begin * panel_width, batches.end * panel_width});
-  std::ranges::fill(own, 0);
-  float* const inputs = scratch_.row(worker.thread);
-  const auto add_from = [&](LayerInput& input, Index first) {
-    for (Index cell = 0; cell < worker.block.size(); ++cell) {
-      const Index batch = worker.code(cell, batch_column);
-      if (!batches.contains(batch)) continue;
-      input.unpack_gradient(cell, 1, inputs);
-      for (Index i = 0; i < embedding_width; ++i)
-        embedding_gradient_[batch * panel_width + i] += inputs[first + i];
-    }
-  };
-  add_from(decoder_.first().input(), n_latent_ + layout_.data.n_continuous);
-  if (layout_.options.encode_covariates) add_from(encoder_.features(), layout_.data.n_continuous);
-  worker.deliver(embedding.panel_row(0, batches.begin), own.data(), std::ssize(own), Phase::hidden_layers);
+std::unique_ptr<Step> Network::make_step(const Operation& operation, const Capacity& capacity,
+                                         const LibraryPrior& library_prior) {
+  using Made = std::unique_ptr<Step>;
+  return std::visit(
+      ByKind{[&](const op::EncodeGenes& spec) -> Made {
+               auto step = std::make_unique<GeneEncoder>(spec, operation.takes_labelled, capacity, counts_);
+               if (embedding_ && spec.takes_features) embedding_->add_user(step->features(), 0);
+               return step;
+             },
+             [&](const op::DrawLatent& spec) -> Made {
+               return std::make_unique<LatentDraw>(spec, at<GeneEncoder>(spec.posterior), capacity);
+             },
+             [&](const op::DrawLibrary& spec) -> Made {
+               return std::make_unique<LibraryDraw>(spec, at<GeneEncoder>(spec.posterior), library_prior,
+                                                    capacity);
+             },
+             [&](const op::Decode& spec) -> Made {
+               auto step = std::make_unique<Decoder>(spec, capacity);
+               connect(spec.latent, step->input());
+               return step;
+             },
+             [&](const op::ScoreCounts& spec) -> Made {
+               auto step = std::make_unique<GeneHeads>(
+                   spec, capacity, counts_, spec.library ? &at<LibraryDraw>(*spec.library) : nullptr);
+               connect(spec.input, step->input());
+               return step;
+             },
+             [&](const op::MixClasses& spec) -> Made {
+               return std::make_unique<ClassMixture>(spec.parts, at<LatentDraw>(spec.latent), capacity);
+             }},
+      operation.what);
+}
+
+LossTerms Network::take_steps(std::span<Step* const> steps, const Turn& turn) {
+  LossTerms terms;
+  for (Step* const step : steps) step->forward(turn, terms);
+  if (!turn.own.wants_gradient()) return terms;
+
+  for (std::size_t i = steps.size(); i-- > 0;) steps[i]->backward(turn);
+  // No weight is read after this, so each may be updated as soon as its gradient is known.
+  turn.own.meet(Phase::hidden_layers);
+  // `annotate` refuses an encoder that takes the embedding, so a labelled block has no part in its gradient.
+  if (embedding_ && !turn.is_labelled()) embedding_->deliver(turn.own);
+  for (std::size_t i = steps.size(); i-- > 0;) steps[i]->deliver_gradient(turn);
+  return terms;
 }
 
 LossTerms Network::run(const Worker& worker, bool follows_labelled) {
-  const Worker shared = follows_labelled ? in_shared_layers(worker, true) : worker;
-  LossTerms terms{.cells = static_cast<double>(worker.cells().size())};
-  encoder_.forward(shared);
-  draw_latent(worker, terms);
-  if (mixture_) mixture_->run(worker, shared, terms);
-  decoder_.first().forward(worker);
-  decoder_.finish(worker, gene_heads_.input());
-  terms.reconstruction += gene_heads_.run(worker, encoder_.sort_by_gene(worker));
-  if (!worker.wants_gradient()) return terms;
-
-  decoder_.backward(worker, gene_heads_.input());
-  latent_backward(worker);
-  encoder_.backward(shared);
-  // No weight is read after this, so each may be updated as soon as its gradient is known.
-  worker.meet(Phase::hidden_layers);
-
-  decoder_.deliver_gradient(worker);
-  if (mixture_) {
-    mixture_->deliver_gradient(worker);
-    mixture_->classifier().deliver_gradient(shared);
-  }
-  if (layout_.embedding) deliver_embedding_gradient(worker, *layout_.embedding);
-  encoder_.deliver_gradient(shared);
+  LossTerms terms = take_steps(of_all_, {worker, follows_labelled ? in_shared_layers(worker, true) : worker});
+  terms.cells = static_cast<double>(worker.cells().size());
   return terms;
 }
 
 LossTerms Network::run_labelled(const Worker& worker, Index n_cells) {
-  const Worker shared = in_shared_layers(worker, false);
-  ClassMixture& mixture = mixture_.value();
-  const Range cells = worker.cells();
-  encoder_.forward(shared);
-  for (Index cell = cells.begin; cell < cells.end; ++cell) {
-    for (Index i = 0; i < n_latent_; ++i) mixture.z(cell)[i] = encoder_.posterior(cell, i).mean;
-  }
-  const LossTerms terms = mixture.score_labels(shared, n_cells);
-  if (!worker.wants_gradient()) return terms;
-
-  for (Index cell = cells.begin; cell < cells.end; ++cell) {
-    float* const gradient = encoder_.output_gradient(cell);
-    std::fill_n(std::copy_n(mixture.z_gradient(cell), n_latent_, gradient), n_latent_, 0.0F);
-  }
-  encoder_.backward(shared);
-  if (encoder_.trains_genes()) encoder_.sort_by_gene(shared);
-  worker.meet(Phase::hidden_layers);
-  mixture.classifier().deliver_gradient(shared);
-  encoder_.deliver_gradient(shared);
-  return terms;
+  return take_steps(of_labelled_, {worker, in_shared_layers(worker, false), n_cells});
 }
 
 }  // namespace syncyte::cpu

@@ -1,37 +1,39 @@
 #pragma once
 
-#include "class_mixture.hpp"
-#include "gene_encoder.hpp"
-#include "gene_heads.hpp"
+#include <memory>
+
+#include "engine/cpu/operations/cell_features.hpp"
+#include "engine/cpu/operations/gene_encoder.hpp"
 
 namespace syncyte::cpu {
 
-// scVI or scANVI on one block. Every thread of the team makes the same calls, each with its own worker.
+// A plan, run on one block. Every thread of the team makes the same calls, each with its own worker.
 class Network {
  public:
-  explicit Network(const Capacity& capacity);
+  Network(const Capacity& capacity, const LibraryPrior& library_prior);
 
   // Returns the worker's part of the loss, and delivers its part of the gradient if one is wanted.
   LossTerms run(const Worker& worker, bool follows_labelled);
   // The same for the labelled block that goes before a block of `n_cells`.
   LossTerms run_labelled(const Worker& worker, Index n_cells);
 
-  GeneEncoder& encoder() { return encoder_; }
+  GeneEncoder& latent_encoder() const { return at<GeneEncoder>(plan_.the<op::DrawLatent>().posterior); }
 
  private:
-  void draw_latent(const Worker& worker, LossTerms& terms);
-  void latent_backward(const Worker& worker);
-  void deliver_embedding_gradient(const Worker& worker, const Matrix& embedding);
+  template <class Kind>
+  Kind& at(op::Source source) const {
+    return dynamic_cast<Kind&>(*steps_[source]);
+  }
+  std::unique_ptr<Step> make_step(const Operation& operation, const Capacity& capacity,
+                                  const LibraryPrior& library_prior);
+  void connect(op::Source source, LayerInput& input);
+  LossTerms take_steps(std::span<Step* const> steps, const Turn& turn);
 
-  const ParameterLayout& layout_;
-  Index n_latent_;
-  GeneEncoder encoder_;
-  HiddenStack decoder_;
-  GeneHeads gene_heads_;
-  std::optional<ClassMixture> mixture_;
-  Activations latent_noise_;
-  Activations scratch_;  // a row for each thread, as wide as the decoder's real inputs
-  AlignedVector<float> embedding_gradient_;
+  const NetworkPlan& plan_;
+  CountsByGene counts_;
+  std::optional<EmbeddingGradient> embedding_;
+  std::vector<std::unique_ptr<Step>> steps_;  // by operation
+  std::vector<Step*> of_all_, of_labelled_;
 };
 
 }  // namespace syncyte::cpu

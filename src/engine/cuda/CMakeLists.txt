@@ -6,7 +6,7 @@ set_directory_properties(PROPERTIES COMPILE_OPTIONS "$<$<COMPILE_LANGUAGE:CXX>:$
 
 include(module.cmake)
 syncyte_add_cuda_module(syncyte_cuda MODULE)
-target_link_libraries(syncyte_cuda PRIVATE syncyte_core)
+target_link_libraries(syncyte_cuda PRIVATE syncyte_network)
 target_link_options(syncyte_cuda PRIVATE -Wl,--no-undefined)
 cmake_path(GET CUBLAS_LIBRARY PARENT_PATH cublas_folder)
 cmake_path(GET NCCL_LIBRARY PARENT_PATH nccl_folder)

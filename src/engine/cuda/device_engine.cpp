@@ -1,4 +1,4 @@
-#include "device_engine.hpp"
+#include "engine/cuda/device_engine.hpp"
 
 namespace syncyte::cuda {
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "cell_feed.hpp"
-#include "syncyte/core/enum_names.hpp"
-#include "syncyte/engine/gpu_options.hpp"
-#include "weight_order.hpp"
+#include "core/enum_names.hpp"
+#include "engine/cuda/device/cell_feed.hpp"
+#include "engine/cuda/device/weight_order.hpp"
+#include "engine/gpu_options.hpp"
 
 namespace syncyte::cuda {
 
@@ -65,7 +65,7 @@ class DeviceEngine : public Engine {
   // Waits for the stream, and gives a pass its gradient and statistics from the sums.
   void download_sums(const Pass& pass);
 
-  const ParameterLayout& layout_;
+  const NetworkPlan& layout_;
   std::optional<WeightOrder> order_;
   DeviceMemory memory_;
   CellFeed feed_;

@@ -1,10 +1,10 @@
 // A trained model, run forwards on a few thousand rows at a time.
-#include "device_evaluator.hpp"
+#include "engine/cuda/device_evaluator.hpp"
 
 #include <cmath>
 
-#include "syncyte/core/error.hpp"
-#include "trunk.hpp"
+#include "core/error.hpp"
+#include "engine/cuda/operations/decoder.hpp"
 
 namespace syncyte::cuda {
 namespace {
@@ -12,6 +12,7 @@ namespace {
 constexpr Index pass_block_rows = 128;
 constexpr Index pass_blocks = 32;
 constexpr Index pass_rows = pass_blocks * pass_block_rows;
+constexpr Capacity pass_capacity{pass_block_rows, pass_blocks};
 
 void softmax_rows(std::span<float> values, Index width) {
   for (Index first = 0; first < std::ssize(values); first += width) {
@@ -35,21 +36,30 @@ class DeviceEvaluator final : public GpuEvaluator {
         memory_(options.ranks_on_gpu),
         lanes_(memory_, options.precision),
         column_sums_(lanes_.side.stream()),
-        trunk_(memory_, layout_, {pass_block_rows, pass_blocks, pass_blocks, max_nonzeros_}),
+        inputs_(memory_, layout_, pass_rows, max_nonzeros_, 0),
+        encoder_(memory_, layout_.latent_encoder(), false, inputs_, pass_capacity),
+        latent_(memory_, encoder_, inputs_, layout_.n_cell_features(), pass_capacity, pass_capacity),
         statistics_(memory_.plan_copy(model.statistics)),
         z_(memory_.plan<float>(pass_rows * n_latent_)),
         factors_(memory_.plan<float>(max_draws)),
         largest_(memory_.plan<float>(2 * n_genes_)),
         block_cells_(memory_.plan<int>(pass_blocks)),
         chosen_(memory_.plan<Index>(n_genes_)),
-        changes_(memory_.plan<GeneChange>(n_genes_)),
-        first_(memory_.plan_grid(max_draws, n_genes_)),
-        second_(memory_.plan_grid(max_draws, n_genes_)) {
+        changes_(memory_.plan<GeneChange>(n_genes_)) {
+    if (const auto* const stack = layout_.find<op::Decode>())
+      decoder_.emplace(memory_, *stack, latent_, pass_capacity);
+    if (head().batch_norm) head_norm_.emplace(memory_, head(), pass_rows, pass_blocks);
+    // A norm also writes the idle rows of a pass's last block.
+    const Index draw_rows = head_norm_ ? round_up(max_draws, pass_block_rows) : max_draws;
+    first_ = memory_.plan_grid(draw_rows, n_genes_);
+    second_ = memory_.plan_grid(draw_rows, n_genes_);
     std::vector<float> by_rows(order_.size());
     order_.for_each_line([&](Index on_host, Index here) {
       std::copy_n(&model.weights[on_host], panel_width, &by_rows[here]);
     });
     weights_ = memory_.plan_copy<float>(by_rows);
+    // A pass's idle rows have no entries here.
+    encoder_.leave_gene_job();
     memory_.allocate(stream());
     lanes_.main.start();
   }
@@ -69,13 +79,15 @@ class DeviceEvaluator final : public GpuEvaluator {
         fail("A cell has more nonzeros than the model has genes. This is a fault in syncyte.");
 
       const LayerPass pass = start_pass(covariates, cells);
-      const SparseRows rows = trunk_.counts();
+      const SparseRows rows = inputs_.counts();
       const Range nonzeros{first, counts.offsets[cells.end]};
       stream().upload<Range>(entries, rows.entries);
       stream().upload(slice(counts.genes, nonzeros), rows.genes);
       stream().upload(slice(counts.counts, nonzeros), rows.counts);
-      gather_genes(stream(), static_cast<int>(cells.size()), trunk_.gene_job(pass));
-      trunk_.finish_encoding(pass, rows_of(means, cells, n_latent_), rows_of(variances, cells, n_latent_));
+      gather_genes(stream(), static_cast<int>(cells.size()), encoder_.gene_job(pass));
+      encoder_.forward({pass, pass});
+      latent_.download_posteriors(pass, rows_of(means, cells, n_latent_),
+                                  rows_of(variances, cells, n_latent_));
     }
   }
 
@@ -114,6 +126,7 @@ class DeviceEvaluator final : public GpuEvaluator {
 
  private:
   const Stream& stream() const { return lanes_.main.stream(); }
+  const Layer& head() const { return layout_.the<op::ScoreCounts>().scale; }
   int count_of(Draws draws) const { return static_cast<int>(std::ssize(draws.z) / n_latent_); }
 
   LayerPass start_pass(Covariates covariates, Range cells) {
@@ -128,8 +141,8 @@ class DeviceEvaluator final : public GpuEvaluator {
                                   .blocks = static_cast<int>(sizes.size())},
                          .weights = weights_.data(),
                          .statistics = statistics_.data(),
-                         .categories = trunk_.categories()};
-    const CellFacts facts = trunk_.facts(pass);
+                         .categories = inputs_.categories()};
+    const CellFacts facts = inputs_.facts(pass);
     stream().upload(rows_of(covariates.codes, cells, facts.n_codes), facts.codes);
     stream().upload(rows_of(covariates.continuous, cells, facts.n_continuous), facts.continuous);
     return pass;
@@ -139,25 +152,27 @@ class DeviceEvaluator final : public GpuEvaluator {
     const Range all{0, count_of(draws)};
     if (all.size() > max_draws_)
       fail("The GPU was not set up for {} draws. This is a fault in syncyte.", all.size());
-    const MapGrids head = order_.grids(weights_.data(), layout_.scale_head);
+    const MapGrids map = order_.grids(weights_.data(), head().linear);
     for (Index i = 0; i < all.pieces(pass_rows); ++i) {
       const Range rows = all.piece(i, pass_rows);
       const auto own = rows_of(draws.z, rows, n_latent_);
       std::vector<float> z(own.begin(), own.end());
-      if (layout_.options.latent_distribution == LatentDistribution::logistic_normal)
+      if (layout_.the<op::DrawLatent>().distribution == LatentDistribution::logistic_normal)
         softmax_rows(z, n_latent_);
       const LayerPass pass = start_pass(draws.covariates, rows);
       stream().upload<float>(z, z_.data());
-      leave_latent(stream(), static_cast<int>(rows.size()), trunk_.latent_job(pass), z_.data());
-      trunk_.decoder().forward(pass);
-      lanes_.main.multiply({trunk_.decoder().output().values}, {head.inputs}, logits.from_row(rows.begin),
+      leave_latent(stream(), static_cast<int>(rows.size()), latent_.job(pass), z_.data());
+      if (decoder_) decoder_->forward({pass, pass});
+      const Grid out = logits.from_row(rows.begin);
+      lanes_.main.multiply({(decoder_ ? decoder_->output() : latent_.output()).values}, {map.inputs}, out,
                            static_cast<int>(rows.size()), in_whole_vectors(n_genes_),
-                           in_whole_vectors(layout_.scale_head.n_dense));
+                           in_whole_vectors(head().linear.n_dense));
+      if (head_norm_) head_norm_->forward(pass, {out, out});
     }
-    return {static_cast<int>(n_genes_), layout_.data.has_size_factor, {logits, head.bias}};
+    return {static_cast<int>(n_genes_), layout_.data.has_size_factor, {logits, map.bias}};
   }
 
-  const ParameterLayout& layout_;
+  const NetworkPlan& layout_;
   Index n_genes_;
   Index n_latent_;
   Index max_draws_;
@@ -166,7 +181,11 @@ class DeviceEvaluator final : public GpuEvaluator {
   DeviceMemory memory_;
   Lanes lanes_;
   ColumnSums column_sums_;
-  Trunk trunk_;
+  CellInputs inputs_;
+  GeneEncoder encoder_;
+  LatentDraw latent_;
+  std::optional<Decoder> decoder_;
+  std::optional<Activation> head_norm_;
   DeviceArray<float> weights_, statistics_, z_, factors_, largest_;
   DeviceArray<int> block_cells_;
   DeviceArray<Index> chosen_;

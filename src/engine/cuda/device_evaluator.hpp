@@ -1,7 +1,7 @@
 #pragma once
 
-#include "syncyte/engine/gpu_evaluator.hpp"
-#include "syncyte/engine/gpu_options.hpp"
+#include "engine/gpu_evaluator.hpp"
+#include "engine/gpu_options.hpp"
 
 namespace syncyte::cuda {
 

@@ -1,8 +1,9 @@
-// scVI or scANVI on all of a rank's blocks at once: the order in which the kernels and products are queued.
-#include "device_engine.hpp"
+// A plan, run on all of a rank's blocks at once.
+#include "engine/cuda/device_engine.hpp"
 
-#include "class_mixture.hpp"
-#include "trunk.hpp"
+#include "engine/cuda/operations/class_mixture.hpp"
+#include "engine/cuda/operations/decoder.hpp"
+#include "engine/cuda/operations/gene_heads.hpp"
 
 namespace syncyte::cuda {
 namespace {
@@ -14,6 +15,10 @@ struct Errand {
   bool with_gradient;
   LossTerms* total = nullptr;
 };
+
+bool takes_labelled(const NetworkPlan& plan) {
+  return std::ranges::any_of(plan.operations, &Operation::takes_labelled);
+}
 
 class FusedEngine final : public DeviceEngine {
  public:
@@ -37,59 +42,95 @@ class FusedEngine final : public DeviceEngine {
   }
 
  private:
+  template <class Kind>
+  Kind& at(op::Source source) const {
+    return dynamic_cast<Kind&>(*steps_[source]);
+  }
+  std::unique_ptr<Step> make_step(const Operation& operation, const LibraryPrior& prior);
   LayerPass start_pass(const PassRows& rows, bool is_second = false);
   void sort_rows(const LayerPass& pass) const;
   void read(const LayerPass& pass, bool with_gradient) const;
-  void score(const LayerPass& pass, bool with_gradient) const;
-  void tally_pass(const LayerPass& all, const LayerPass& pass, LossTerms* total) const;
-  void heads_backward(const LayerPass& pass) const;
-  void trunk_backward(const LayerPass& all, const LayerPass& pass) const;
+  void tally_pass(const Turn& turn, LossTerms* total) const;
   void enqueue_pass(const Errand& errand, const StepHooks& hooks);
 
-  int n_genes_;
   int n_codes_;
   int max_nonzeros_;
-  Index encoded_rows_;  // with the labelled ones
+  bool takes_labelled_;
+  Capacity own_;
+  Capacity all_;  // with the labelled blocks
   Lanes lanes_;
   ColumnSums column_sums_;
-  Trunk trunk_;
-  std::optional<ClassMixture> classes_;
+  CellInputs inputs_;
+  std::vector<std::unique_ptr<Step>> steps_;  // by operation
+  const Step* heads_ = nullptr;               // its weights and those after are most of all
+  GeneEncoder* first_encoder_ = nullptr;      // the latent's, whose first map the reading takes
+  LatentDraw* latent_ = nullptr;
   DeviceArray<CountPair> pairs_;
   DeviceArray<int> sorted_;
-  DeviceArray<float> scale_, reconstruction_;
-  DeviceGrid encoder_input_, feature_gradient_, heads_, theta_gradient_, spill_;
+  DeviceArray<float> reconstruction_;
   std::vector<Groups> groups_;  // by column of codes; then again, for the pass with the labelled rows
 };
 
 FusedEngine::FusedEngine(const EngineSetup& setup, Index max_blocks, const GpuOptions& options)
-    : DeviceEngine(setup, WeightOrder(setup.layout), (setup.layout.scanvi ? 2 : 1) * max_blocks, options),
-      n_genes_(static_cast<int>(layout_.data.n_genes)),
+    : DeviceEngine(setup, WeightOrder(setup.layout), (takes_labelled(setup.layout) ? 2 : 1) * max_blocks,
+                   options),
       n_codes_(static_cast<int>(layout_.data.n_code_columns())),
       max_nonzeros_(static_cast<int>(setup.cells.max_nonzeros_per_cell())),
-      encoded_rows_(feed_.max_blocks() * setup.max_block_cells),
+      takes_labelled_(takes_labelled(layout_)),
+      own_{setup.max_block_cells, max_blocks},
+      all_{setup.max_block_cells, feed_.max_blocks()},
       lanes_(memory_, options.precision),
       column_sums_(lanes_.side.stream()),
-      trunk_(memory_, layout_,
-             {setup.max_block_cells, feed_.max_blocks(), max_blocks, encoded_rows_ * max_nonzeros_}),
+      inputs_(memory_, layout_, all_.rows(), all_.rows() * max_nonzeros_, all_.rows()),
+      pairs_(memory_.plan_copy(setup.cells.code().pairs())),
+      sorted_(memory_.plan<int>(4 * all_.rows() * n_codes_)),
+      reconstruction_(memory_.plan<float>(all_.rows())),
       groups_(Index{2} * n_codes_) {
-  const Index rows = max_blocks * setup.max_block_cells;
-  if (layout_.scanvi) classes_.emplace(memory_, layout_, rows, max_blocks);
-  pairs_ = memory_.plan_copy(setup.cells.code().pairs());
-  sorted_ = memory_.plan<int>(4 * encoded_rows_ * n_codes_);
-  for (auto* by_row : {&scale_, &reconstruction_}) *by_row = memory_.plan<float>(encoded_rows_);
+  for (const Operation& operation : layout_.operations)
+    steps_.push_back(make_step(operation, setup.library_prior));
+  first_encoder_->leave_gene_job();
+}
 
-  const Linear& first = layout_.z_encoder.layers[0].linear;
-  encoder_input_ = memory_.plan_grid(encoded_rows_, first.bias_row());
-  feature_gradient_ = memory_.plan_grid(encoded_rows_, first.n_dense);
-  heads_ = memory_.plan_grid(rows, order_.value().heads().matrix.columns);
-  if (layout_.dispersion) theta_gradient_ = memory_.plan_grid(rows, n_genes_);
-  if (n_genes_ > most_kept_genes) spill_ = memory_.plan_grid(rows, n_genes_);
+std::unique_ptr<Step> FusedEngine::make_step(const Operation& operation, const LibraryPrior& prior) {
+  using Made = std::unique_ptr<Step>;
+  const Capacity capacity = operation.takes_labelled ? all_ : own_;
+  return std::visit(
+      ByKind{
+          [&](const op::EncodeGenes& spec) -> Made {
+            return std::make_unique<GeneEncoder>(memory_, spec, operation.takes_labelled, inputs_, capacity);
+          },
+          [&](const op::DrawLatent& spec) -> Made {
+            first_encoder_ = &at<GeneEncoder>(spec.posterior);
+            auto step = std::make_unique<LatentDraw>(memory_, *first_encoder_, inputs_,
+                                                     layout_.n_cell_features(), capacity, own_);
+            latent_ = step.get();
+            return step;
+          },
+          [&](const op::DrawLibrary& spec) -> Made {
+            return std::make_unique<LibraryDraw>(memory_, spec, at<GeneEncoder>(spec.posterior), inputs_,
+                                                 prior, own_);
+          },
+          [&](const op::Decode& spec) -> Made {
+            return std::make_unique<Decoder>(memory_, spec, at<LatentDraw>(spec.latent), own_);
+          },
+          [&](const op::ScoreCounts& spec) -> Made {
+            auto step = std::make_unique<GeneHeads>(memory_, spec, at<Feeder>(spec.input),
+                                                    spec.library ? &at<LibraryDraw>(*spec.library) : nullptr,
+                                                    inputs_, layout_.data.has_size_factor, own_);
+            heads_ = step.get();
+            return step;
+          },
+          [&](const op::MixClasses& spec) -> Made {
+            return std::make_unique<ClassMixture>(memory_, spec.parts, at<LatentDraw>(spec.latent), own_);
+          }},
+      operation.what);
 }
 
 void FusedEngine::start() {
   memory_.allocate(stream());
   lanes_.main.start();
   lanes_.side.start();
+  for (const auto& step : steps_) step->start(stream());
 }
 
 LayerPass FusedEngine::start_pass(const PassRows& rows, bool is_second) {
@@ -97,12 +138,12 @@ LayerPass FusedEngine::start_pass(const PassRows& rows, bool is_second) {
   for (Index column = 0; column < n_codes_; ++column) {
     const Index n_categories = layout_.data.n_categories[column];
     const bool is_used = std::ranges::count(layout_.one_hots, column, &OneHot::column) > 0 ||
-                         layout_.dispersion_column() == column ||
+                         layout_.the<op::ScoreCounts>().dispersion_column == column ||
                          (layout_.embedding && column == batch_column);
-    int* const sorted = sorted_.data() + 2 * (first + column) * encoded_rows_;
+    int* const sorted = sorted_.data() + 2 * (first + column) * all_.rows();
     groups_[first + column] =
         is_used && n_categories > 1
-            ? Groups{rows.size(), static_cast<int>(n_categories), sorted, sorted + encoded_rows_}
+            ? Groups{rows.size(), static_cast<int>(n_categories), sorted, sorted + all_.rows()}
             : Groups{rows.size()};
   }
   return {lanes_,
@@ -113,7 +154,7 @@ LayerPass FusedEngine::start_pass(const PassRows& rows, bool is_second) {
           statistics(),
           sums(),
           sums() + n_weights(),
-          trunk_.categories(),
+          inputs_.categories(),
           layout_.one_hots,
           slice(groups_, {first, first + n_codes_})};
 }
@@ -126,86 +167,30 @@ void FusedEngine::sort_rows(const LayerPass& pass) const {
 }
 
 void FusedEngine::read(const LayerPass& pass, bool with_gradient) const {
-  GeneJob genes = trunk_.gene_job(pass);
-  if (with_gradient) genes.dense = encoder_input_;
+  GeneJob genes = first_encoder_->gene_job(pass);
+  if (with_gradient) genes.dense = inputs_.dense();
   read_genes(stream(), pass.rows,
-             {feed_.records(), pairs_.data(), max_nonzeros_, layout_.data.has_size_factor, scale_.data()},
+             {feed_.records(), pairs_.data(), max_nonzeros_, layout_.data.has_size_factor, inputs_.scales()},
              genes);
 }
 
-void FusedEngine::score(const LayerPass& pass, bool with_gradient) const {
-  multiply_forward(pass, pass.order.heads(), trunk_.decoder().output().values, heads_);
-  const auto head = [&](const std::optional<Linear>& linear) -> GeneHead {
-    if (!linear) return {};
-    const Index column = pass.order.place_of(linear->matrix) - pass.order.place_of(layout_.scale_head.matrix);
-    return {heads_.view().from_column(column), pass.weights_of(*linear).bias};
-  };
-  const auto column = layout_.dispersion_column();
-  score_rows(stream(), pass.rows,
-             {layout_.options.gene_likelihood, n_genes_, layout_.data.has_size_factor, with_gradient,
-              trunk_.counts(), scale_.data(), head(layout_.scale_head), head(layout_.dropout_head),
-              layout_.dispersion ? GeneHead{theta_gradient_} : head(layout_.dispersion_head), spill_,
-              layout_.dispersion ? pass.order.grid(weights(), *layout_.dispersion) : Grid{},
-              column ? pass.categories.codes + *column : nullptr, n_codes_, reconstruction_.data()});
-}
-
-void FusedEngine::tally_pass(const LayerPass& all, const LayerPass& pass, LossTerms* total) const {
+void FusedEngine::tally_pass(const Turn& turn, LossTerms* total) const {
   TallyJob losses = tally_job();
-  losses.reconstruction = reconstruction_.data();
-  losses.kl = trunk_.latent_job(all).kl;
-  losses.label_tallies = classes_ ? classes_->label_tallies() : nullptr;
+  losses.reconstruction = turn.reconstruction;
   losses.total = total;
-  tally(lanes_.side.stream(), pass.rows, losses);
-  trunk_.encoder().sum_statistics(all);
-  trunk_.decoder().sum_statistics(pass);
-  if (classes_) classes_->sum_statistics(all);
-}
-
-void FusedEngine::heads_backward(const LayerPass& pass) const {
-  const Signal hidden = trunk_.decoder().output();
-  multiply_backward(pass, pass.order.heads(), heads_, hidden.gradient);
-  add_weight_gradient(pass, pass.order.heads(), hidden.values, heads_);
-  if (!layout_.dispersion) return;
-  const auto column = layout_.dispersion_column();
-  pass.column_sums.add({column ? pass.groups[*column] : Groups{pass.rows.size()}, theta_gradient_, n_genes_,
-                        pass.order.grid(sums(), *layout_.dispersion)});
-}
-
-// `all` has the labelled rows too, which only the encoder sees.
-void FusedEngine::trunk_backward(const LayerPass& all, const LayerPass& pass) const {
-  const LatentJob latent = trunk_.latent_job(all);
-  trunk_.decoder().backward(pass, latent.next.in);
-  if (classes_) {
-    classes_->finish_backward(all, latent);
-  } else {
-    cross_latent_backward(stream(), pass.rows, latent);
-  }
-  lanes_.branch();
-  add_weight_gradient(all, layout_.z_encoder.head, latent.head.in, latent.head.out_gradient);
-  trunk_.encoder().backward(all, encoder_input_);
-  if (!layout_.embedding) return;
-
-  const auto add_to_embedding = [&](const LayerPass& over, Grid inputs, int first_feature) {
-    over.column_sums.add({over.groups[batch_column], inputs, embedding_width,
-                          over.order.grid(sums(), layout_.embedding.value()),
-                          first_feature + latent.facts.n_continuous});
-  };
-  add_to_embedding(pass, latent.next.in_gradient, latent.n_latent);
-  if (!layout_.options.encode_covariates) return;
-  pass.column_sums.flush();
-  map_rows_backward(stream(), all.rows.size(),
-                    trunk_.encoder().first_map(all, {.gradient = feature_gradient_}));
-  lanes_.branch();
-  add_to_embedding(all, feature_gradient_, 0);
+  for (const auto& step : steps_) step->add_terms(losses);
+  tally(lanes_.side.stream(), turn.own.rows, losses);
+  for (const auto& step : steps_) step->sum_statistics(turn);
 }
 
 void FusedEngine::enqueue_pass(const Errand& errand, const StepHooks& hooks) {
   const bool with_gradient = errand.with_gradient;
-  PassRows rows = feed_.rows(classes_ ? feed_.max_blocks() : errand.blocks, errand.mode == Mode::training);
-  rows.has_labelled = classes_.has_value();
+  PassRows rows =
+      feed_.rows(takes_labelled_ ? feed_.max_blocks() : errand.blocks, errand.mode == Mode::training);
+  rows.has_labelled = takes_labelled_;
   const LayerPass pass = start_pass(rows.unlabelled());
-  const LayerPass all = classes_ ? start_pass(rows, true) : pass;
-  const LatentJob latent = trunk_.latent_job(all);
+  const LayerPass all = takes_labelled_ ? start_pass(rows, true) : pass;
+  const Turn turn{pass, all, with_gradient, reconstruction_.data()};
   const Stream& side = lanes_.side.stream();
   read(all, with_gradient);
   hooks.end_phase(Phase::read);
@@ -214,25 +199,20 @@ void FusedEngine::enqueue_pass(const Errand& errand, const StepHooks& hooks) {
   const Index first_sum = with_gradient ? 0 : n_weights();
   side.zero(sums() + first_sum, n_sums() - first_sum);
   if (with_gradient) sort_rows(pass);
-  if (with_gradient && classes_) sort_rows(all);
-  trunk_.encoder().forward(all);
-  cross_latent(stream(), all.rows, latent);
-  trunk_.decoder().forward(pass);
-  hooks.end_phase(Phase::hidden_layers);
-  score(pass, with_gradient);
-  if (classes_) classes_->forward(all, latent, reconstruction_.data());
+  if (with_gradient && takes_labelled_) sort_rows(all);
+  for (const auto& step : steps_) {
+    if (step.get() == heads_) hooks.end_phase(Phase::hidden_layers);
+    step->forward(turn);
+  }
   hooks.end_phase(Phase::heads_and_likelihood);
 
   lanes_.branch();
-  tally_pass(all, pass, errand.total);
-  if (with_gradient) {
-    heads_backward(pass);
-    if (classes_) classes_->backward(all);
-    if (hooks.tail_is_ready) {
-      column_sums_.flush();
-      hooks.tail_is_ready(side, pass.order.place_of(layout_.scale_head.matrix));
-    }
-    trunk_backward(all, pass);
+  tally_pass(turn, errand.total);
+  for (std::size_t i = steps_.size(); with_gradient && i-- > 0;) {
+    steps_[i]->backward(turn);
+    if (steps_[i].get() != heads_ || !hooks.tail_is_ready) continue;
+    column_sums_.flush();
+    hooks.tail_is_ready(side, pass.order.place_of(layout_.the<op::ScoreCounts>().scale.linear.matrix));
   }
   column_sums_.flush();
   lanes_.join();
@@ -257,7 +237,8 @@ void FusedEngine::encode(CellList cells, std::span<float> means, std::span<float
   feed_.send({}, {blocks}, stream());
   const LayerPass pass = start_pass(feed_.rows(std::ssize(blocks), false));
   read(pass, false);
-  trunk_.finish_encoding(pass, means, variances);
+  first_encoder_->forward({pass, pass});
+  latent_->download_posteriors(pass, means, variances);
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 // Another engine, in practice the torch engine, working on this module's arrays. It has streams of its own,
 // so the whole GPU is waited for on either side of it.
-#include "device_engine.hpp"
+#include "engine/cuda/device_engine.hpp"
 
 namespace syncyte::cuda {
 namespace {

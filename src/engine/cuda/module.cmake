@@ -1,9 +1,9 @@
 # The GPU module: its sources, and how nvcc builds it. tests/gpu includes this too, outside the main build.
 cmake_path(SET cuda_source_root NORMALIZE "${CMAKE_CURRENT_LIST_DIR}/../..")
-file(GLOB cuda_kernels CONFIGURE_DEPENDS "${CMAKE_CURRENT_LIST_DIR}/*.cu")
-file(GLOB cuda_host_sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_LIST_DIR}/*.cpp" "${cuda_source_root}/reducer/cuda/*.cpp")
-# It links none of the later stages, only their interfaces, so it sees the public headers directly.
-set(cuda_include_folders "${cuda_source_root}/../include" "${cuda_source_root}/engine")
+file(GLOB cuda_kernels CONFIGURE_DEPENDS "${CMAKE_CURRENT_LIST_DIR}/kernels/*.cu")
+file(GLOB_RECURSE cuda_host_sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_LIST_DIR}/*.cpp" "${cuda_source_root}/reducer/cuda/*.cpp")
+# It links none of the later stages, only their interfaces, so it sees all headers directly.
+set(cuda_include_folders "${cuda_source_root}")
 
 set(SYNCYTE_CUDA_CODES sm_75 sm_80 sm_86 sm_89 sm_90 sm_100 sm_120 compute_75 CACHE STRING "What nvcc makes code for")
 

@@ -2,9 +2,9 @@
 #include <ATen/Parallel.h>
 #include <ATen/TensorOperators.h>
 
-#include "plugin.hpp"
-#include "syncyte/core/stopwatch.hpp"
-#include "torch_model.hpp"
+#include "core/stopwatch.hpp"
+#include "engine/torch/torch_model.hpp"
+#include "engine/torch_plugin.hpp"
 
 namespace syncyte {
 namespace {
@@ -49,7 +49,7 @@ class TorchEngine final : public Engine {
     block_.read(setup_.cells, cells, reader_);
     const Pass evaluation;
     const auto q = TorchModel(setup_, view_of(setup_.weights, setup_.gpu).to(type_), block_, evaluation)
-                       .encode(setup_.layout.z_encoder);
+                       .encode(setup_.layout.latent_encoder().encoder);
     view_of(means, {}).copy_(q.mean.flatten());
     view_of(variances, {}).copy_(q.variance.flatten());
   }

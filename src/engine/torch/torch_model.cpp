@@ -1,4 +1,4 @@
-#include "torch_model.hpp"
+#include "engine/torch/torch_model.hpp"
 
 #include <ATen/ATen.h>
 
@@ -38,6 +38,7 @@ TorchModel::TorchModel(const EngineSetup& setup, Tensor weights, const Block& bl
                        bool is_paired)
     : setup_(setup),
       layout_(setup.layout),
+      heads_(layout_.the<op::ScoreCounts>()),
       weights_(std::move(weights)),
       block_(block),
       pass_(pass),
@@ -97,7 +98,8 @@ Tensor TorchModel::with_cell_features(const Tensor& x) const {
 
 Tensor TorchModel::linear(const Linear& place, const Tensor& x, Rows rows) const {
   const Tensor map = matrix(place.matrix);
-  Tensor y = at::addmm(map[place.bias_row()], x, map.narrow(0, 0, place.bias_row()));
+  const Tensor of_inputs = map.narrow(0, 0, place.bias_row());
+  Tensor y = place.has_bias ? at::addmm(map[place.bias_row()], x, of_inputs) : at::mm(x, of_inputs);
   if (place.n_one_hot == 0) return y;
   const Tensor categories = map.narrow(0, place.bias_row() + 1, place.n_one_hot);
   if (rows == Rows::by_class) return y + categories.repeat({block_.size(), 1});
@@ -152,20 +154,26 @@ TorchModel::Normal TorchModel::encode(const Encoder& encoder) {
   Tensor x = counts_.log1p();
   if (layout_.options.encode_covariates) x = with_cell_features(x);
   const auto halves =
-      head_after_stack(encoder, x, &encoder == &layout_.z_encoder ? Rows::shared : Rows::own).chunk(2, 1);
+      head_after_stack(encoder, x, &encoder == &layout_.latent_encoder().encoder ? Rows::shared : Rows::own)
+          .chunk(2, 1);
   const bool is_exp = layout_.options.var_activation == VarActivation::exp;
   return {halves[0], (is_exp ? halves[1].exp() : at::softplus(halves[1])) + variance_floor};
 }
 
-Tensor TorchModel::log_theta(const Tensor& hidden) const {
-  if (layout_.dispersion_head) return linear(*layout_.dispersion_head, hidden);
-  const Tensor rows = matrix(layout_.dispersion.value());
-  const auto column = layout_.dispersion_column();
+Tensor TorchModel::gene_head(const Layer& head, const Tensor& x) {
+  const Tensor y = linear(head.linear, x);
+  return head.batch_norm ? batch_norm(*head.batch_norm, y, Rows::own) : y;
+}
+
+Tensor TorchModel::log_theta(const Tensor& hidden) {
+  if (heads_.dispersion) return gene_head(*heads_.dispersion, hidden);
+  const Tensor rows = matrix(heads_.dispersion_table.value());
+  const auto column = heads_.dispersion_column;
   return column ? rows.index_select(0, codes(*column)) : rows;
 }
 
 // [cells, genes]
-Tensor TorchModel::log_likelihood(const Tensor& hidden, const Tensor& mu) const {
+Tensor TorchModel::log_likelihood(const Tensor& hidden, const Tensor& mu) {
   const Tensor& x = counts_;
   const Likelihood likelihood = layout_.options.gene_likelihood;
   if (likelihood == Likelihood::poisson) {
@@ -185,21 +193,21 @@ Tensor TorchModel::log_likelihood(const Tensor& hidden, const Tensor& mu) const 
       x * ((mu + epsilon).log() - log_total) + (x + theta).lgamma() - theta.lgamma() - (x + 1).lgamma();
   if (likelihood == Likelihood::nb) return a + c;
 
-  const Tensor pi = linear(layout_.dropout_head.value(), hidden);
+  const Tensor pi = gene_head(heads_.dropout.value(), hidden);
   return at::where(x > 0, a - pi + c, at::softplus(a - pi)) - at::softplus(-pi);
 }
 
 TorchModel::Losses TorchModel::losses() {
   Losses result;
-  const Normal qz = encode(layout_.z_encoder);
+  const Normal qz = encode(layout_.latent_encoder().encoder);
   result.kl_latent = kl_divergence(qz, standard_like(qz)).sum();
   Tensor z = draw_from(qz, Rows::own);
   if (layout_.options.latent_distribution == LatentDistribution::logistic_normal) z = z.softmax(1);
 
   Tensor scale = constant(block_.scale, {block_.size(), 1});
   result.kl_library = at::zeros_like(result.kl_latent);
-  if (layout_.l_encoder) {
-    const Normal ql = encode(*layout_.l_encoder);
+  if (const auto* const library = layout_.find<op::DrawLibrary>()) {
+    const Normal ql = encode(layout_.encoder_at(library->posterior).encoder);
     const auto of_batch = [&](const std::vector<float>& values) {
       return constant(values, {std::ssize(values), 1}).index_select(0, codes(batch_column));
     };
@@ -211,11 +219,14 @@ TorchModel::Losses TorchModel::losses() {
     scale = (ql.mean + ql.variance.sqrt() * draws).exp();
   }
 
-  const Tensor hidden = stack(layout_.decoder, with_cell_features(z), Rows::own);
-  const Tensor logits = linear(layout_.scale_head, hidden);
+  Tensor hidden = with_cell_features(z);
+  if (const auto* const decoder = layout_.find<op::Decode>())
+    hidden = stack(decoder->layers, hidden, Rows::own);
+  const Tensor logits = gene_head(heads_.scale, hidden);
   const Tensor rho = layout_.data.has_size_factor ? at::softplus(logits) : logits.softmax(1);
   result.reconstruction = -log_likelihood(hidden, scale * rho).sum(1).sum();
-  if (layout_.scanvi) add_class_terms(*layout_.scanvi, qz, z, result);
+  if (const auto* const mixture = layout_.find<op::MixClasses>())
+    add_class_terms(mixture->parts, qz, z, result);
   return result;
 }
 
@@ -239,8 +250,8 @@ void TorchModel::add_class_terms(const ClassParts& parts, const Normal& qz, cons
 }
 
 TorchModel::Classification TorchModel::classification() {
-  const Tensor logits =
-      head_after_stack(layout_.scanvi.value().classifier, encode(layout_.z_encoder).mean, Rows::shared);
+  const Tensor logits = head_after_stack(layout_.the<op::MixClasses>().parts.classifier,
+                                         encode(layout_.latent_encoder().encoder).mean, Rows::shared);
   const Tensor labels = codes(label_column);
   return {at::cross_entropy_loss(logits, labels), (logits.argmax(1) == labels).to(at::kDouble).mean()};
 }

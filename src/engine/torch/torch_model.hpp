@@ -2,14 +2,14 @@
 
 #include <ATen/core/Tensor.h>
 
-#include "syncyte/engine/engine.hpp"
+#include "engine/engine.hpp"
 
 namespace syncyte {
 
 // A tensor over `values`, which are in the memory of `gpu` if there is one.
 at::Tensor view_of(std::span<const float> values, std::optional<int> gpu);
 
-// scVI or scANVI on one block, written as its mathematics for autograd to differentiate.
+// A model on one block, written as its mathematics for autograd to differentiate.
 class TorchModel {
  public:
   // `weights` is the flat buffer; its type sets that of all the arithmetic. `is_paired` is for a block and
@@ -52,8 +52,9 @@ class TorchModel {
   at::Tensor stack(const std::vector<Layer>& layers, at::Tensor x, Rows rows);
   at::Tensor head_after_stack(const Encoder& part, const at::Tensor& x, Rows rows);
   void add_class_terms(const ClassParts& parts, const Normal& qz, const at::Tensor& z, Losses& losses);
-  at::Tensor log_theta(const at::Tensor& hidden) const;
-  at::Tensor log_likelihood(const at::Tensor& hidden, const at::Tensor& mu) const;
+  at::Tensor gene_head(const Layer& head, const at::Tensor& x);
+  at::Tensor log_theta(const at::Tensor& hidden);
+  at::Tensor log_likelihood(const at::Tensor& hidden, const at::Tensor& mu);
 
   // [rows, width], where draw(noise, cell, row) fills a row.
   template <class Draw>
@@ -61,7 +62,8 @@ class TorchModel {
   at::Tensor draw_from(const Normal& normal, Rows rows) const;
 
   const EngineSetup& setup_;
-  const ParameterLayout& layout_;
+  const NetworkPlan& layout_;
+  const op::ScoreCounts& heads_;
   at::Tensor weights_;
   const Block& block_;
   const Pass& pass_;

@@ -1,9 +1,9 @@
-#include "address.hpp"
+#include "io/remote/address.hpp"
 
 #include <cctype>
 
-#include "syncyte/core/error.hpp"
-#include "syncyte/core/text.hpp"
+#include "core/error.hpp"
+#include "core/text.hpp"
 
 namespace syncyte {
 namespace {

@@ -1,4 +1,4 @@
-#include "aws_account.hpp"
+#include "io/remote/aws_account.hpp"
 
 #include <aws/auth/credentials.h>
 #include <aws/io/channel_bootstrap.h>
@@ -8,9 +8,9 @@
 
 #include <future>
 
-#include "aws_files.hpp"
-#include "syncyte/core/error.hpp"
-#include "syncyte/core/text.hpp"
+#include "core/error.hpp"
+#include "core/text.hpp"
+#include "io/remote/aws_files.hpp"
 
 namespace syncyte {
 namespace {

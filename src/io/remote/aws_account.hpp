@@ -5,7 +5,7 @@
 #include <mutex>
 #include <vector>
 
-#include "address.hpp"
+#include "io/remote/address.hpp"
 
 namespace syncyte {
 

@@ -1,4 +1,4 @@
-#include "aws_files.hpp"
+#include "io/remote/aws_files.hpp"
 
 #include <aws/auth/auth.h>
 #include <aws/common/string.h>
@@ -6,9 +6,9 @@
 #include <cstdlib>
 #include <mutex>
 
-#include "line_reader.hpp"
-#include "syncyte/core/error.hpp"
-#include "syncyte/core/text.hpp"
+#include "core/error.hpp"
+#include "core/text.hpp"
+#include "io/bytes/line_reader.hpp"
 
 namespace syncyte {
 namespace {

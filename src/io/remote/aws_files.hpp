@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "address.hpp"
+#include "io/remote/address.hpp"
 
 namespace syncyte {
 

@@ -6,8 +6,8 @@
 
 #include <memory>
 
-#include "aws_account.hpp"
-#include "syncyte/core/error.hpp"
+#include "core/error.hpp"
+#include "io/remote/aws_account.hpp"
 
 namespace syncyte {
 

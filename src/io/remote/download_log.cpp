@@ -1,4 +1,4 @@
-#include "download_log.hpp"
+#include "io/remote/download_log.hpp"
 
 #include <array>
 

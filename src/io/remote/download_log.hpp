@@ -4,7 +4,7 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "syncyte/io/files.hpp"
+#include "io/bytes/files.hpp"
 
 namespace syncyte {
 

@@ -1,9 +1,9 @@
-#include "downloads.hpp"
+#include "io/remote/downloads.hpp"
 
 #include <future>
 
-#include "syncyte/io/digest.hpp"
-#include "syncyte/io/input_watch.hpp"
+#include "io/bytes/digest.hpp"
+#include "io/bytes/input_watch.hpp"
 
 namespace syncyte {
 namespace {

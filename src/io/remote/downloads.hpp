@@ -3,9 +3,9 @@
 #include <list>
 #include <map>
 
-#include "download_log.hpp"
-#include "request_pool.hpp"
-#include "server.hpp"
+#include "io/remote/download_log.hpp"
+#include "io/remote/request_pool.hpp"
+#include "io/remote/server.hpp"
 
 namespace syncyte {
 

@@ -1,8 +1,8 @@
-#include "remote_inputs.hpp"
+#include "io/remote/remote_inputs.hpp"
 
-#include "downloads.hpp"
-#include "syncyte/core/text.hpp"
-#include "zarr_metadata.hpp"
+#include "core/text.hpp"
+#include "io/containers/zarr/zarr_metadata.hpp"
+#include "io/remote/downloads.hpp"
 
 namespace syncyte {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "byte_source.hpp"
-#include "zarr_store.hpp"
+#include "io/bytes/byte_source.hpp"
+#include "io/containers/zarr/zarr_store.hpp"
 
 // Inputs at s3://, https:// and http:// addresses.
 namespace syncyte {

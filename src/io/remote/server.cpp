@@ -1,4 +1,4 @@
-#include "server.hpp"
+#include "io/remote/server.hpp"
 
 #include <curl/curl.h>
 
@@ -9,10 +9,10 @@
 #include <map>
 #include <random>
 
-#include "aws_account.hpp"
-#include "aws_files.hpp"
-#include "syncyte/core/text.hpp"
-#include "syncyte/io/input_watch.hpp"
+#include "core/text.hpp"
+#include "io/bytes/input_watch.hpp"
+#include "io/remote/aws_account.hpp"
+#include "io/remote/aws_files.hpp"
 
 namespace syncyte {
 namespace {

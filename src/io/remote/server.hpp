@@ -3,8 +3,8 @@
 #include <stop_token>
 #include <vector>
 
-#include "address.hpp"
-#include "syncyte/core/bytes.hpp"
+#include "core/bytes.hpp"
+#include "io/remote/address.hpp"
 
 // Requests to web servers and to S3, each repeated until it succeeds or cannot. Any thread may make them, and
 // keeps its own connections open.

@@ -1,12 +1,12 @@
 // The host queues a ticket and a graph for each step, and reads each step's outcome a few steps later. So the
 // GPU always has work waiting, and nothing is synchronised inside an epoch.
-#include "device_learner.hpp"
+#include "reducer/cuda/device_learner.hpp"
 
 #include <thread>
 
-#include "nccl_reducer.hpp"
-#include "syncyte/core/stopwatch.hpp"
-#include "syncyte/core/text.hpp"
+#include "core/stopwatch.hpp"
+#include "core/text.hpp"
+#include "reducer/cuda/nccl_reducer.hpp"
 
 namespace syncyte::cuda {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cuda/device_engine.hpp"
-#include "syncyte/reducer/gpu_module.hpp"
+#include "engine/cuda/device_engine.hpp"
+#include "reducer/gpu_module.hpp"
 
 namespace syncyte::cuda {
 

@@ -1,7 +1,7 @@
-#include "cuda/device_evaluator.hpp"
-#include "device_learner.hpp"
-#include "nccl_reducer.hpp"
-#include "nccl_trial.hpp"
+#include "engine/cuda/device_evaluator.hpp"
+#include "reducer/cuda/device_learner.hpp"
+#include "reducer/cuda/nccl_reducer.hpp"
+#include "reducer/cuda/nccl_trial.hpp"
 
 namespace syncyte::cuda {
 namespace {

@@ -1,8 +1,8 @@
-#include "nccl_reducer.hpp"
+#include "reducer/cuda/nccl_reducer.hpp"
 
 #include <cstdlib>
 
-#include "syncyte/core/text.hpp"
+#include "core/text.hpp"
 
 namespace syncyte::cuda {
 

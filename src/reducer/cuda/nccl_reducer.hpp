@@ -2,8 +2,8 @@
 
 #include <nccl.h>
 
-#include "cuda/runtime.hpp"
-#include "syncyte/reducer/gpu_module.hpp"
+#include "engine/cuda/device/runtime.hpp"
+#include "reducer/gpu_module.hpp"
 
 namespace syncyte::cuda {
 

@@ -1,13 +1,13 @@
 // NCCL fails in many places: without a network interface, on MIG slices, where ranks cannot see each other's
 // GPUs. It may do so on one rank, and leave the others waiting. So the trial has a communicator of its own,
 // which never blocks and can be aborted.
-#include "nccl_trial.hpp"
+#include "reducer/cuda/nccl_trial.hpp"
 
 #include <thread>
 
-#include "nccl_reducer.hpp"
-#include "syncyte/core/stopwatch.hpp"
-#include "syncyte/core/text.hpp"
+#include "core/stopwatch.hpp"
+#include "core/text.hpp"
+#include "reducer/cuda/nccl_reducer.hpp"
 
 namespace syncyte::cuda {
 namespace {

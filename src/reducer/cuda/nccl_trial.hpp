@@ -1,6 +1,6 @@
 #pragma once
 
-#include "syncyte/reducer/gpu_module.hpp"
+#include "reducer/gpu_module.hpp"
 
 namespace syncyte::cuda {
 

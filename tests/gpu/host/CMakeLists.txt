@@ -19,7 +19,7 @@ target_link_libraries(cuda_on_host PRIVATE kernels_on_host stand_ins)
 foreach(part IN ITEMS kernels_on_host stand_ins cuda_on_host)
   target_include_directories(${part} SYSTEM PUBLIC include)
   target_include_directories(${part} PUBLIC . ${cuda_include_folders})
-  target_link_libraries(${part} PRIVATE syncyte_core Boost::context)
+  target_link_libraries(${part} PRIVATE syncyte_network Boost::context)
   target_compile_options(${part} PRIVATE -g1)
   set_target_properties(${part} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endforeach()
@@ -43,7 +43,7 @@ set_target_properties(syncyte_on_host PROPERTIES OUTPUT_NAME syncyte RUNTIME_OUT
                                                  BUILD_RPATH "${CMAKE_BUILD_RPATH};${tree}/lib")
 
 add_executable(gpu_check_on_host ../check.cpp ../module_checks.cpp checks/host_checks.cpp sanitizer/options.cpp
-                                 "${PROJECT_SOURCE_DIR}/src/workflows/gpu/speed_trial.cpp")
+                                 "${PROJECT_SOURCE_DIR}/src/training/devices/speed_trial.cpp")
 target_compile_definitions(gpu_check_on_host PRIVATE ON_HOST)
 target_compile_options(gpu_check_on_host PRIVATE -O0 -fsanitize=address)
 target_include_directories(gpu_check_on_host PRIVATE "${PROJECT_SOURCE_DIR}/src")

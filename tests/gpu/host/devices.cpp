@@ -7,7 +7,7 @@
 #include <numeric>
 #include <optional>
 
-#include "cuda/kernels.hpp"
+#include "engine/cuda/kernels/kernels.hpp"
 #include "host_gpu.hpp"
 
 namespace host_gpu {

@@ -4,7 +4,7 @@
 
 #include "gpu/checks.hpp"
 #include "host_gpu.hpp"
-#include "workflows/gpu/speed_trial.hpp"
+#include "training/devices/speed_trial.hpp"
 
 namespace syncyte::test {
 namespace {

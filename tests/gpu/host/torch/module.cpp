@@ -3,8 +3,8 @@
 
 #include <utility>
 
+#include "engine/torch_plugin.hpp"
 #include "host_gpu.hpp"
-#include "torch/plugin.hpp"
 
 using namespace syncyte;
 

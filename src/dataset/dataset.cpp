@@ -1,0 +1,172 @@
+#include "dataset/dataset.hpp"
+
+#include <numeric>
+
+#include "atlas/counts/coded_counts.hpp"
+#include "atlas/labels/gene_list.hpp"
+#include "core/text.hpp"
+#include "dataset/cell_columns.hpp"
+#include "parallel/agreement.hpp"
+#include "statistics/normalization.hpp"
+#include "store/packed_counts.hpp"
+
+namespace syncyte {
+namespace {
+
+// Before any input is opened.
+const DataOptions* checked(const DataOptions& options, const Communicator& ranks) {
+  agree(ranks, [&] {
+    require_between("--min-genes", options.min_genes.value_or(0), 0, max_genes);
+    require_between("--min-counts", options.min_counts.value_or(0), 0, 1e15);
+    require_between("--n-top-genes", options.n_top_genes.value_or(1), 1, max_genes);
+    require_between("--span", options.span, 0.01, 1);
+    if (!options.hvg_batch_key.empty() && !options.n_top_genes)
+      refuse("--hvg-batch-key is given without --n-top-genes. Give the number of genes to choose.");
+    const bool chooses_genes =
+        options.n_top_genes ||
+        !(options.gene_mask + options.gene_list + options.include_genes + options.exclude_genes).empty();
+    if (chooses_genes && !options.model_genes.empty())
+      refuse("The model fixes the genes. Leave out --n-top-genes, --gene-mask and the lists of genes.");
+  });
+  return &options;
+}
+
+}  // namespace
+
+Dataset::Dataset(const std::vector<std::string>& inputs, const DataOptions& options, const Context& context)
+    : cluster_(context.cluster),
+      scratch_(context.scratch),
+      only_describes_(options.only_describes),
+      inputs_(inputs, *checked(options, context.cluster.world), context),
+      obs_(inputs_, options, context),
+      batch_key_(options.batch_key) {
+  const Communicator& world = cluster_.world;
+  // What can be refused without reading the counts is refused first.
+  report_overlap(inputs_, options, context);
+  const GeneChooser chooser(inputs_, options, context);
+  agree(world, [&] {
+    if (options.model_genes.empty()) require_columns(obs_, options);
+  });
+  check_labels(options, context);
+  choose_cells(options, context);
+  if (!options.allow_non_counts && !only_describes_) require_raw_counts(inputs_, obs_.selection(), context);
+  if (options.min_genes || options.min_counts) filter_cells(options, context);
+  if (!options.train_cells.empty())
+    training_marks_ = mark_cells(obs_, options.train_cells, "--train-cells", context);
+  genes_ = chooser.choose(obs_, training_marks());
+  if (columns_of_key(obs_, batch_key_).size() > 1 && has_key(obs_, batch_key_))
+    joined_batches_.emplace(obs_, batch_key_, "--batch-key", world);
+  obs_.close();
+}
+
+// Warns of labels that would make one group of two, or two of one.
+void Dataset::check_labels(const DataOptions& options, const Context& context) {
+  std::set<std::string> columns;
+  for (const std::string& key : label_keys(options)) {
+    for (const std::string& column : columns_of_key(obs_, key)) columns.insert(column);
+  }
+  for (const std::string& column : columns) {
+    if (!obs_.can_read(column) || obs_.type(column, "").values != ValueType::text) continue;
+    const ColumnType& type = obs_.type(column, "");
+    const auto read = [&](Range cells) { return obs_.read(column, cells); };
+    const auto labels =
+        type.categorical ? type.categories : gather_distinct(cluster_.world, {0, n_cells()}, read);
+    if (labels) warn_of_lookalikes(*labels, column, context.reporter);
+  }
+
+  has_key_on_source_ = columns.contains(obs_.source_column());
+  if (!has_key_on_source_) return;
+  std::vector<std::string> strangers;
+  for (const Input& input : inputs_.list()) {
+    const auto known = options.known.sources.find(input.label);
+    if (known != options.known.sources.end() && known->second != input.cells_digest)
+      strangers.push_back(fmt::format("{} as {}", input.name, in_quotes(input.label)));
+  }
+  if (strangers.empty()) return;
+  context.reporter.warn(
+      fmt::format("{} the name of a sample that the model knows, but other cells, and will be corrected as "
+                  "that sample: {}. "
+                  "If it is another, give its file another name.",
+                  counted(std::ssize(strangers), "input has", "inputs have"), list_some(strangers)));
+}
+
+void Dataset::register_in(Registry& registry) const {
+  registry.layer.clear();
+  registry.use_raw = std::ranges::any_of(inputs_.list(), [](const Input& input) { return input.matrix.raw; });
+  // An input that lacks the layer uses X, and may be the first.
+  for (const Input& input : inputs_.list()) {
+    if (registry.layer.empty()) registry.layer = input.matrix.layer;
+    if (has_key_on_source_) registry.sources.try_emplace(input.label, input.cells_digest);
+  }
+  registry.use_raw = registry.use_raw && registry.layer.empty();
+  registry.n_cells = n_cells();
+}
+
+DataIdentity Dataset::identify(const CountTotals& totals, ThreadTeam& team, Reporter& reporter) const {
+  if (totals.digest != 0) return identify(totals.digest);
+  std::uint64_t own = 0;
+  RowReader(rows(), cluster_, team)
+      .read_all(cached_slab_work(team), "Reading", reporter,
+                [&](const RowSlab& slab) { own += slab.digest(); });
+  return identify(sum_digests(own, cluster_.world));
+}
+
+void Dataset::choose_cells(const DataOptions& options, const Context& context) {
+  if (options.cells.empty()) return;
+  obs_.keep(mark_cells(obs_, options.cells, "--cells", context), cluster_);
+  context.reporter.say(
+      fmt::format("--cells keeps {} of the {}.", with_commas(n_cells()), counted(inputs_.n_rows(), "cell")));
+}
+
+// Over all the genes of a cell's own input, as scanpy's filter_cells before any are chosen.
+void Dataset::filter_cells(const DataOptions& options, const Context& context) {
+  const CellMarks marks(cluster_, n_cells(), "marks on the cells");
+  marks.fill(cluster_.node, 0);
+  Index most_genes = 0;
+  double most_counts = 0;
+  RowReader({inputs_, obs_.selection(), {}, only_describes_}, cluster_, context.team)
+      .read_all(cached_slab_work(context.team), "Filtering", context.reporter, [&](const RowSlab& slab) {
+        for (std::size_t i = 0; i < slab.cells.size(); ++i) {
+          const Index n_genes = std::ssize(slab.rows[i].counts);
+          const double total = std::reduce(slab.rows[i].counts.begin(), slab.rows[i].counts.end(), 0.0,
+                                           [](double a, double b) { return a + b; });
+          if (n_genes >= options.min_genes.value_or(0) && total >= options.min_counts.value_or(total))
+            marks[slab.cells[i]] = 1;
+          most_genes = std::max(most_genes, n_genes);
+          most_counts = std::max(most_counts, total);
+        }
+      });
+  unite_marks(marks, cluster_);
+  const Index before = n_cells();
+  obs_.keep(marks, cluster_);
+  most_genes = cluster_.world.combine(most_genes, Combine::max);
+  most_counts = cluster_.world.combine(most_counts, Combine::max);
+  std::string limits = options.min_genes ? fmt::format("--min-genes {}", *options.min_genes) : "";
+  if (options.min_counts)
+    limits += fmt::format("{}--min-counts {}", limits.empty() ? "" : " with ", *options.min_counts);
+  agree(cluster_.world, [&] {
+    if (n_cells() > 0) return;
+    refuse("{} keeps none of the {}: the most that one has is {}, and {} counts. Give a lower limit.", limits,
+           counted(before, "cell"), counted(most_genes, "gene"), most_counts);
+  });
+  context.reporter.say(
+      fmt::format("{} keeps {} of the {}.", limits, with_commas(n_cells()), counted(before, "cell")));
+}
+
+std::unique_ptr<CountReader> Dataset::open_counts(ThreadTeam& team) const {
+  if (const auto packed = streamable()) {
+    inputs_.tally() = {};
+    if (cluster_.world.is_first()) inputs_.tally().n_empty = std::ssize(packed->empty_slots());
+    return std::make_unique<PackedCounts>(*packed);
+  }
+  return std::make_unique<CodedCounts>(rows(), cluster_, team);
+}
+
+std::shared_ptr<const PackedFile> Dataset::streamable() const {
+  const bool is_whole = inputs_.size() == 1 && inputs_[0].is_packed && n_cells() == inputs_.n_rows() &&
+                        genes_.names.size() == genes_.places.size() && genes_.places[0] == 0 &&
+                        std::ranges::is_sorted(genes_.places);
+  return is_whole ? inputs_.packed(0) : nullptr;
+}
+
+}  // namespace syncyte

@@ -1,0 +1,95 @@
+#include "core/progress_meter.hpp"
+#include "dataset/dataset.hpp"
+#include "parallel/agreement.hpp"
+#include "store/record_sorter.hpp"
+
+namespace syncyte {
+namespace {
+
+using TakeSlab = std::function<void(const CountSlab&)>;
+
+void start_slab(CountSlab& slab, Index first_cell) {
+  slab.cells = {first_cell, first_cell};
+  slab.offsets.resize(1);
+  slab.genes.clear();
+  slab.counts.clear();
+}
+
+// Calls fill(round, slab) and then take(slab).
+void take_in_rounds(Index rounds, Index n_cells, std::string_view activity, Reporter& reporter,
+                    const std::function<void(Index, CountSlab&)>& fill, const TakeSlab& take) {
+  const ProgressMeter meter(activity, n_cells, reporter);
+  CountSlab slab;
+  for (Index round = 0; round < rounds; ++round) {
+    start_slab(slab, 0);
+    fill(round, slab);
+    take(slab);
+    meter.show(round + 1, rounds);
+  }
+}
+
+void read_sorted(const Dataset& dataset, Index slab_nonzeros, std::string_view activity,
+                 const DataContext& context, const TakeSlab& take) {
+  const Communicator& ranks = context.cluster.world;
+  const std::unique_ptr<CountReader> counts = dataset.open_counts(context.team);
+  const CountSurvey& survey = counts->survey();
+  std::unique_ptr<RecordSorter> sorter;
+  agree(ranks, [&] {
+    // A nonzero takes about a byte.
+    const Index record_bytes = survey.coded_bytes + dataset.n_cells() * static_cast<Index>(sizeof(Record));
+    sorter = std::make_unique<RecordSorter>(context.scratch, dataset.n_cells(), record_bytes,
+                                            std::max(slab_nonzeros, record_bytes / 1000));
+  });
+  read_in_rounds(*counts, slab_nonzeros, ranks, context.team, context.reporter, [&](ByteView records) {
+    agree(ranks, [&] { for_each_record(records, [&](const Record& row) { sorter->add(row); }); });
+  });
+
+  const auto decode = [&](const Record& row, CountSlab& slab) {
+    const Index first = slab.offsets.back();
+    slab.offsets.push_back(first + CountCode::nonzeros(row.payload));
+    slab.genes.resize(slab.offsets.back());
+    slab.counts.resize(slab.offsets.back());
+    survey.code.decode(row.payload, std::ssize(dataset.gene_names()), slab.genes.data() + first,
+                       slab.counts.data() + first);
+  };
+  const auto fill = [&](Index round, CountSlab& slab) {
+    const Range buckets = Range{0, sorter->n_buckets()}.piece(round, ranks.size());
+    for (Index bucket = buckets.begin; bucket < buckets.end; ++bucket) {
+      const auto rows = sorter->collect(bucket, ranks, static_cast<int>(bucket - buckets.begin));
+      agree(ranks, [&] {
+        if (!rows.empty()) slab.cells = sorter->keys_of(bucket);
+        for (const Record& row : rows) decode(row, slab);
+      });
+    }
+  };
+  take_in_rounds(divide_up(sorter->n_buckets(), ranks.size()), dataset.n_cells(), activity, context.reporter,
+                 fill, take);
+}
+
+}  // namespace
+
+void read_in_order(const Dataset& dataset, Index slab_nonzeros, std::string_view activity,
+                   const DataContext& context, const TakeSlab& take) {
+  if (std::ranges::any_of(dataset.inputs().list(), &Input::is_packed))
+    return read_sorted(dataset, slab_nonzeros, activity, context, take);
+  const Communicator& ranks = context.cluster.world;
+  RowReader reader(dataset.rows(), context.cluster, context.team);
+  const Index rounds = divide_up(reader.work(), slab_nonzeros * ranks.size());
+  const auto fill = [&](Index round, CountSlab& slab) {
+    agree(ranks, [&] {
+      reader.read(Range{0, reader.work()}.part(round * ranks.size() + ranks.rank(), rounds * ranks.size()),
+                  [&](const RowSlab& found) {
+                    if (slab.cells.empty()) start_slab(slab, found.cells[0]);
+                    slab.cells.end += std::ssize(found.cells);
+                    for (const CountRow row : found.rows) {
+                      slab.genes.insert(slab.genes.end(), row.genes.begin(), row.genes.end());
+                      slab.counts.insert(slab.counts.end(), row.counts.begin(), row.counts.end());
+                      slab.offsets.push_back(std::ssize(slab.genes));
+                    }
+                  });
+    });
+  };
+  take_in_rounds(rounds, dataset.n_cells(), activity, context.reporter, fill, take);
+}
+
+}  // namespace syncyte

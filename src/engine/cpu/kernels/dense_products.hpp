@@ -1,0 +1,41 @@
+#pragma once
+
+#include "engine/cpu/kernels/panel.hpp"
+
+// scANVI repeats two small networks for every class, which gives thousands of rows and outputs far narrower
+// than a panel. There a plain product beats finding the zeros.
+namespace syncyte::cpu {
+
+// Element (i, k) is at data[i * row_step + k * column_step], so a transpose is the same memory.
+struct DenseView {
+  const float* data = nullptr;
+  Index rows = 0;
+  Index columns = 0;
+  Index row_step = 0;
+  Index column_step = 1;
+
+  DenseView transposed() const { return {data, columns, rows, column_step, row_step}; }
+};
+
+// A [rows, width] array, each row padded with zeros to whole cache lines.
+class DenseRows {
+ public:
+  DenseRows(Index rows, Index width)
+      : width_(width), stride_(round_up(width, floats_per_line) | floats_per_line), values_(rows * stride_) {}
+
+  float* row(Index i) { return values_.data() + i * stride_; }
+  const float* row(Index i) const { return values_.data() + i * stride_; }
+  Panel panel(Index first_row, Index first_column) { return {row(first_row) + first_column, stride_}; }
+  DenseView view(Range rows) const { return {row(rows.begin), rows.size(), width_, stride_}; }
+
+ private:
+  Index width_;
+  Index stride_;  // an odd number of lines, so that a column's values spread over the cache's sets
+  AlignedVector<float> values_;
+};
+
+// out += a b, over the first `columns` of b and out. Their rows need room up to a multiple of
+// floats_per_line.
+void add_product(DenseView a, ConstPanel b, Index columns, Panel out);
+
+}  // namespace syncyte::cpu

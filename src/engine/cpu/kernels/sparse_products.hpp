@@ -1,0 +1,19 @@
+#pragma once
+
+#include "engine/cpu/kernels/panel.hpp"
+
+// The engine's only matrix products. Every input of a linear map is sparse: counts are mostly zero, one-hots
+// nearly all, and ReLU zeroes about half of each hidden layer. Skipping those zeros is exact, and with the
+// other operand in the level-1 cache it is faster than a dense GEMM.
+namespace syncyte::cpu {
+
+// out[r] = sum over the entries (j, v) of a[r] of v * b[j]; added to `out` if `accumulate`.
+void gather_rows(SparseRows a, ConstPanel b, Panel out, bool accumulate, const Lookahead& ahead = {});
+
+// dots[e] += left[r] . right[j] for each entry e = (j, v) of a[r]. Entries are taken `dots_at_once` at a
+// time, so each row needs room, and indices that are valid, up to the next multiple.
+inline constexpr Index dots_at_once = 8;
+void add_sampled_dots(SparseRows a, ConstPanel left, ConstPanel right, float* dots,
+                      const Lookahead& ahead = {});
+
+}  // namespace syncyte::cpu

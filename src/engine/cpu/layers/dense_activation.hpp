@@ -1,0 +1,61 @@
+#pragma once
+
+#include "engine/cpu/kernels/dense_products.hpp"
+#include "engine/cpu/layers/worker.hpp"
+
+namespace syncyte::cpu {
+
+inline constexpr Index dense_tile_rows = 48;
+
+// A stack's rows: one for each cell, or one for each of the classes that the pass takes of each cell.
+struct StackRows {
+  std::span<const std::int32_t> classes;  // by row, with room for all; empty for the former
+
+  bool by_class() const { return !classes.empty(); }
+  Index most(const Capacity& capacity) const { return by_class() ? std::ssize(classes) : capacity.cells; }
+  Index per_cell(const Worker& worker) const { return by_class() ? worker.classes_per_cell() : 1; }
+};
+
+// What follows a linear map of a DenseStack: batch norm, layer norm, ReLU and dropout, a tile at a time.
+// `values` is always the map's output.
+class DenseActivation {
+ public:
+  DenseActivation(const Layer& layer, const Capacity& capacity, StackRows rows);
+
+  // Batch norm's statistics, over all threads' tiles. The last call has a barrier.
+  void start_measuring(const Worker& worker);
+  void measure(const Worker& worker, const DenseRows& values, Range tile);
+  void finish_measuring(const Worker& worker);
+
+  // The result lasts until the thread's next call. Dropout is drawn at a tile's first visit, and kept.
+  DenseView apply(const Worker& worker, const DenseRows& values, Range tile, bool is_first_visit);
+
+  // Backwards. Straight after `apply`, from the gradient of its result to that of batch norm's.
+  void back_to_batch_norm(const Worker& worker, const DenseRows& values, ConstPanel from, DenseRows& gradient,
+                          Range tile);
+  // After all tiles. Writes the thread's part of batch norm's gradient, into a buffer that starts at weight
+  // number `first_weight`. Has a barrier.
+  void sum_gradients(const Worker& worker, std::span<float> weight_gradient, Index first_weight);
+  // From there to the gradient of `values`, in place.
+  void through_batch_norm(const Worker& worker, const DenseRows& values, DenseRows& gradient, Range tile);
+
+ private:
+  // A thread's, by unit. Other threads read the sums, which are over this thread's rows.
+  struct Share {
+    AlignedVector<double> sum, sum_of_squares, shift_gradient, scale_gradient;
+    AlignedVector<float> mean, inverse_deviation, factor, shift, mean_gradient, mean_product, first, second;
+    DenseRows normalized, result;            // tiles
+    AlignedVector<float> layer_norm_factor;  // by row of a tile
+  };
+
+  float dropout_rate(const Worker& worker) const { return worker.training() ? layer_.dropout_rate : 0; }
+  bool measures(const Worker& worker) const { return layer_.batch_norm && worker.training(); }
+
+  Layer layer_;
+  Index width_;
+  StackRows rows_;
+  std::vector<std::uint8_t> kept_;  // [rows, width], with dropout
+  std::vector<Share> shares_;
+};
+
+}  // namespace syncyte::cpu

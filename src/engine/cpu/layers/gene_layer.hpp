@@ -1,0 +1,36 @@
+#pragma once
+
+#include "engine/cpu/layers/counts_by_gene.hpp"
+#include "engine/cpu/layers/dense_layer.hpp"
+
+namespace syncyte::cpu {
+
+// The genes' part of the encoder's first layer. In training a thread keeps to its own genes, so that their
+// weights, which change at every step, never pass between cores. Otherwise it takes its own cells.
+class GeneLayer {
+ public:
+  GeneLayer(const Matrix& matrix, const Capacity& capacity, const CountsByGene& counts);
+
+  // Adds the product of ln(1 + counts) and the weights to the worker's own cells of `output`. May have a
+  // barrier.
+  void forward(const Worker& worker, Activations& output);
+  // Once the counts are sorted. Needs every thread to have written its cells of `output_gradient`.
+  void deliver_gradient(const Worker& worker, Activations& output_gradient);
+
+ private:
+  struct Share {
+    Range genes;
+    AlignedVector<float> log_counts;                 // as they are sorted
+    AlignedVector<std::int32_t> run_begin, run_end;  // by cell: its entries in a run of genes
+    Activations sums;                                // over these genes, for all cells
+  };
+
+  void add_products(const Worker& worker, Range cells, Range genes, Activations& output);
+
+  Matrix matrix_;
+  const CountsByGene& counts_;
+  AlignedVector<float> log_counts_;  // in the block's order
+  std::vector<Share> shares_;        // by thread
+};
+
+}  // namespace syncyte::cpu

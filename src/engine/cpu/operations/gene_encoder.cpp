@@ -1,0 +1,62 @@
+#include "engine/cpu/operations/gene_encoder.hpp"
+
+#include "engine/cpu/operations/cell_features.hpp"
+
+namespace syncyte::cpu {
+
+GeneEncoder::GeneEncoder(const op::EncodeGenes& spec, bool takes_labelled, const Capacity& capacity,
+                         CountsByGene& counts)
+    : width_(spec.width()),
+      activation_(spec.activation),
+      takes_features_(spec.takes_features),
+      takes_labelled_(takes_labelled),
+      trains_genes_(!capacity.layout.is_frozen(spec.encoder.layers[0].linear.matrix,
+                                               {0, capacity.layout.data.n_genes})),
+      counts_(counts),
+      gene_layer_(spec.encoder.layers[0].linear.matrix, capacity, counts),
+      stack_(spec.encoder.layers, capacity),
+      head_(spec.encoder.head, capacity.layout, capacity.cells, capacity.threads),
+      features_(capacity.threads, capacity.layout.n_cell_features()) {}
+
+void GeneEncoder::run_forward(const Worker& worker) {
+  DenseLayer& first = stack_.first();
+  float* const row = features_.row(worker.thread);
+  const Range cells = worker.cells();
+  for (Index cell = cells.begin; cell < cells.end; ++cell) {
+    if (takes_features_) write_cell_features(worker, cell, row);
+    first.input().set_values(worker, cell, row);
+  }
+  first.forward(worker);
+  gene_layer_.forward(worker, first.output());
+  stack_.finish(worker, head_.input());
+  head_.forward(worker);
+}
+
+void GeneEncoder::encode(const Worker& worker, std::span<float> means, std::span<float> variances) {
+  run_forward(worker);
+  const Range cells = worker.cells();
+  for (Index cell = cells.begin; cell < cells.end; ++cell) {
+    for (Index i = 0; i < width_; ++i) {
+      const Posterior q = posterior(cell, i);
+      means[cell * width_ + i] = q.mean;
+      variances[cell * width_ + i] = q.variance;
+    }
+  }
+}
+
+void GeneEncoder::backward(const Turn& turn) {
+  const Worker& worker = worker_for(turn);
+  head_.backward(worker);
+  stack_.backward(worker, head_.input());
+  // A labelled block does not reach the likelihood, which sorts the others.
+  if (turn.is_labelled() && trains_genes_) counts_.sort(worker);
+}
+
+void GeneEncoder::deliver_gradient(const Turn& turn) {
+  const Worker& worker = worker_for(turn);
+  head_.deliver_gradient(worker);
+  stack_.deliver_gradient(worker);
+  if (trains_genes_) gene_layer_.deliver_gradient(worker, stack_.first().output_gradient());
+}
+
+}  // namespace syncyte::cpu

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "core/portable.hpp"
+
+namespace syncyte {
+
+// Sums over cells.
+struct LossTerms {
+  double cells = 0;
+  double reconstruction = 0;
+  double kl_latent = 0;
+  double kl_library = 0;
+  // For each cell of a block that had labelled cells with it: 1, their mean cross-entropy, their accuracy.
+  double classified = 0;
+  double classification = 0;
+  double correct = 0;
+
+  SYNCYTE_PORTABLE double kl() const { return kl_latent + kl_library; }
+  // Without the classification.
+  SYNCYTE_PORTABLE double loss(double kl_weight) const {
+    return reconstruction + kl_weight * kl_latent + kl_library;
+  }
+
+  SYNCYTE_PORTABLE LossTerms& operator+=(const LossTerms& other) {
+    cells += other.cells;
+    reconstruction += other.reconstruction;
+    kl_latent += other.kl_latent;
+    kl_library += other.kl_library;
+    classified += other.classified;
+    classification += other.classification;
+    correct += other.correct;
+    return *this;
+  }
+};
+
+struct StepSums {
+  LossTerms terms;
+  double weighted_loss = 0;  // at each step's own KL weight
+};
+
+}  // namespace syncyte

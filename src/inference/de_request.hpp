@@ -1,0 +1,34 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "core/enum_names.hpp"
+#include "core/range.hpp"
+#include "inference/model_request.hpp"
+
+namespace syncyte {
+
+enum class DeMode : std::uint8_t { vanilla, change };
+constexpr auto names_of(DeMode /*tag*/) {
+  return std::array{"vanilla", "change"};
+}
+
+// The names and defaults are those of scvi-tools' differential_expression.
+struct DeOptions {
+  std::string groupby;
+  std::vector<std::string> group1;  // by default every group
+  std::string group2;               // by default all other cells
+  DeMode mode = DeMode::vanilla;
+  double delta = 0.25;
+  bool batch_correction = false;
+  double fdr_target = 0.05;
+  Index n_samples_overall = 5000;
+};
+
+struct DeRequest : ModelRequest {
+  DeOptions test;
+};
+
+}  // namespace syncyte

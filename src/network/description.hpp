@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string_view>
+
+#include "network/planner.hpp"
+
+namespace syncyte {
+
+// All that tells one model from another. Each is a file in network/models.
+struct Description {
+  using Names = std::vector<std::string_view>;
+
+  std::string_view title;  // in messages
+  void (*build)(Planner&) = nullptr;
+  ModelOptions defaults;
+  // Whether it has covariates besides the batch, and size factors; and whether scvi-tools can go on from it
+  // to scANVI and scArches.
+  bool takes_covariates = true;
+  bool can_be_extended = true;
+
+  // What scvi-tools calls things.
+  std::string_view scvi_class;
+  Names arguments;  // the options that its constructor names
+  Names keywords;   // those that it passes on. Any option that is in neither must keep its default
+  std::string_view keyword_group;
+  Names idle_tensors;               // prefixes of those that it stores, and may never use
+  std::string_view latent_axes;     // the prefix of the tensors that give the latent its axes
+  std::string_view latent_key;      // in obsm
+  std::string_view posterior_stem;  // in obsm of minified data, before "latent_qzm"
+
+  bool has_option(std::string_view name) const {
+    return std::ranges::count(arguments, name) + std::ranges::count(keywords, name) > 0;
+  }
+};
+
+std::span<const Description> descriptions();
+const Description& description_of(const ModelOptions& options);
+
+}  // namespace syncyte

@@ -1,0 +1,175 @@
+#include "training/fit/fit.hpp"
+
+#include <cmath>
+
+#include "core/text.hpp"
+#include "training/data/library_prior.hpp"
+#include "training/fit/informed_start.hpp"
+#include "training/fit/trainer.hpp"
+
+namespace syncyte {
+namespace {
+
+// The batches that a model knows already keep theirs.
+LibraryPrior prior_for(const Fit::Setup& setup) {
+  LibraryPrior prior = measure_library_prior(setup.view, setup.start.layout, setup.group.world, setup.team);
+  const LibraryPrior& known = setup.start.model.library_prior;
+  std::ranges::copy(known.log_means, prior.log_means.begin());
+  std::ranges::copy(known.log_variances, prior.log_variances.begin());
+  return prior;
+}
+
+Shortcuts shortcuts_for(const Fit::Setup& setup) {
+  if (setup.options.schedule != ScheduleKind::fast) return {};
+  return choose_shortcuts(setup.view, setup.start.layout, setup.compute.engine(), setup.group.world,
+                          setup.team);
+}
+
+SamplerOptions sampling_for(const AtlasView& view, const Shortcuts& shortcuts) {
+  SamplerOptions options = view.sampler_options();
+  options.most_validation_cells = shortcuts.most_validation_cells;
+  return options;
+}
+
+}  // namespace
+
+Fit::Fit(const Setup& setup)
+    : setup_(setup),
+      prior_(prior_for(setup)),
+      shortcuts_(shortcuts_for(setup)),
+      layout_(setup.start.layout),
+      state_(setup.group, layout_, setup.options.early_stopping),
+      sampler_(setup.view.split(), sampling_for(setup.view, shortcuts_)),
+      schedule_(plan_schedule(setup.options)) {
+  if (shortcuts_.genes) layout_.gene_places = shortcuts_.genes->places();
+}
+
+Schedule Fit::plan_schedule(const TrainingOptions& options) const {
+  const Split& split = setup_.view.split();
+  return {options, split.training().end, sampler_.steps_per_epoch(), split.n_strata(), setup_.start.task};
+}
+
+void Fit::start() {
+  const Snapshot& first = state_.last.view();
+  const std::vector<Tensor>& given = setup_.start.model.tensors;
+  if (setup_.group.node.is_first() && given.empty()) {
+    initialize_weights(layout_, setup_.options.seed, first.weights);
+    initialize_statistics(layout_, first.statistics);
+    if (shortcuts_.profile) inform_start(layout_, *shortcuts_.profile, first.weights);
+  } else if (setup_.group.node.is_first()) {
+    from_tensors(layout_, given, first.weights, first.statistics);
+  }
+  state_.last.publish();
+}
+
+void Fit::resume(const Checkpoint& checkpoint) {
+  restore(checkpoint, layout_, state_, setup_.group);
+  setup_.reporter.say(state_.progress.finished
+                          ? "The training was finished; writing the results."
+                          : fmt::format("Resuming after step {}.", with_commas(state_.progress.steps)));
+}
+
+void Fit::offer_fast_schedule(const std::string& option) const {
+  const Schedule fast =
+      plan_schedule({.batch_size = setup_.options.batch_size, .schedule = ScheduleKind::fast});
+  setup_.reporter.say(
+      fmt::format("With {}, the schedule is scvi-tools'. The fast one would take {} at a learning rate of "
+                  "{:.3g}: leave out "
+                  "the options of length, rate and KL weight, or add --schedule fast to fit it to them.",
+                  option, counted(fast.steps(), "step"), fast.peak_learning_rate()));
+}
+
+void Fit::report_plan() const {
+  const Split& split = setup_.view.split();
+  const Cluster& cluster = setup_.group;
+  Reporter& reporter = setup_.reporter;
+  reporter.say(fmt::format("Training on {}, validating on {}: {} of up to {} a step, {}, {} on {}, {} each.",
+                           counted(split.training().size(), "cell"), with_commas(split.validation().size()),
+                           counted(split.n_strata(), "block"), counted(setup_.options.batch_size, "cell"),
+                           setup_.compute.describe(), counted(cluster.world.size(), "rank"),
+                           counted(cluster.n_nodes(), "node"), counted(setup_.team.size(), "thread")));
+  reporter.say(fmt::format("Schedule{}: {}.{}", schedule_.is_fast() ? " (fast)" : "", schedule_.describe(),
+                           shortcuts_.describe()));
+  if (split.n_strata() < cluster.world.size()) {
+    reporter.warn(
+        fmt::format("With {} a step, only {} of the {} ranks train. Run fewer ranks, with more threads.",
+                    counted(split.n_strata(), "block"), split.n_strata(), cluster.world.size()));
+  }
+  if (const auto advice = schedule_.too_few_steps()) reporter.warn(*advice);
+  if (split.validation().empty() && (setup_.options.early_stopping || setup_.options.reduce_lr_on_plateau)) {
+    reporter.warn(
+        "No cell is left to validate on, so there is no early stopping and no reduction of the learning "
+        "rate.");
+  }
+}
+
+std::optional<LabelledSampler> Fit::sample_labels() const {
+  if (!setup_.start.labels) return std::nullopt;
+  LabelledSampler sampler(setup_.view.split(), setup_.view.sampler_options(), *setup_.start.labels);
+  const Index alone = setup_.group.world.combine(sampler.n_alone(), Combine::sum);
+  if (setup_.group.world.combine(sampler.n_labelled(), Combine::sum) == alone) {
+    setup_.reporter.warn(
+        "Too few labelled cells train for their labels to count. Label more cells, or give a smaller "
+        "--blocks-per-step.");
+  } else if (alone > 0) {
+    setup_.reporter.warn(
+        fmt::format("{} no other to share a block with, and cannot count. Give a smaller --blocks-per-step.",
+                    counted(alone, "labelled cell has", "labelled cells have")));
+  }
+  return sampler;
+}
+
+void Fit::train(const std::function<void()>& save_checkpoint) {
+  if (state_.progress.finished) return;
+  const AtlasView& view = setup_.view;
+  const RunStart& start = setup_.start;
+  const LearnerSetup setup{layout_,
+                           prior_,
+                           view.cells(),
+                           view.max_block_cells(),
+                           view.most_own_blocks(),
+                           setup_.team,
+                           start.mode,
+                           static_cast<float>(setup_.options.gradient_clip_val.value_or(0)),
+                           [&](const auto& visit) { view.for_each_used_block(visit); },
+                           view.split().shuffle()};
+  const std::unique_ptr<Learner> learner = setup_.compute.make_learner(setup, state_.last.view(), sampler_);
+  report_plan();
+  const auto save = [&] {
+    if (state_.progress.finished) {
+      memory_ = memory_use();
+      learner_facts_ = learner->facts();
+    }
+    save_checkpoint();
+  };
+  std::optional<LabelledSampler> labelled = sample_labels();
+  Trainer({setup_.options, setup_.running, schedule_, view, sampler_, *learner, start.mode, state_, save,
+           [&] { setup_.compute.check_again(*learner, setup, state_.last.view(), sampler_); },
+           setup_.since_start, setup_.group, setup_.reporter, labelled ? &*labelled : nullptr,
+           start.classification_ratio, shortcuts_.genes ? &*shortcuts_.genes : nullptr,
+           shortcuts_.classes_per_cell})
+      .run();
+  const TrainingProgress& result = state_.progress;
+  const Index epochs = divide_up(std::ssize(result.history), schedule_.rounds_per_epoch());
+  setup_.reporter.say(
+      fmt::format("Trained {} in {}, at {} cells/s.",
+                  schedule_.is_fast() ? counted(result.steps, "step") : counted(epochs, "epoch"),
+                  format_duration(result.seconds), with_commas(std::llround(result.cells / result.seconds))));
+}
+
+std::unique_ptr<Engine> Fit::make_engine() const {
+  const AtlasView& view = setup_.view;
+  const Snapshot& now = state_.last.view();
+  return setup_.compute.make_engine(
+      {layout_, prior_, now.weights, now.statistics, view.cells(), view.max_block_cells(), setup_.team},
+      view.most_own_blocks(), view.first_used_block());
+}
+
+Model Fit::model() const {
+  Model model = setup_.start.model;
+  model.library_prior = prior_;
+  model.tensors = to_tensors(layout_, state_.last.view().weights, state_.last.view().statistics);
+  return model;
+}
+
+}  // namespace syncyte

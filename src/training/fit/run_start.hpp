@@ -1,0 +1,23 @@
+#pragma once
+
+#include "model/model.hpp"
+#include "optimizer/schedule.hpp"
+#include "sampler/labelled_sampler.hpp"
+#include "training/state/run_identity.hpp"
+
+// What a command gives a fit to start from.
+namespace syncyte {
+
+struct RunStart {
+  CellColumns columns;
+  Model model;  // with no tensors, it starts from a random draw
+  ParameterLayout layout;
+  Mode mode = Mode::training;
+  std::optional<LabelOptions> labels;  // none if no cell has one
+  float classification_ratio = 0;
+  std::optional<Index> default_epochs;  // of scvi-tools' schedule
+  Task task = Task::model;
+  Identity of_results;  // what else they depend on, and the training does not
+};
+
+}  // namespace syncyte
