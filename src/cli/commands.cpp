@@ -4,7 +4,6 @@
 
 #include "cli/model_commands.hpp"
 #include "cli/shared_options.hpp"
-
 #include "cli/doctor_command.hpp"
 #include "cli/parsing/completion.hpp"
 #include "cli/version_text.hpp"
@@ -34,7 +33,7 @@ void run_train(const Invocation& call) {
   OptionSet set("train");
   add_output_options(set, request.out, request.running, "DIR", "the folder for the results");
   set.add("init-from", request.init_from, "MODEL",
-          "go on from this scVI model, with its options, genes and columns");
+          "go on from this model, with its options, genes and columns");
   add_run_options(set, request);
   if (parse_command(call, set, &request.inputs, &request.out)) train(request, call.cluster, call.console);
 }

@@ -41,7 +41,15 @@ std::optional<double> parse_duration(std::string_view option, std::string_view t
 
 void add_model_options(OptionSet& set, ModelOptions& model) {
   set.heading("Model");
-  // First, so that other options override it.
+  // These two come first, so that other options override them.
+  set.add_custom("model", "KIND",
+                 fmt::format("the model to train: {} (default scvi); the defaults below are scVI's",
+                             list_names(choices_of<ModelKind>())),
+                 [&model](std::string_view option, std::string_view text) {
+                   parse(option, text, model.kind);
+                   model = defaults_of(model.kind);
+                 });
+  set.offer(choices_of<ModelKind>());
   set.add_custom("preset", "reference",
                  "what scArches needs: layer norm, no batch norm, encoded covariates, no deep injection",
                  [&model](std::string_view option, std::string_view text) {

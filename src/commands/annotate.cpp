@@ -109,6 +109,7 @@ RunStart start_scanvi(const AnnotateRequest& request, const TrainRequest& run, c
 
 void annotate(const AnnotateRequest& request, const Cluster& cluster, Reporter& reporter) {
   const Model base = open_model(request.model, cluster.world);
+  require_extensible(base, "annotate", cluster.world);
   const TrainRequest run = request_for(base, request.run, cluster.world);
   agree(cluster.world, [&] { require_annotatable(base, run.data); });
   if (base.is_scanvi())

@@ -21,7 +21,9 @@ void require_continuable(const TrainRequest& request, const Model& base) {
     refuse("With --init-from, the genes are the model's. Leave out the options that choose genes.");
   if (!data.batch_key.empty() && base.registry.categorical[batch_column].key.empty())
     refuse("The model of --init-from was trained without batches. Leave out --batch-key, or --init-from.");
-  const Identity usual = identify_model({});
+  ModelOptions defaults = defaults_of(request.model.kind);
+  defaults.kind = ModelKind::scvi;
+  const Identity usual = identify_model(defaults);
   const Identity own = identify_model(base.options);
   for (const auto& [option, value] : identify_model(request.model)) {
     const bool is_given = value != usual.at(option) || request.named.contains(option.substr(2));

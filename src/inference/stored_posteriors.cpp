@@ -5,15 +5,14 @@
 #include "atlas/labels/gene_list.hpp"
 #include "core/text.hpp"
 #include "job/identities.hpp"
+#include "network/description.hpp"
 #include "parallel/agreement.hpp"
 
 namespace syncyte {
 
 std::vector<std::string> posterior_mean_keys(const ModelOptions& options) {
-  std::vector<std::string> keys;
-  for (const std::string_view stem : std::span(posterior_stems).subspan(options.n_classes > 0 ? 2 : 0, 2))
-    keys.push_back(fmt::format("{}latent_qzm", stem));
-  return keys;
+  const std::string key = fmt::format("{}latent_qzm", description_of(options).posterior_stem);
+  return {key, '_' + key};
 }
 
 StoredPosteriors::StoredPosteriors(const Dataset& dataset, const Model& model, const DataContext& context)

@@ -37,8 +37,8 @@ std::vector<std::string> spell_options(const Options& options) {
 
 // The options that are not at their defaults.
 template <class Options>
-std::string spell_changes(const Options& options) {
-  const std::vector<std::string> defaults = spell_options(Options());
+std::string spell_changes(const Options& options, const Options& usual = Options()) {
+  const std::vector<std::string> defaults = spell_options(usual);
   std::string words;
   for (std::size_t i = 0; const std::string& option : spell_options(options))
     words += option == defaults[i++] ? "" : option;

@@ -7,6 +7,7 @@
 #include "io/bytes/seal.hpp"
 #include "io/containers/hdf5/hdf5.hpp"
 #include "model/model_check.hpp"
+#include "network/description.hpp"
 
 namespace syncyte {
 namespace {
@@ -44,12 +45,18 @@ FlatModel::FlatModel(const Model& model)
 }
 
 void settle(Model& model) {
+  const Description& description = description_of(model.options);
   try {
     check(model.options);
   } catch (const InputError&) {
-    refuse("its sizes are out of range");
+    refuse("its sizes are out of range, or it has an option that {} lacks", description.title);
   }
   const Registry& registry = model.registry;
+  if (model.is_scanvi() && model.options.kind != ModelKind::scvi) refuse("it has classes, and is not scANVI");
+  const bool has_covariates = std::ssize(registry.categorical) > first_covariate_column ||
+                              !registry.continuous_keys.empty() || !registry.size_factor_key.empty();
+  if (has_covariates && !description.takes_covariates)
+    refuse("it has covariates or size factors, which {} lacks", description.title);
   if (registry.genes.empty()) refuse("it has no genes");
   for (const CategoricalColumn& column : registry.categorical) {
     if (column.categories.empty()) refuse("its column {} has no categories", in_quotes(column.key));

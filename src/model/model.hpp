@@ -46,13 +46,15 @@ Model open_model(const std::filesystem::path& path);
 // The file that open_model reads.
 std::filesystem::path model_file_at(const std::filesystem::path& path);
 
-// model.h5, which docs/formats.md specifies.
-inline constexpr Index model_format_version = 2;
+// model.h5, which docs/reference/formats.md specifies. A model is written in the oldest version that can hold
+// it, so that older programs open all that they can.
+inline constexpr Index model_format_version = 3;
+Index format_version_for(const ModelOptions& options);
 void save_model(const Model& model, const std::filesystem::path& path);
 // Refuses a file that is newer, or is not a model.
 Model load_model(const std::filesystem::path& path);
 
-// model.pt, for scvi.model.SCVI.load or SCANVI.load of any version since 0.15 that has the model's options.
+// model.pt, for `load` of the model's class in any scvi-tools since 0.15 that has the model's options.
 void export_to_scvi(const Model& model, const std::filesystem::path& path);
 // The same as scvi-tools has saved or converted it since 0.15. Nothing in the file is run.
 Model import_from_scvi(const std::filesystem::path& path);

@@ -75,7 +75,7 @@ CategoricalColumn read_column(const Hdf5Node& array) {
 
 void write_contents(const Hdf5Node& root, const Model& model) {
   root.set_text("format", format_name);
-  root.set_number("format_version", model_format_version);
+  root.set_number("format_version", format_version_for(model.options));
   root.set_text("syncyte_version", std::string(version));
   root.set_number("seed", model.seed);
   root.set_text("model_identity", model_identity(model));
@@ -86,6 +86,7 @@ void write_contents(const Hdf5Node& root, const Model& model) {
                        [&](const char* name, const auto& value) { write_option(options, name, value); });
   write_option(options, "n_classes", model.options.n_classes);
   write_option(options, "linear_classifier", model.options.linear_classifier);
+  if (format_version_for(model.options) >= 3) write_option(options, "model", model.options.kind);
 
   const Registry& registry = model.registry;
   const Hdf5Node data = root.add_group("data");
@@ -112,6 +113,10 @@ void write_contents(const Hdf5Node& root, const Model& model) {
 }
 
 }  // namespace
+
+Index format_version_for(const ModelOptions& options) {
+  return options.kind == ModelKind::scvi ? 2 : 3;
+}
 
 void save_model(const Model& model, const std::filesystem::path& path) {
   Hdf5Node root = Hdf5Node::create(path, seal_bytes);
@@ -151,6 +156,8 @@ Model load_model(const std::filesystem::path& path) {
     if (std::is_same_v<T, VarActivation> && !options.has_attribute(option)) return;
     value = read_option<T>(options, option);
   });
+
+  if (found >= 3) model.options.kind = read_option<ModelKind>(options, "model");
 
   const Hdf5Node data = root["data"];
   if (found >= 2) {

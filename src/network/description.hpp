@@ -1,8 +1,10 @@
 #pragma once
 
+#include <map>
 #include <string_view>
 
 #include "network/planner.hpp"
+#include "network/tensors.hpp"
 
 namespace syncyte {
 
@@ -13,6 +15,9 @@ struct Description {
   std::string_view title;  // in messages
   void (*build)(Planner&) = nullptr;
   ModelOptions defaults;
+  void (*check)(const ModelOptions&) = nullptr;  // refuses values that only other models take
+  // What a run keeps in varm: arrays with a row for each gene, made from the trained tensors.
+  std::vector<Tensor> (*gene_arrays)(const ModelOptions&, std::span<const Tensor>) = nullptr;
   // Whether it has covariates besides the batch, and size factors; and whether scvi-tools can go on from it
   // to scANVI and scArches.
   bool takes_covariates = true;
@@ -23,6 +28,7 @@ struct Description {
   Names arguments;  // the options that its constructor names
   Names keywords;   // those that it passes on. Any option that is in neither must keep its default
   std::string_view keyword_group;
+  std::map<std::string_view, double> fixed_arguments;  // its own, which syncyte has at one value only
   Names idle_tensors;               // prefixes of those that it stores, and may never use
   std::string_view latent_axes;     // the prefix of the tensors that give the latent its axes
   std::string_view latent_key;      // in obsm

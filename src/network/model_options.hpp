@@ -10,6 +10,12 @@
 
 namespace syncyte {
 
+// What `train` can start from. Each has a description in network/models.
+enum class ModelKind : std::uint8_t { scvi };
+constexpr auto names_of(ModelKind /*tag*/) {
+  return std::array{"scvi"};
+}
+
 enum class Likelihood : std::uint8_t { zinb, nb, poisson, normal };
 constexpr auto names_of(Likelihood /*tag*/) {
   return std::array{"zinb", "nb", "poisson", "normal"};
@@ -63,6 +69,9 @@ struct ModelOptions {
   Index n_classes = 0;
   bool linear_classifier = false;
 
+  // The defaults above are scVI's. defaults_of gives another kind's.
+  ModelKind kind = ModelKind::scvi;
+
   // Calls visit(name, field) for each of scVI's fields. Files and the command line are written against this
   // list.
   template <class Self, class Visit>
@@ -86,7 +95,9 @@ struct ModelOptions {
   friend bool operator==(const ModelOptions&, const ModelOptions&) = default;
 };
 
-// Refuses values that are out of range.
+ModelOptions defaults_of(ModelKind kind);
+
+// Refuses values that are out of range, and options that the model does not have.
 void check(const ModelOptions& options);
 
 // Constants of scvi-tools' model. Those of batch norm are not PyTorch's defaults.

@@ -21,6 +21,9 @@ struct TrainRequest {
   std::set<std::string> named;
 };
 
+// Refuses options that are out of range, or that do not go together.
+void check(const TrainRequest& request);
+
 // The names and defaults are scvi-tools'.
 struct LabellingOptions {
   std::string unlabeled_category;

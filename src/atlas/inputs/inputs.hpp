@@ -33,9 +33,8 @@ struct Input {
   bool is_minified = false;  // it has posteriors in place of counts
 };
 
-// How scvi-tools has started the names of a minified file's latent_qzm and latent_qzv: for scVI, then for
-// scANVI.
-inline constexpr std::array<std::string_view, 4> posterior_stems{"scvi_", "_scvi_", "scanvi_", "_scanvi_"};
+// How scvi-tools has started the names of a minified file's latent_qzm and latent_qzv.
+inline constexpr std::array posterior_stems{"scvi_", "_scvi_", "scanvi_", "_scanvi_"};
 
 // What a rank saw in its latest pass over the counts.
 struct CellTally {

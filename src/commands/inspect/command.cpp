@@ -86,8 +86,10 @@ void propose_command(Facts& facts) {
 
   facts.command = "syncyte train";
   for (const std::string& input : run.inputs) facts.command += spell_path(input);
+  facts.command += spell_changes(data);
+  if (run.model.kind != ModelKind::scvi) facts.command += fmt::format(" --model {}", name_of(run.model.kind));
   facts.command +=
-      spell_changes(data) + spell_changes(run.model) + spell_changes(run.training) + " --out " + out;
+      spell_changes(run.model, defaults_of(run.model.kind)) + spell_changes(run.training) + " --out " + out;
 }
 
 }  // namespace syncyte

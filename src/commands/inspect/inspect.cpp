@@ -2,12 +2,11 @@
 
 #include <numeric>
 
-#include "training/data/memory_plan.hpp"
-
 #include "commands/inspect/facts.hpp"
 #include "dataset/cell_columns.hpp"
 #include "job/watching.hpp"
 #include "parallel/agreement.hpp"
+#include "training/data/memory_plan.hpp"
 
 namespace syncyte {
 namespace {
@@ -67,8 +66,7 @@ std::string inspect(const InspectRequest& request, const Cluster& cluster, Repor
   const TrainRequest& run = request.run;
   EngineKind engine = EngineKind::cpu;
   agree(cluster.world, [&] {
-    check(run.model);
-    check(run.training);
+    check(run);
     if (request.nodes.empty()) refuse("--nodes is empty. Give it numbers of nodes, such as 1,4.");
     for (const Index nodes : request.nodes) require_between("--nodes", nodes, 1, 100'000);
     require_between("--ranks-per-node", request.ranks_per_node, 1, 4'096);

@@ -104,6 +104,7 @@ RunStart start_mapping(const MapRequest& request, const TrainRequest& run, const
 
 void map_query(const MapRequest& request, const Cluster& cluster, Reporter& reporter) {
   const Model reference = open_model(request.model, cluster.world);
+  require_extensible(reference, "map", cluster.world);
   const TrainRequest run = request_for(reference, request.run, cluster.world);
   Recipe recipe = recipe_for("map", request.model, reference, request.labelling, cluster.world);
   recipe.options["--ignore-labels"] = fmt::format("{}", request.ignore_labels);

@@ -3,6 +3,7 @@
 #include "core/text.hpp"
 #include "inference/label_outputs.hpp"
 #include "inference/model_columns.hpp"
+#include "network/description.hpp"
 
 namespace syncyte {
 
@@ -15,6 +16,15 @@ TrainRequest request_for(const Model& model, TrainRequest given, const Communica
   given.model = model.options;
   given.data = options_for(model, std::move(given.data), ranks);
   return given;
+}
+
+void require_extensible(const Model& model, std::string_view command, const Communicator& ranks) {
+  const Description& description = description_of(model.options);
+  agree(ranks, [&] {
+    if (description.can_be_extended) return;
+    refuse("syncyte {} needs an scVI or scANVI model, and this one is {}. Train one without --model, or use "
+           "syncyte embed.", command, description.title);
+  });
 }
 
 Recipe recipe_for(std::string_view command, const std::string& path, const Model& model,

@@ -18,6 +18,8 @@ void lay_out_predictions_of(const Hdf5Node& root, const RunStart& start, Reporte
 
 // Each of these is collective over the world.
 
+// Refuses a model that scvi-tools could not take on to scANVI or scArches.
+void require_extensible(const Model& model, std::string_view command, const Communicator& ranks);
 // `given`, for this model.
 TrainRequest request_for(const Model& model, TrainRequest given, const Communicator& ranks);
 // With no functions yet.

@@ -77,6 +77,7 @@ void write_results(const RunEnd& run, RunRecord& record) {
     const Model model = trained_model();
     record.identities = Identities::of(run.data_identity, model);
     record_identities(latent, record.identities);
+    add_gene_arrays(latent, model);
     save_model(model, run.out.pending("model.h5"));
     export_to_scvi(model, run.out.pending("model.pt"));
     write_text_file(run.out.pending("history.csv"),

@@ -65,10 +65,7 @@ void start_latent_file(RunDirectory& out, const Dataset& dataset, const RunStart
 void load_and_fit(TrainRequest request, const Recipe& recipe, const Cluster& cluster, Reporter& reporter) {
   const Stopwatch since_start;
   const Communicator& world = cluster.world;
-  agree(world, [&] {
-    check(request.model);
-    check(request.training);
-  });
+  agree(world, [&] { check(request); });
   ThreadTeam team(choose_threads(request.running, cluster));
   InputWatch& watch = *recipe.watch;
   for (const auto* files : {&std::as_const(request.inputs), &recipe.other_inputs}) {

@@ -2,6 +2,7 @@
 
 #include "inference/label_outputs.hpp"
 #include "io/write/h5ad_writer.hpp"
+#include "network/description.hpp"
 
 namespace syncyte {
 namespace {
@@ -9,7 +10,7 @@ namespace {
 // scvi-tools reads the first. It looks for the second before it lets a model that was saved with its counts
 // open data that has none.
 std::array<std::string, 2> posterior_keys(const Model& model) {
-  return {model.is_scanvi() ? "scanvi_latent_qz" : "scvi_latent_qz", "_scvi_latent_qz"};
+  return {fmt::format("{}latent_qz", description_of(model.options).posterior_stem), "_scvi_latent_qz"};
 }
 
 void add_empty_counts(const Hdf5Node& parent, const std::string& name, Index n_cells, Index n_genes) {

@@ -131,7 +131,7 @@ Value data_registry(const Model& model) {
   }
   const Value n_cells = integer(registry.n_cells);
   const Value n_genes = integer(std::ssize(registry.genes));
-  const Items fields{
+  Items fields{
       {"X",
        field(
            registry.layer.empty() ? "X" : "layers", key_or_none(registry.layer),
@@ -157,6 +157,10 @@ Value data_registry(const Model& model) {
                         {"size_factor_key", key_or_none(registry.size_factor_key)},
                         {"categorical_covariate_keys", keys_or_none(covariate_keys)},
                         {"continuous_covariate_keys", keys_or_none(registry.continuous_keys)}};
+  // The last three of each are not in every class.
+  if (!description_of(model.options).takes_covariates) {
+    for (Items* const items : {&fields, &setup_arguments}) items->erase(items->end() - 3, items->end());
+  }
   setup_arguments.insert(setup_arguments.end(), unlabeled.begin(), unlabeled.end());
   return dictionary({{"scvi_version", text("1.4.2")},
                      {"model_name", text(description_of(model.options).scvi_class)},

@@ -52,6 +52,14 @@ void require_known_tensors(const Model& model) {
   }
 }
 
+// The oldest files do not name their class. They are of scVI, or of scANVI, which shows in its tensors.
+const Description& description_of_class(std::string_view name) {
+  if (name.empty()) return description_of({});
+  const auto found = std::ranges::find(descriptions(), name, &Description::scvi_class);
+  if (found == descriptions().end()) refuse("it is a {} model", in_quotes(name.substr(0, 40)));
+  return *found;
+}
+
 }  // namespace
 
 Model model_from_pickle(ByteView pickled, const pickle::StorageReader& storage, Index file_bytes) {
@@ -59,15 +67,13 @@ Model model_from_pickle(ByteView pickled, const pickle::StorageReader& storage, 
   const Object& attributes = document.root()["attr_dict"];
   const Object& registry = attributes["registry_"];
   if (registry["field_registries"].is_none()) refuse("it is not a model saved by scvi-tools 0.15 or later");
-  const std::string_view kind = registry["model_name"].text;
-  if (!kind.empty() && kind != "SCVI" && kind != "SCANVI")
-    refuse("it is a {} model", in_quotes(kind.substr(0, 40)));
+  const Description& description = description_of_class(registry["model_name"].text);
   if (const Object& trained = attributes["is_trained_"]; !trained.is_none() && trained.integer == 0)
     refuse("it was saved before it was trained");
 
   // A name of two bytes in the pickle takes some forty in memory.
   ValueReader reader(64 * std::ssize(pickled) + 4 * file_bytes, storage);
-  Model model{.options = options_from(attributes["init_params_"], reader),
+  Model model{.options = options_from(attributes["init_params_"], description, reader),
               .registry = registry_from(registry, document.root()["var_names"], reader)};
   read_state(document.root()["model_state_dict"], reader, model);
   if (model.is_scanvi()) place_unlabeled_category(registry, reader, model);
@@ -83,8 +89,10 @@ Model import_from_scvi(const std::filesystem::path& path) {
     if (const auto file = TorchFile::open(path))
       return model_from_pickle(file->pickled, file->storage, file->file_bytes);
   } catch (const InputError& error) {
-    refuse("{} cannot be used as a model: {}. Give a whole SCVI or SCANVI model, or a run's folder.",
-           printable(path.string()), error.what());
+    std::vector<std::string> classes;
+    for (const Description& model : descriptions()) classes.emplace_back(model.scvi_class);
+    refuse("{} cannot be used as a model: {}. Give a run's folder, or a whole model of one of these classes: {}.",
+           printable(path.string()), error.what(), list_names(classes));
   }
   refuse(
       "{} is not a model, or is cut short. Give a run's folder, or one saved by scvi-tools, before the data.",

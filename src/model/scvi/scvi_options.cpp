@@ -108,10 +108,10 @@ void refuse_option(std::string_view name) {
 }
 
 // The arguments are in groups, or in the oldest models at the top. A pickle may nest them without end.
-ModelOptions options_from(const Object& init_params, ValueReader& reader) {
+ModelOptions options_from(const Object& init_params, const Description& model, ValueReader& reader) {
   constexpr std::size_t most_groups = 16;
   if (init_params.is_none()) refuse("it lacks the arguments that it was made with");
-  ModelOptions options;
+  ModelOptions options = model.defaults;
   const Object* classifier = nullptr;
   std::vector<const Object*> groups{&init_params};
   for (std::size_t i = 0; i < groups.size(); ++i) {
@@ -122,6 +122,10 @@ ModelOptions options_from(const Object& init_params, ValueReader& reader) {
         return groups.push_back(&value);
       }
       if (name == "classifier_parameters" && !value.is_none()) return void(classifier = &value);
+      if (const auto fixed = model.fixed_arguments.find(name); fixed != model.fixed_arguments.end()) {
+        if (number_from(value, reader) != fixed->second) refuse_option(name);
+        return;
+      }
       bool is_known = false;
       const auto offer = [&](std::string_view known, auto& option) {
         if (name == known) set_from_python(name, value, reader, option);

@@ -3,12 +3,13 @@
 namespace syncyte {
 
 std::span<const Description> descriptions() {
-  static const std::array all{describe_scanvi(), describe_scvi()};
+  // The kinds in their order, and then scANVI, which is scVI with classes.
+  static const std::array all{describe_scvi(), describe_scanvi()};
   return all;
 }
 
 const Description& description_of(const ModelOptions& options) {
-  return descriptions()[options.n_classes > 0 ? 0 : 1];
+  return options.n_classes > 0 ? descriptions().back() : descriptions()[static_cast<int>(options.kind)];
 }
 
 }  // namespace syncyte

@@ -93,9 +93,9 @@ def run_command(command: str, arguments: dict[str, Any], read: Callable[[Path], 
     options = dict(arguments)
     start = start_words(options.pop("ranks"), options.pop("launcher"))
     data = options.pop("data")
-    model, out = (
-        None if (path := options.pop(name, None)) is None else path_word(path) for name in ("model", "out")
-    )
+    # For train, `model` is the option that names the kind.
+    paths = (None if command == "train" else options.pop("model", None), options.pop("out", None))
+    model, out = (None if path is None else path_word(path) for path in paths)
     if out is None and (options.get("resume") or options.get("max_time")):
         raise InputError("resume and max_time need a folder that keeps the checkpoint. Give out.")
     # As in scvi-tools, None is no warm-up here.

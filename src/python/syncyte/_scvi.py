@@ -44,7 +44,7 @@ def _column(key: str, obs: pd.DataFrame, trained: pd.DataFrame) -> "pd.Series[An
 
 
 def load_in_scvi(
-    folder: Path, options: dict[str, Any], trained: pd.DataFrame, adata: anndata.AnnData, how: dict[str, Any]
+    folder: Path, summary: dict[str, Any], trained: pd.DataFrame, adata: anndata.AnnData, how: dict[str, Any]
 ) -> Any:
     try:
         import scvi
@@ -53,6 +53,7 @@ def load_in_scvi(
             "to_scvi needs scvi-tools. Install it with: pip install scvi-tools"
         ) from error
 
+    options = summary["options"]
     with h5py.File(folder / "model.h5", locking=False) as file:
         data = file["data"]
         genes = list(data["genes"].asstr()[:])
@@ -80,4 +81,6 @@ def load_in_scvi(
     fitted = anndata.AnnData(
         counts, obs=obs, var=pd.DataFrame(index=genes), layers={layer: counts} if layer else None
     )
-    return (scvi.model.SCANVI if unlabeled_code >= 0 else scvi.model.SCVI).load(str(folder), fitted, **how)
+    # The runs of version 0.1 do not name their class.
+    name = summary.get("model_class", "SCANVI" if unlabeled_code >= 0 else "SCVI")
+    return getattr(scvi.model, name).load(str(folder), fitted, **how)

@@ -81,8 +81,8 @@ class Run(Embedding):
         return Run(shutil.copytree(self.path, path_word(path)))
 
     def to_scvi(self, adata: anndata.AnnData, **load_options: Any) -> Any:
-        """The model as a `scvi.model.SCVI` or `SCANVI`, on a copy of `adata`'s counts at the model's genes.
+        """The model in its class of `scvi.model`, on a copy of `adata`'s counts at the model's genes.
 
         Keywords, such as `accelerator`, go to scvi-tools' `load`.
         """
-        return load_in_scvi(self.path, self.summary["options"], self.obs, adata, load_options)
+        return load_in_scvi(self.path, self.summary, self.obs, adata, load_options)

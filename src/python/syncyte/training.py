@@ -44,6 +44,7 @@ def train(
     gene_list: Genes | None = None,
     exclude_genes: Genes | None = None,
     include_genes: Genes | None = None,
+    model: Literal["scvi"] | None = None,
     preset: Literal["reference"] | None = None,
     n_hidden: int | None = None,
     n_latent: int | None = None,

@@ -5,6 +5,7 @@
 #include "core/progress_meter.hpp"
 #include "inference/label_outputs.hpp"
 #include "io/write/h5ad_writer.hpp"
+#include "network/description.hpp"
 #include "store/record_sorter.hpp"
 
 namespace syncyte {
@@ -106,6 +107,18 @@ void lay_out_latent_file(const Hdf5Node& root, const Dataset& dataset, const Mod
   add_label_column(root, "split", std::vector<Category>(roles.begin(), roles.end()), n_cells, reporter);
   dataset.write_var(root, false);
   add_dense(add_dictionary(root, "obsm"), latent_key(options), n_cells, options.n_latent);
+}
+
+void add_gene_arrays(const std::filesystem::path& path, const Model& model) {
+  const auto make = description_of(model.options).gene_arrays;
+  if (make == nullptr) return;
+  Hdf5Node root = Hdf5Node::open_for_update(path);
+  {
+    const Hdf5Node varm = add_dictionary(root, "varm");
+    for (const Tensor& array : make(model.options, model.tensors))
+      set_encoding(varm.add_array<float>(array.name, array.shape, array.values), "array", "0.2.0");
+  }
+  root.close();
 }
 
 void fill_latent_file(const LatentJob& job, const Communicator& ranks, Reporter& reporter) {

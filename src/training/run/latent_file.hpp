@@ -1,6 +1,7 @@
 #pragma once
 
 #include "inference/latent_encoder.hpp"
+#include "model/model.hpp"
 #include "training/data/atlas_view.hpp"
 
 namespace syncyte {
@@ -19,5 +20,8 @@ struct LatentJob {
 void lay_out_latent_file(const Hdf5Node& root, const Dataset& dataset, const ModelOptions& options,
                          Reporter& reporter);
 void fill_latent_file(const LatentJob& job, const Communicator& ranks, Reporter& reporter);
+
+// Adds varm to the closed file, if the model has anything for it.
+void add_gene_arrays(const std::filesystem::path& path, const Model& model);
 
 }  // namespace syncyte

@@ -9,6 +9,7 @@
 #include "core/version.hpp"
 #include "io/formats/data_file.hpp"
 #include "model/model.hpp"
+#include "network/description.hpp"
 #include "parallel/agreement.hpp"
 #include "parallel/session.hpp"
 #include "store/records.hpp"
@@ -38,6 +39,7 @@ Json options_json(const TrainRequest& request) {
   Json options{{"data", recorded(request.inputs)}, {"out", request.out}};
   const auto add = [&](const char* name, const auto& value) { options[name] = option_json(value); };
   DataOptions::fields(request.data, add);
+  add("model", request.model.kind);
   ModelOptions::fields(request.model, add);
   TrainingOptions::fields(request.training, add);
   add("init_from", request.init_from);
@@ -149,6 +151,7 @@ Json run_json(const RunRecord& run, const Cluster& cluster) {
       {"simd", run.request.running.simd.empty() ? simd_targets()[0] : run.request.running.simd},
       {"precision", name_of(run.compute.precision())},
       {"processor", processor_name()},
+      {"model_class", description_of(run.fit.layout().options).scvi_class},
       {"weights", run.fit.layout().n_weights},
       {"blocks_per_step", split.n_strata()},
       {"schedule", name_of(run.fit.schedule().is_fast() ? ScheduleKind::fast : ScheduleKind::scvi_tools)},
@@ -171,7 +174,7 @@ Json run_json(const RunRecord& run, const Cluster& cluster) {
       {"options", options_json(run.request)},
       {"versions",
        {{"syncyte", version},
-        {"model_format", model_format_version},
+        {"model_format", format_version_for(run.fit.layout().options)},
         {"mpi", MpiSession::library_version()},
         {"hdf5", Hdf5Node::library_version()},
         {"gpu", option_json(run.compute.gpu_versions())}}},

@@ -63,6 +63,7 @@ std::uint32_t digest_counts(const AtlasView& view, const DataShape& shape, const
 
 Identity identify_model(const ModelOptions& options) {
   Identity identity;
+  option_adder(identity)("model", options.kind);
   ModelOptions::fields(options, option_adder(identity));
   return identity;
 }
@@ -80,6 +81,7 @@ Identity identify_options(const TrainRequest& request) {
 }
 
 void bring_up_to_date(Identity& stored) {
+  stored.try_emplace("--model", name_of(ModelKind::scvi));
   stored.try_emplace("--schedule", name_of(ScheduleKind::scvi_tools));
   stored.try_emplace(starting_model_entry, "none");
   stored.try_emplace(label_rules_entry, "former");

@@ -1,0 +1,24 @@
+#include "training/request.hpp"
+
+#include "core/error.hpp"
+#include "network/description.hpp"
+
+namespace syncyte {
+
+void check(const TrainRequest& request) {
+  check(request.model);
+  check(request.training);
+  const Description& model = description_of(request.model);
+  if (model.takes_covariates) return;
+  const DataOptions& data = request.data;
+  if (!data.categorical_covariate_keys.empty()) {
+    refuse("{} corrects only for the batch. Leave out --categorical-covariate-keys, and add those columns to "
+           "--batch-key.", model.title);
+  }
+  if (!data.continuous_covariate_keys.empty())
+    refuse("{} corrects only for the batch. Leave out --continuous-covariate-keys, or --model.", model.title);
+  if (!data.size_factor_key.empty())
+    refuse("{} takes no size factors. Leave out --size-factor-key, or --model.", model.title);
+}
+
+}  // namespace syncyte
