@@ -55,6 +55,20 @@ void add_product(DenseView a, ConstPanel b, Index columns, Panel out) {
   }
 }
 
+HWY_FLATTEN void set_biases(ConstPanel biases, const std::int32_t* classes, Index rows, Index columns,
+                            Panel out) {
+  for (Index r = 0; r < rows; ++r) {
+    std::copy_n(biases.data, columns, out.row(r));
+    if (classes != nullptr) add_row(biases.row(1 + classes[r]), columns, out.row(r));
+  }
+}
+
+HWY_FLATTEN void add_bias_gradients(ConstPanel gradient, const std::int32_t* classes, Index rows,
+                                    Index columns, Panel totals) {
+  for (Index r = 0; r < rows; ++r)
+    add_row(gradient.row(r), columns, totals.row(classes != nullptr ? 1 + classes[r] : 0));
+}
+
 }  // namespace
 }  // namespace syncyte::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -63,9 +77,20 @@ HWY_AFTER_NAMESPACE();
 namespace syncyte::cpu {
 
 HWY_EXPORT(add_product);
+HWY_EXPORT(set_biases);
+HWY_EXPORT(add_bias_gradients);
 
 void add_product(DenseView a, ConstPanel b, Index columns, Panel out) {
   HWY_DYNAMIC_DISPATCH(add_product)(a, b, columns, out);
+}
+
+void set_biases(ConstPanel biases, const std::int32_t* classes, Index rows, Index columns, Panel out) {
+  HWY_DYNAMIC_DISPATCH(set_biases)(biases, classes, rows, columns, out);
+}
+
+void add_bias_gradients(ConstPanel gradient, const std::int32_t* classes, Index rows, Index columns,
+                        Panel totals) {
+  HWY_DYNAMIC_DISPATCH(add_bias_gradients)(gradient, classes, rows, columns, totals);
 }
 
 }  // namespace syncyte::cpu

@@ -26,6 +26,7 @@ class DenseRows {
   float* row(Index i) { return values_.data() + i * stride_; }
   const float* row(Index i) const { return values_.data() + i * stride_; }
   Panel panel(Index first_row, Index first_column) { return {row(first_row) + first_column, stride_}; }
+  ConstPanel from(Index first_row) const { return {row(first_row), stride_}; }
   DenseView view(Range rows) const { return {row(rows.begin), rows.size(), width_, stride_}; }
 
  private:
@@ -37,5 +38,13 @@ class DenseRows {
 // out += a b, over the first `columns` of b and out. Their rows need room up to a multiple of
 // floats_per_line.
 void add_product(DenseView a, ConstPanel b, Index columns, Panel out);
+
+// out[r] = biases[0] + biases[1 + classes[r]], where each row of `biases` after the first is a class's.
+// With null `classes` it is biases[0] alone.
+void set_biases(ConstPanel biases, const std::int32_t* classes, Index rows, Index columns, Panel out);
+
+// totals[1 + classes[r]] += gradient[r]. With null `classes`, every row goes to totals[0].
+void add_bias_gradients(ConstPanel gradient, const std::int32_t* classes, Index rows, Index columns,
+                        Panel totals);
 
 }  // namespace syncyte::cpu

@@ -2,7 +2,6 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
-#include "engine/cpu/kernels/wide_loops.hpp"
 #include "engine/engines.hpp"
 
 namespace syncyte {
@@ -14,20 +13,7 @@ const std::vector<std::int64_t>& available() {
   return targets;
 }
 
-bool has_avx2(std::int64_t target) {
-  return target == HWY_AVX2 || target == HWY_AVX3;
-}
-
-bool& avx2_is_allowed() {
-  static bool is_allowed = has_avx2(available()[0]);
-  return is_allowed;
-}
-
 }  // namespace
-
-bool cpu::may_use_avx2() {
-  return avx2_is_allowed();
-}
 
 std::vector<std::string> simd_targets() {
   std::vector<std::string> names;
@@ -42,9 +28,7 @@ void use_simd_target(const std::string& name) {
   const auto found = std::ranges::find(names, name);
   if (found == names.end())
     refuse("--simd is {}. This processor has {}.", in_quotes(name), list_names(names));
-  const std::int64_t target = available()[found - names.begin()];
-  avx2_is_allowed() = has_avx2(target);
-  hwy::DisableTargets(~target);
+  hwy::DisableTargets(~available()[found - names.begin()]);
 }
 
 }  // namespace syncyte

@@ -2,9 +2,6 @@
 
 #include <cmath>
 
-#include "engine/cpu/kernels/wide_loops.hpp"
-#include "engine/cpu/layers/norms.hpp"
-
 namespace syncyte::cpu {
 
 DenseActivation::DenseActivation(const Layer& layer, const Capacity& capacity, StackRows rows)
@@ -27,30 +24,11 @@ void DenseActivation::start_measuring(const Worker& worker) {
     std::ranges::fill(*sums, 0);
 }
 
-// A tile's moments are taken about its first row, so that single precision loses nothing to a large mean.
 void DenseActivation::measure(const Worker& worker, const DenseRows& values, Range tile) {
   if (!measures(worker)) return;
   Share& own = shares_[worker.thread];
-  with_wide_loops([&] {
-    std::ranges::fill(own.first, 0);
-    std::ranges::fill(own.second, 0);
-    float* const first = own.first.data();
-    float* const second = own.second.data();
-    const float* const origin = values.row(tile.begin);
-    for (Index row = tile.begin; row < tile.end; ++row) {
-      const float* const x = values.row(row);
-#pragma omp simd
-      for (Index i = 0; i < width_; ++i) {
-        first[i] += x[i] - origin[i];
-        second[i] += (x[i] - origin[i]) * (x[i] - origin[i]);
-      }
-    }
-    for (Index i = 0; i < width_; ++i) {
-      const double at_origin = static_cast<double>(tile.size()) * origin[i];
-      own.sum[i] += first[i] + at_origin;
-      own.sum_of_squares[i] += second[i] + (2.0 * first[i] + at_origin) * origin[i];
-    }
-  });
+  add_moments(values.from(tile.begin), tile.size(), width_,
+              {own.sum.data(), own.sum_of_squares.data(), own.first.data(), own.second.data()});
 }
 
 void DenseActivation::finish_measuring(const Worker& worker) {
@@ -82,74 +60,46 @@ void DenseActivation::finish_measuring(const Worker& worker) {
   }
 }
 
+ActivationTile DenseActivation::tile_of(const Worker& worker, const DenseRows& values, Range tile) {
+  Share& own = shares_[worker.thread];
+  const float rate = dropout_rate(worker);
+  return {.rows = tile.size(),
+          .width = width_,
+          .values = values.from(tile.begin),
+          .result = own.result.panel(0, 0),
+          .has_batch_norm = layer_.batch_norm.has_value(),
+          .mean = own.mean.data(),
+          .factor = own.factor.data(),
+          .shift = own.shift.data(),
+          .inverse_deviation = own.inverse_deviation.data(),
+          .has_layer_norm = layer_.layer_norm,
+          .normalized = own.normalized.panel(0, 0),
+          .layer_norm_factor = own.layer_norm_factor.data(),
+          .kept = rate > 0 ? &kept_[tile.begin * width_] : nullptr,
+          .boost = 1 / (1 - rate)};
+}
+
+void DenseActivation::draw_dropout(const Worker& worker, Range tile) {
+  for (Index row = tile.begin; row < tile.end; ++row) {
+    const Noise noise = rows_.by_class() ? worker.pass.noise.of_class(rows_.classes[row]) : worker.pass.noise;
+    noise.dropout_mask(worker.block.cells[row / rows_.per_cell(worker)], layer_.id, dropout_rate(worker),
+                       std::span(&kept_[row * width_], width_));
+  }
+}
+
 DenseView DenseActivation::apply(const Worker& worker, const DenseRows& values, Range tile,
                                  bool is_first_visit) {
-  Share& own = shares_[worker.thread];
-  with_wide_loops([&] {
-    const float rate = dropout_rate(worker);
-    const float boost = 1 / (1 - rate);
-    const Index width = width_;
-    const float* const mean = own.mean.data();
-    const float* const factor = own.factor.data();
-    const float* const shift = own.shift.data();
-    for (Index r = 0; r < tile.size(); ++r) {
-      const Index row = tile.begin + r;
-      const float* const x = values.row(row);
-      float* const y = layer_.layer_norm ? own.normalized.row(r) : own.result.row(r);
-      float* const h = own.result.row(r);
-#pragma omp simd
-      for (Index i = 0; i < width; ++i) y[i] = (x[i] - mean[i]) * factor[i] + shift[i];
-      if (layer_.layer_norm) own.layer_norm_factor[r] = normalize_row(y, width);
-#pragma omp simd
-      for (Index i = 0; i < width; ++i)
-        h[i] = y[i] < 0 ? 0 : y[i];  // a NaN is kept, so that it reaches the loss
-      if (rate == 0) continue;
-      std::uint8_t* const kept = &kept_[row * width];
-      if (is_first_visit) {
-        const Noise noise =
-            rows_.by_class() ? worker.pass.noise.of_class(rows_.classes[row]) : worker.pass.noise;
-        noise.dropout_mask(worker.block.cells[row / rows_.per_cell(worker)], layer_.id, rate,
-                           std::span(kept, width));
-      }
-#pragma omp simd
-      for (Index i = 0; i < width; ++i) h[i] *= boost * static_cast<float>(kept[i]);
-    }
-  });
-  return own.result.view({0, tile.size()});
+  if (is_first_visit && dropout_rate(worker) > 0) draw_dropout(worker, tile);
+  activate_rows(tile_of(worker, values, tile));
+  return shares_[worker.thread].result.view({0, tile.size()});
 }
 
 void DenseActivation::back_to_batch_norm(const Worker& worker, const DenseRows& values, ConstPanel from,
                                          DenseRows& gradient, Range tile) {
   Share& own = shares_[worker.thread];
-  with_wide_loops([&] {
-    const float boost = 1 / (1 - dropout_rate(worker));
-    const Index width = width_;
-    std::ranges::fill(own.first, 0);
-    std::ranges::fill(own.second, 0);
-    float* const first = own.first.data();
-    float* const second = own.second.data();
-    const float* const mean = own.mean.data();
-    for (Index r = 0; r < tile.size(); ++r) {
-      const float* const x = values.row(tile.begin + r);
-      const float* const h = own.result.row(r);
-      const float* const incoming = from.row(r);
-      float* const g = gradient.row(tile.begin + r);
-#pragma omp simd
-      for (Index i = 0; i < width; ++i) g[i] = (h[i] > 0 ? boost : 0.0F) * incoming[i];
-      if (layer_.layer_norm)
-        normalize_row_backward(own.normalized.row(r), own.layer_norm_factor[r], width, g);
-      if (!layer_.batch_norm) continue;
-#pragma omp simd
-      for (Index i = 0; i < width; ++i) {
-        first[i] += g[i];
-        second[i] += g[i] * (x[i] - mean[i]);
-      }
-    }
-    for (Index i = 0; i < width; ++i) {
-      own.shift_gradient[i] += first[i];
-      own.scale_gradient[i] += second[i] * own.inverse_deviation[i];
-    }
-  });
+  pull_back_activation(
+      tile_of(worker, values, tile), from, gradient.panel(tile.begin, 0),
+      {own.shift_gradient.data(), own.scale_gradient.data(), own.first.data(), own.second.data()});
 }
 
 void DenseActivation::sum_gradients(const Worker& worker, std::span<float> weight_gradient,
@@ -180,19 +130,8 @@ void DenseActivation::through_batch_norm(const Worker& worker, const DenseRows& 
                                          Range tile) {
   if (!layer_.batch_norm) return;
   const Share& own = shares_[worker.thread];
-  with_wide_loops([&] {
-    const float* const mean = own.mean.data();
-    const float* const factor = own.factor.data();
-    const float* const mean_gradient = own.mean_gradient.data();
-    const float* const mean_product = own.mean_product.data();
-    for (Index row = tile.begin; row < tile.end; ++row) {
-      const float* const x = values.row(row);
-      float* const g = gradient.row(row);
-#pragma omp simd
-      for (Index i = 0; i < width_; ++i)
-        g[i] = factor[i] * (g[i] - mean_gradient[i] - (x[i] - mean[i]) * mean_product[i]);
-    }
-  });
+  pull_back_batch_norm(tile_of(worker, values, tile), own.mean_gradient.data(), own.mean_product.data(),
+                       gradient.panel(tile.begin, 0));
 }
 
 }  // namespace syncyte::cpu

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/cpu/kernels/activation.hpp"
 #include "engine/cpu/kernels/dense_products.hpp"
 #include "engine/cpu/layers/worker.hpp"
 
@@ -50,6 +51,8 @@ class DenseActivation {
 
   float dropout_rate(const Worker& worker) const { return worker.training() ? layer_.dropout_rate : 0; }
   bool measures(const Worker& worker) const { return layer_.batch_norm && worker.training(); }
+  ActivationTile tile_of(const Worker& worker, const DenseRows& values, Range tile);
+  void draw_dropout(const Worker& worker, Range tile);
 
   Layer layer_;
   Index width_;

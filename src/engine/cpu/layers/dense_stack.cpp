@@ -1,7 +1,5 @@
 #include "engine/cpu/layers/dense_stack.hpp"
 
-#include "engine/cpu/kernels/wide_loops.hpp"
-
 namespace syncyte::cpu {
 namespace {
 
@@ -39,6 +37,10 @@ Range DenseStack::own_rows(const Worker& worker) const {
   return {worker.cells().begin * per_cell, worker.cells().end * per_cell};
 }
 
+const std::int32_t* DenseStack::classes_of(const Linear& linear, Range tile) const {
+  return linear.n_one_hot > 0 ? &rows_.classes[tile.begin] : nullptr;
+}
+
 DenseView DenseStack::input_of(const Worker& worker, std::size_t map, Range tile, bool is_first_visit) {
   if (map == 0) return input_.view(tile);
   return activations_[map - 1].apply(worker, maps_[map - 1].output, tile, is_first_visit);
@@ -50,14 +52,7 @@ void DenseStack::map_forward(const Worker& worker, Map& map, DenseView input, Ra
     const Range columns = columns_of(linear.matrix, panel);
     const ConstPanel weights = panel_of(worker.weights, linear.matrix, panel);
     const Panel out = map.output.panel(tile.begin, columns.begin);
-    with_wide_loops([&] {
-      for (Index i = 0; i < tile.size(); ++i) {
-        std::copy_n(weights.row(linear.bias_row()), columns.size(), out.row(i));
-        if (linear.n_one_hot > 0)
-          add_row(weights.row(linear.bias_row() + 1 + rows_.classes[tile.begin + i]), columns.size(),
-                  out.row(i));
-      }
-    });
+    set_biases(weights.from(linear.bias_row()), classes_of(linear, tile), tile.size(), columns.size(), out);
     add_product(input, weights, columns.size(), out);
   }
 }
@@ -83,13 +78,9 @@ void DenseStack::add_weight_gradient(const Worker& worker, const Linear& linear,
     const Panel total{&shares_[worker.thread].gradient[linear.matrix.panel_row(panel, 0) - weights_.begin]};
     const ConstPanel from = gradient.panel(tile.begin, columns.begin).view();
     add_product(input.transposed(), from, columns.size(), total);
-    with_wide_loops([&] {
-      for (Index i = 0; i < tile.size(); ++i) {
-        // With classes, the bias's gradient is the sum of theirs, and is taken at the end.
-        const Index row = linear.n_one_hot > 0 ? 1 + rows_.classes[tile.begin + i] : 0;
-        add_row(from.row(i), columns.size(), total.row(linear.bias_row() + row));
-      }
-    });
+    add_bias_gradients(from, classes_of(linear, tile), tile.size(), columns.size(),
+                       total.from(linear.bias_row()));
+    // With classes, the bias's gradient is the sum of theirs, and is taken at the end.
     if (tile.end < own_rows(worker).end) continue;
     for (Index c = 0; c < linear.n_one_hot; ++c)
       add_row(total.row(linear.bias_row() + 1 + c), columns.size(), total.row(linear.bias_row()));

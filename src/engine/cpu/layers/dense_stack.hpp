@@ -35,6 +35,8 @@ class DenseStack {
   };
 
   Range own_rows(const Worker& worker) const;
+  // Null if the map takes no class.
+  const std::int32_t* classes_of(const Linear& linear, Range tile) const;
   DenseView input_of(const Worker& worker, std::size_t map, Range tile, bool is_first_visit);
   void map_forward(const Worker& worker, Map& map, DenseView input, Range tile) const;
   void add_weight_gradient(const Worker& worker, const Linear& linear, DenseView input, DenseRows& gradient,

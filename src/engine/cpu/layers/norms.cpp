@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "engine/cpu/kernels/layer_norm.hpp"
+
 namespace syncyte::cpu {
 
 BatchNormalizer::BatchNormalizer(const BatchNorm& place, int n_threads)

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cmath>
-
 #include "engine/cpu/layers/worker.hpp"
 
 // Both normalisations work on the worker's own cells, and turn gradients around in place.
@@ -31,32 +29,6 @@ class BatchNormalizer {
   Index width_;
   std::vector<Units> units_;  // by thread
 };
-
-// Layer norm on one row. The first returns the factor that the second needs, along with the normalised row.
-inline float normalize_row(float* x, Index width) {
-  float sum = 0;
-#pragma omp simd reduction(+ : sum)
-  for (Index i = 0; i < width; ++i) sum += x[i];
-  const float mean = sum / static_cast<float>(width);
-  float squares = 0;
-#pragma omp simd reduction(+ : squares)
-  for (Index i = 0; i < width; ++i) squares += (x[i] - mean) * (x[i] - mean);
-  const float inverse_deviation = 1 / std::sqrt(squares / static_cast<float>(width) + layer_norm_epsilon);
-  for (Index i = 0; i < width; ++i) x[i] = (x[i] - mean) * inverse_deviation;
-  return inverse_deviation;
-}
-
-inline void normalize_row_backward(const float* y, float inverse_deviation, Index width, float* g) {
-  const float weight = 1 / static_cast<float>(width);
-  float sum = 0;
-  float dot = 0;
-#pragma omp simd reduction(+ : sum, dot)
-  for (Index i = 0; i < width; ++i) {
-    sum += g[i];
-    dot += g[i] * y[i];
-  }
-  for (Index i = 0; i < width; ++i) g[i] = inverse_deviation * (g[i] - weight * (sum + y[i] * dot));
-}
 
 class LayerNormalizer {
  public:
