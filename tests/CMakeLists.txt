@@ -27,6 +27,16 @@ add_test(NAME three_ranks
 set_tests_properties(three_ranks PROPERTIES ENVIRONMENT SYNCYTE_MAX_MESSAGE_BYTES=64)
 set_tests_properties(one_rank three_ranks PROPERTIES TIMEOUT 600)
 
+add_library(kernel_trial STATIC kernels/trial.cpp)
+target_include_directories(kernel_trial PUBLIC .)
+target_link_libraries(kernel_trial PUBLIC syncyte_core)
+target_compile_options(kernel_trial PRIVATE -O1)
+file(GLOB cpu_trials CONFIGURE_DEPENDS kernels/cpu/*.cpp)
+add_executable(cpu_kernels ${cpu_trials})
+target_link_libraries(cpu_kernels PRIVATE kernel_trial syncyte_engine)
+target_compile_options(cpu_kernels PRIVATE -O2)
+add_test(NAME cpu_kernels COMMAND cpu_kernels)
+
 add_executable(record_steps parity/record_steps.cpp)
 target_link_libraries(record_steps PRIVATE syncyte_commands)
 

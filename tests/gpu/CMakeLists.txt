@@ -36,8 +36,12 @@ target_link_directories(shared PUBLIC "${TORCH_ROOT}/lib")
 target_link_libraries(shared PUBLIC -Wl,--no-as-needed torch torch_cpu c10)
 target_link_options(shared PUBLIC -Wl,--allow-shlib-undefined)
 
+file(GLOB trial_sources ../kernels/trial.cpp ../kernels/gpu/*.cpp)
+add_library(kernel_trials OBJECT ${trial_sources})
+target_include_directories(kernel_trials SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
+
 add_executable(check check.cpp module_checks.cpp)
 add_executable(speed speed.cpp)
 foreach(program IN ITEMS check speed)
-  target_link_libraries(${program} PRIVATE cuda_module shared)
+  target_link_libraries(${program} PRIVATE cuda_module shared kernel_trials)
 endforeach()

@@ -4,6 +4,7 @@
 
 #include "checks.hpp"
 #include "engine/torch_plugin.hpp"
+#include "kernels/gpu/machine.hpp"
 #include "network/tensors.hpp"
 
 extern "C" syncyte::TorchEngineFactory syncyte_make_torch_engine;
@@ -276,7 +277,8 @@ void too_large() {
 }  // namespace
 
 std::vector<Check> module_checks() {
-  return {{"gradients", gradients},
+  return {{"kernels", on_gpu::check_all_kernels},
+          {"gradients", gradients},
           {"wide_gradients", wide_gradients},
           {"torch_gradients", torch_gradients},
           {"reduced_precision", reduced_precision},

@@ -73,6 +73,7 @@ if [[ $parts == *" speed "* ]]; then
   job speed.md "speed of the default model and brain" 70 "$build/speed"
   job speed.md "speed of PyTorch, eager" 30 "$python" tests/gpu/plain_pytorch.py --modes eager
   job speed.md "speed of PyTorch, in a graph" 30 "$python" tests/gpu/plain_pytorch.py --modes graph
+  job kernels.md "speed of each kernel" 30 "$build/speed" kernels
   job speed.md "speed of the other shapes" 70 "$build/speed" more
   job speed.md "speed of PyTorch, compiled" 170 "$python" tests/gpu/plain_pytorch.py --modes compiled "compiled graph"
   grep '^|' "$out/speed.md" | cut -d '|' -f 2-6

@@ -1,8 +1,9 @@
 // Training speed on one GPU, as rows of a table. Each figure is of whole steps, from choosing the cells to
 // the update, with their share of validation. With the argument `more`, it takes the other four benchmark
-// shapes.
+// shapes, and with `kernels` it times each kernel alone.
 #include "core/text.hpp"
 #include "engine/torch_plugin.hpp"
+#include "kernels/gpu/machine.hpp"
 #include "reducer/gpu_module.hpp"
 #include "training/devices/speed_trial.hpp"
 
@@ -62,7 +63,13 @@ void time_shapes(bool takes_more) {
 }  // namespace syncyte::test
 
 int main(int argc, char** argv) try {
-  syncyte::test::time_shapes(argc > 1 && std::string_view(argv[1]) == "more");
+  const std::string_view part = argc > 1 ? argv[1] : "";
+  if (part == "kernels") {
+    syncyte_gpu_module()->bind(syncyte_gpu_module()->count_gpus() - 1);
+    syncyte::test::on_gpu::time_all_kernels();
+  } else {
+    syncyte::test::time_shapes(part == "more");
+  }
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;
