@@ -29,7 +29,7 @@ struct Description {
   Names keywords;   // those that it passes on. Any option that is in neither must keep its default
   std::string_view keyword_group;
   std::map<std::string_view, double> fixed_arguments;  // its own, which syncyte has at one value only
-  Names idle_tensors;               // prefixes of those that it stores, and may never use
+  Names idle_tensors;                                  // prefixes of those that it stores, and may never use
   std::string_view latent_axes;     // the prefix of the tensors that give the latent its axes
   std::string_view latent_key;      // in obsm
   std::string_view posterior_stem;  // in obsm of minified data, before "latent_qzm"

@@ -11,9 +11,9 @@
 namespace syncyte {
 
 // What `train` can start from. Each has a description in network/models.
-enum class ModelKind : std::uint8_t { scvi };
+enum class ModelKind : std::uint8_t { scvi, linear };
 constexpr auto names_of(ModelKind /*tag*/) {
-  return std::array{"scvi"};
+  return std::array{"scvi", "linear"};
 }
 
 enum class Likelihood : std::uint8_t { zinb, nb, poisson, normal };

@@ -71,6 +71,7 @@ TEST(CpuEngineAdam, TwentyFusedStepsStayWithTorch) {
              {},
              {37, 20}},
         Case{"scANVI", {.n_hidden = 32, .n_classes = 3}, {70, {2, 3}}, {}, {37, 20}, 0, {30, 10}},
+        Case{"linear", defaults_of(ModelKind::linear), {70, {2, 1}}, {}, {37, 20}},
         Case{"embedding",
              {.n_hidden = 32,
               .gene_likelihood = Likelihood::nb,

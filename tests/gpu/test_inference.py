@@ -19,6 +19,7 @@ MODELS = {
         "use_layer_norm": "both",
         "n_layers": 2,
     },
+    "linear": {"model": "linear"},
 }
 
 

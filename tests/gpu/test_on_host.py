@@ -34,6 +34,15 @@ def test_gpus_follow_the_fast_schedule(data, tmp_path):
     run.assert_matches(train(data, tmp_path / "cpu", engine="cpu", **options))
 
 
+def test_gpus_train_the_linear_model(data, tmp_path):
+    options = {name: value for name, value in OPTIONS.items() if "covariate" not in name} | {
+        "model": "linear"
+    }
+    run = train(data, tmp_path / "gpu", ranks=2, **gpus(), **options)
+    assert run.facts["engine"] == "cuda"
+    run.assert_matches(train(data, tmp_path / "cpu", engine="cpu", **options))
+
+
 @pytest.mark.parametrize("command", ["annotate", "map"])
 def test_gpus_annotate_and_map_as_the_cpus_do(command, data, tmp_path):
     base = train(data, tmp_path / "base", encode_covariates=True, **OPTIONS)
@@ -75,8 +84,8 @@ def test_the_fast_schedule_gives_a_gpu_more_blocks_of_a_larger_atlas(tmp_path):
     options = {"batch_size": 3, "n_hidden": 4, "schedule": "fast", "threads": 1}
     # It stops before it would validate or embed so many cells.
     options |= {"max_time": "0s", "max_steps": 100, "status": 75}
-    assert "2 blocks of up to 3 cells" in train(data, tmp_path / "gpu", **gpus(), **options).stdout
-    assert "1 block of up to 3 cells" in train(data, tmp_path / "cpu", **options).stdout
+    assert "2 minibatches of up to 3 cells" in train(data, tmp_path / "gpu", **gpus(), **options).stdout
+    assert "1 minibatch of up to 3 cells" in train(data, tmp_path / "cpu", **options).stdout
 
 
 @pytest.mark.parametrize("precision", ["tf32", "bf16"])

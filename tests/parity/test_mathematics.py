@@ -36,8 +36,10 @@ MODELS = {
     "normal": {"gene_likelihood": "normal"},
     "logistic normal": {"latent_distribution": "ln"},
     "latent library": {"batch_key": "lane", "use_observed_lib_size": False, "encode_covariates": True},
+    "linear": {"model": "linear", "batch_key": "batch"},
+    "linear zinb": {"model": "linear", "gene_likelihood": "zinb", "use_observed_lib_size": True},
 }
-ONLY_TORCH = ["normal", "logistic normal", "latent library"]
+ONLY_TORCH = ["normal", "logistic normal"]
 
 
 def scvi_loss(model, record, step):
@@ -56,7 +58,7 @@ def test_loss_gradients_and_twenty_adam_steps(name, adata, tmp_path, monkeypatch
     run = program.train(
         data, tmp_path / "run", max_steps=3, n_hidden=24, n_latent=4, threads=1, **MODELS[name]
     )
-    assert run.facts["engine"] == ("torch" if name in ONLY_TORCH else "cpu")
+    assert run.facts["engine"] == ("torch" if name in [*ONLY_TORCH, "latent library"] else "cpu")
 
     for engine in ["torch"] if name in ONLY_TORCH else ["torch", "cpu"]:
         record = replay.record(data, run.path, engine, tmp_path / engine)

@@ -103,6 +103,29 @@ std::vector<Case> cases() {
                  0,
                  {8, 20},
                  true});
+  all.push_back({"a latent library size",
+                 {.n_hidden = 40,
+                  .use_observed_lib_size = false,
+                  .encode_covariates = true,
+                  .batch_representation = BatchRepresentation::embedding},
+                 {90, {3, 1, 4}, 1},
+                 {},
+                 {20, 9}});
+  all.push_back({"scANVI with a latent library size",
+                 {.n_hidden = 24, .use_observed_lib_size = false, .n_classes = 3},
+                 {70, {2, 3}},
+                 {},
+                 {20},
+                 0,
+                 {11}});
+  ModelOptions linear = defaults_of(ModelKind::linear);
+  all.push_back({"linear", linear});
+  linear.gene_likelihood = zinb;
+  linear.dispersion = gene_batch;
+  all.push_back({"linear with zinb, in two blocks", linear, {129, {4, 1}}, {}, {131, 7}});
+  linear.gene_likelihood = poisson;
+  linear.use_observed_lib_size = true;
+  all.push_back({"linear with poisson, and one batch", linear, {70, {1, 1}}});
   all.push_back({"fewer cells than threads", {.use_batch_norm = Stacks::none}, {5, {1, 1}}, {}, {2, 1}});
   return all;
 }
@@ -115,6 +138,10 @@ Bench::Bench(const Case& c, const EngineMaker& make, int threads)
       team(threads),
       numbers(std::reduce(c.block_sizes.begin(), c.block_sizes.end())) {
   if (c.is_mapping) freeze_for_mapping(layout, {90, {2, 3, 1}}, false);
+  for (Index batch = 0; layout.draws_library() && batch < c.data.n_categories[batch_column]; ++batch) {
+    prior.log_means.push_back(4 + 0.5F * static_cast<float>(batch));
+    prior.log_variances.push_back(0.3F + 0.2F * static_cast<float>(batch));
+  }
   initialize_weights(layout, 3, weights);
   initialize_statistics(layout, statistics);
   auto tensors = to_tensors(layout, weights, statistics);
@@ -194,8 +221,9 @@ std::string compare_tensors(const ParameterLayout& layout, std::span<const float
 
 std::string compare_pass(const Bench& bench, const LossTerms& terms, const Bench& oracle,
                          const LossTerms& expected) {
-  for (const auto term : {&LossTerms::cells, &LossTerms::reconstruction, &LossTerms::kl_latent,
-                          &LossTerms::classified, &LossTerms::classification, &LossTerms::correct}) {
+  for (const auto term :
+       {&LossTerms::cells, &LossTerms::reconstruction, &LossTerms::kl_latent, &LossTerms::kl_library,
+        &LossTerms::classified, &LossTerms::classification, &LossTerms::correct}) {
     if (!(std::abs(terms.*term - expected.*term) <= tolerance / 10 * std::abs(expected.*term)))
       return fmt::format("a term of the loss is {}, not {}", terms.*term, expected.*term);
   }

@@ -15,16 +15,17 @@ SETUP_OPTIONS = {
     "categorical_covariate_keys",
     "continuous_covariate_keys",
 }
+CLASSES = {"scvi": scvi.model.SCVI, "linear": scvi.model.LinearSCVI}
 
 scvi.settings.verbosity = logging.ERROR
 for name in ("lightning.pytorch", "lightning.fabric"):
     logging.getLogger(name).setLevel(logging.ERROR)
 
 
-def new_model(adata, seed=0, **options):
+def new_model(adata, seed=0, model="scvi", **options):
     scvi.settings.seed = seed
-    scvi.model.SCVI.setup_anndata(adata, **{k: v for k, v in options.items() if k in SETUP_OPTIONS})
-    return scvi.model.SCVI(adata, **{k: v for k, v in options.items() if k not in SETUP_OPTIONS})
+    CLASSES[model].setup_anndata(adata, **{k: v for k, v in options.items() if k in SETUP_OPTIONS})
+    return CLASSES[model](adata, **{k: v for k, v in options.items() if k not in SETUP_OPTIONS})
 
 
 def train(model, **options):
@@ -33,7 +34,7 @@ def train(model, **options):
 
 
 def load(run, adata):
-    return scvi.model.SCVI.load(run.path, adata.copy(), accelerator="cpu")
+    return CLASSES[run.facts["identity"]["--model"]].load(run.path, adata.copy(), accelerator="cpu")
 
 
 def state(run):

@@ -34,7 +34,7 @@ struct Input {
 };
 
 // How scvi-tools has started the names of a minified file's latent_qzm and latent_qzv.
-inline constexpr std::array posterior_stems{"scvi_", "_scvi_", "scanvi_", "_scanvi_"};
+inline constexpr std::array posterior_stems{"scvi_", "_scvi_", "scanvi_", "_scanvi_", "ldvae_"};
 
 // What a rank saw in its latest pass over the counts.
 struct CellTally {

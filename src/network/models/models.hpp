@@ -5,6 +5,7 @@
 namespace syncyte {
 
 Description describe_scvi();
+Description describe_linear();
 Description describe_scanvi();
 
 // For the models that are built on scVI.

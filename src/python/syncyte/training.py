@@ -44,7 +44,7 @@ def train(
     gene_list: Genes | None = None,
     exclude_genes: Genes | None = None,
     include_genes: Genes | None = None,
-    model: Literal["scvi"] | None = None,
+    model: Literal["scvi", "linear"] | None = None,
     preset: Literal["reference"] | None = None,
     n_hidden: int | None = None,
     n_latent: int | None = None,
@@ -102,7 +102,7 @@ def train(
     `data` is an AnnData, which is never changed, a path, or a list of either. `out` is the folder for the
     results; without it they are temporary. `ranks` is the number of MPI ranks, or "auto" for those that suit
     the node or the Slurm job. `launcher`, such as "srun", starts them. `init_from` is a `Run`, or a saved
-    model, to go on from.
+    model, to go on from. `model="linear"` trains LinearSCVI, whose loadings are in the result's `adata.varm`.
 
     The other keywords have the names of scvi-tools' `setup_anndata`, `SCVI`, `train` and `plan_kwargs`. None
     leaves one at its default, which `syncyte train --help` gives; but `n_epochs_kl_warmup=None` means no
