@@ -5,6 +5,7 @@ import subprocess
 import numpy as np
 import pytest
 
+from install import released_api
 from install.installs import CMAKE, VERSION, bare_environment, call, check_commands, check_torch_engine
 from support import program
 
@@ -16,6 +17,24 @@ def prefix(tmp_path_factory):
     folder = tmp_path_factory.mktemp("install")
     call(CMAKE, "--install", BUILD, "--prefix", folder / "first")
     return (folder / "first").rename(folder / "moved away")
+
+
+def build_against(prefix, source, folder):
+    if "-fsanitize" in (BUILD / "CMakeCache.txt").read_text():
+        pytest.skip("a user's program is built without this build's sanitizer")
+    options = ["--toolchain", program.ROOT / "jobs/deps/toolchain.cmake"]
+    call(CMAKE, "-S", source, "-B", folder, "-GNinja", *options, f"-Dsyncyte_DIR={prefix}/lib/cmake/syncyte")
+    call(CMAKE, "--build", folder)
+
+
+def build_programs(prefix, folder, texts):
+    lines = ["cmake_minimum_required(VERSION 3.25)", "project(old CXX)", "find_package(syncyte 0.1 REQUIRED)"]
+    for i, text in enumerate(texts):
+        (folder / f"old{i}.cpp").write_text(text)
+        lines.append(f"add_executable(old{i} old{i}.cpp)")
+        lines.append(f"target_link_libraries(old{i} PRIVATE syncyte::workflows)")
+    (folder / "CMakeLists.txt").write_text("\n".join(lines))
+    build_against(prefix, folder, folder / "build")
 
 
 def test_the_commands_run(prefix, tmp_path):
@@ -55,22 +74,7 @@ def test_another_mpirun_in_the_prefix_stays(tmp_path):
 
 
 def test_the_library_example_trains_what_the_program_does(prefix, small, tmp_path):
-    if "-fsanitize" in (BUILD / "CMakeCache.txt").read_text():
-        pytest.skip("the example is built without this build's sanitizer")
-    toolchain = program.ROOT / "jobs/deps/toolchain.cmake"
-    source = program.ROOT / "docs/examples/library"
-    call(
-        CMAKE,
-        "-S",
-        source,
-        "-B",
-        tmp_path,
-        "-GNinja",
-        "--toolchain",
-        toolchain,
-        f"-Dsyncyte_DIR={prefix}/lib/cmake/syncyte",
-    )
-    call(CMAKE, "--build", tmp_path)
+    build_against(prefix, program.ROOT / "docs/examples/library", tmp_path)
     example = [prefix / "bin/mpirun", "-np", 2, tmp_path / "train_atlas", small, "batch"]
     said = call(*example, tmp_path / "theirs", "torch", env=bare_environment(tmp_path))
     assert said.count("Loaded") == 1
@@ -80,3 +84,23 @@ def test_the_library_example_trains_what_the_program_does(prefix, small, tmp_pat
         small, tmp_path / "ours", batch_key="batch", n_latent=8, max_epochs=3, blocks_per_step=2
     )
     np.testing.assert_allclose(theirs.latent, ours.latent, atol=1e-3)
+
+
+def test_a_program_that_uses_all_of_the_first_release_builds(prefix, tmp_path):
+    headers = released_api.headers().values()
+    assert len(headers) == 104
+    build_programs(prefix, tmp_path, [released_api.program(headers, headers)])
+
+
+@pytest.mark.slow
+def test_each_header_of_the_first_release_brings_all_that_it_did(prefix, tmp_path):
+    headers = released_api.headers()
+    texts = [
+        released_api.program([each], released_api.reached_from(each, headers)) for each in headers.values()
+    ]
+    build_programs(prefix, tmp_path, texts)
+
+
+def test_only_the_listed_headers_are_installed_outside_detail(prefix):
+    found = {str(path.relative_to(prefix / "include")) for path in prefix.glob("include/syncyte/*/*.hpp")}
+    assert {path for path in found if not path.startswith("syncyte/detail/")} == set(released_api.headers())
