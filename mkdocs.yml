@@ -60,4 +60,5 @@ nav:
   - Development:
       - development/architecture.md
       - development/testing.md
+      - development/kernels.md
       - development/gpu-checks.md

@@ -17,7 +17,7 @@ Block::Block(const DataShape& data_shape, Index max_cells, Index max_nonzeros_pe
     : CodedBlock(data_shape, max_cells),
       offsets(max_cells + 1),
       genes(narrow<std::int32_t>(max_cells * max_nonzeros_per_cell,
-                                 "The nonzeros in a block of --batch-size cells")),
+                                 "The nonzeros in a minibatch of --batch-size cells")),
       counts(genes.size()) {}
 
 void Block::read(CellSource& source, CellList wanted, ThreadTeam& team) {

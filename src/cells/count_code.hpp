@@ -8,9 +8,9 @@
 #include "cells/row_cursor.hpp"
 #include "core/bytes.hpp"
 
-// The lossless code in which counts are kept, in memory and in packed files; docs/formats.md specifies it.
-// A nonzero is its gene's distance from the one before, and its count. Each of the commonest such pairs is
-// one byte, and any other follows an escape byte.
+// The lossless code in which counts are kept, in memory and in packed files; docs/reference/formats.md
+// specifies it. A nonzero is its gene's distance from the one before, and its count. Each of the commonest
+// such pairs is one byte, and any other follows an escape byte.
 namespace syncyte {
 
 // One cell's counts: genes rising, counts above zero.

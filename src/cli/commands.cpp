@@ -2,10 +2,10 @@
 
 #include <fmt/ranges.h>
 
-#include "cli/model_commands.hpp"
-#include "cli/shared_options.hpp"
 #include "cli/doctor_command.hpp"
+#include "cli/model_commands.hpp"
 #include "cli/parsing/completion.hpp"
+#include "cli/shared_options.hpp"
 #include "cli/version_text.hpp"
 #include "commands/genes.hpp"
 #include "commands/inspect/inspect.hpp"
@@ -33,7 +33,7 @@ void run_train(const Invocation& call) {
   OptionSet set("train");
   add_output_options(set, request.out, request.running, "DIR", "the folder for the results");
   set.add("init-from", request.init_from, "MODEL",
-          "go on from this model, with its options, genes and columns");
+          "continue training this model, with its options, genes and covariates");
   add_run_options(set, request);
   if (parse_command(call, set, &request.inputs, &request.out)) train(request, call.cluster, call.console);
 }
@@ -42,8 +42,8 @@ void run_inspect(const Invocation& call) {
   InspectRequest request;
   OptionSet set("inspect");
   set.heading("Report");
-  set.add("nodes", request.nodes, "N,M", "the numbers of nodes to give the memory for (default 1,2,4,8)");
-  set.add("ranks-per-node", request.ranks_per_node, "N", "the ranks on each of them");
+  set.add("nodes", request.nodes, "N,M", "the numbers of nodes to estimate the memory for (default 1,2,4,8)");
+  set.add("ranks-per-node", request.ranks_per_node, "N", "the MPI ranks on each node");
   set.add("json", request.json, "", "print JSON, and nothing else");
   add_run_options(set, request.run);
   if (!parse_command(call, set, &request.run.inputs, nullptr)) return;
@@ -55,7 +55,9 @@ void run_pack(const Invocation& call) {
   PackRequest request;
   OptionSet set("pack");
   add_output_options(set, request.out, request.running, "FILE", "the packed file");
-  set.add("seed", request.seed, "N", "for the shuffle, which is also the split of runs that stream the file");
+  set.add("seed", request.seed, "N",
+          "the random seed for the cells' order, which also sets the validation split of runs that stream "
+          "the file");
   add_data_options(set, request.data);
   set.heading("Running");
   add_threads_option(set, request.running);
@@ -82,18 +84,18 @@ void run_simulate(const Invocation& call) {
   add_output_options(set, request.out, request.running, "FILE", "the h5ad file");
   set.add("gzip", request.gzip, "", "compress the counts");
   set.heading("Atlas");
-  set.add("cells", atlas.cells, "N", "cells");
-  set.add("genes", atlas.genes, "N", "genes");
+  set.add("cells", atlas.cells, "N", "the number of cells");
+  set.add("genes", atlas.genes, "N", "the number of genes");
   set.add("nonzeros-per-cell", atlas.nonzeros_per_cell, "X",
-          "genes seen in a cell, on average (default 14.5% of them)");
-  set.add("batches", atlas.batches, "N", "batches");
+          "genes detected in a cell, on average (default 14.5% of them)");
+  set.add("batches", atlas.batches, "N", "the number of batches");
   set.add("libraries", atlas.libraries, "N",
-          "libraries, each in one batch (default 40, or the batches if more)");
-  set.add("cell-types", atlas.cell_types, "N", "cell types, in families of four");
+          "the number of libraries, each in one batch (default 40, or the batches if more)");
+  set.add("cell-types", atlas.cell_types, "N", "the number of cell types, in families of four related ones");
   set.add("lineages", atlas.lineages, "N", "group the families into this many lineages");
   set.add("rarest-share", atlas.rarest_share, "X",
-          "the rarest type's share of the cells; the others' rise from it by a constant ratio");
-  set.add("seed", atlas.seed, "N", "for everything");
+          "the fraction of cells in the rarest type; each further type is commoner by a constant ratio");
+  set.add("seed", atlas.seed, "N", "the random seed");
   set.heading("Running");
   add_threads_option(set, request.running);
   if (parse_command(call, set, nullptr, &request.out)) simulate(request, call.cluster, call.console);
@@ -122,7 +124,8 @@ void run_completion(const Invocation& call) {
 }
 
 constexpr std::array data_commands{
-    Command{"train", "DATA... --out DIR [options]", "Train scVI on one input or many, and embed every cell",
+    Command{"train", "DATA... --out DIR [options]",
+            "Train scVI on raw counts, and compute every cell's latent representation",
             "  syncyte train atlas.h5ad --batch-key donor --out run\n"
             "  syncyte train atlas.h5ad --layer counts --gene-mask highly_variable --batch-key donor \\\n"
             "      --n-layers 2 --n-latent 30 --gene-likelihood nb --early-stopping --out run\n"
@@ -141,7 +144,7 @@ constexpr std::array data_commands{
             "  syncyte train atlas.h5ad --gene-list genes.csv --batch-key donor --out run",
             run_genes},
     Command{"pack", "DATA... --out FILE [options]",
-            "Write the counts in compact form, for instant starts and for streaming",
+            "Save the counts in a compact file, which loads quickly and can be trained on from disk",
             "  syncyte pack atlas.h5ad --layer counts --gene-mask highly_variable --out atlas.pack\n"
             "  syncyte train atlas.pack --batch-key donor --max-memory 4G --out run",
             run_pack},

@@ -10,22 +10,23 @@ void add_input_options(OptionSet& set, DataOptions& data) {
   set.add("use-raw", data.use_raw, "", "take the counts and the genes from raw");
   set.add("modality", data.modality, "NAME", "the modality of an h5mu file");
   set.add("genome", data.genome, "NAME", "the genome of a 10x file that has several");
-  set.add_custom("genes-in", "rows|columns",
-                 "where a text table has its genes (default: told from the names)",
-                 [&data](std::string_view option, std::string_view text) {
-                   data.genes_in = is_none(text) ? "" : lower_case(trim(text));
-                   if (!is_none(text) && data.genes_in != "rows" && data.genes_in != "columns")
-                     refuse("{} is {}. Give rows or columns.", option, in_quotes(text));
-                 });
+  set.add_custom(
+      "genes-in", "rows|columns",
+      "whether a text table's genes are its rows or its columns (default: detected from the names)",
+      [&data](std::string_view option, std::string_view text) {
+        data.genes_in = is_none(text) ? "" : lower_case(trim(text));
+        if (!is_none(text) && data.genes_in != "rows" && data.genes_in != "columns")
+          refuse("{} is {}. Give rows or columns.", option, in_quotes(text));
+      });
   set.offer({"rows", "columns"});
   set.add("encoding", data.encoding, "NAME",
-          "that of the tables and lists, such as CP932 or GBK (default: UTF-8)");
+          "the text encoding of tables and lists, such as CP932 or GBK (default: UTF-8)");
   set.add_key("gene-key", data.gene_key, "name the genes by this column of var, in each input that has it");
   set.add("obs", data.obs, "FILE",
-          "more columns, matched by cell name: a table, or an earlier run's latent.h5ad");
+          "add columns to obs from a table or an earlier run's latent.h5ad, matched by cell name");
   set.add("index-unique", data.index_unique, "SEP",
-          "end each cell's name with this and its input's name, as in anndata");
-  set.add("allow-non-counts", data.allow_non_counts, "", "go on even if the values look normalised");
+          "make cell names unique by appending this separator and the input's name, as anndata.concat does");
+  set.add("allow-non-counts", data.allow_non_counts, "", "continue even if the values look normalised");
 }
 
 void add_cell_options(OptionSet& set, DataOptions& data) {
@@ -38,24 +39,27 @@ void add_cell_options(OptionSet& set, DataOptions& data) {
 
 void add_data_options(OptionSet& set, DataOptions& data) {
   add_input_options(set, data);
-  set.add("join", data.join, "KIND", "keep the genes that all inputs have, or that any has");
-  set.add_key(
-      "batch-key", data.batch_key,
-      "the column of obs with each cell's batch, or several to be joined; source is the cell's input");
+  set.add("join", data.join, "KIND", "keep the genes that all inputs have (inner), or that any has (outer)");
+  set.add_key("batch-key", data.batch_key,
+              "the column of obs with each cell's batch, or several columns to combine; the column source "
+              "names each cell's input file");
   set.add("labels-key", data.labels_key, "COLUMN", "the column with labels, for gene-label dispersion");
-  set.add("size-factor-key", data.size_factor_key, "COLUMN", "a column to use in place of the library size");
+  set.add("size-factor-key", data.size_factor_key, "COLUMN",
+          "a column of size factors, to use in place of the library size");
   set.add("categorical-covariate-keys", data.categorical_covariate_keys, "A,B",
-          "more groupings to correct for");
+          "further categorical columns to correct for");
   set.add("continuous-covariate-keys", data.continuous_covariate_keys, "A,B",
-          "numbers to correct for; they are not scaled");
+          "numeric columns to correct for; standardise them first");
 
   add_cell_options(set, data);
-  set.add("train-cells", data.train_cells, "EXPR", "rank genes and train on these cells, and embed all");
+  set.add("train-cells", data.train_cells, "EXPR",
+          "choose genes and train on these cells only, and then embed every cell");
 
   set.heading("Genes");
   set.add("n-top-genes", data.n_top_genes, "N", "keep this many highly variable genes, by Seurat v3");
-  set.add_key("hvg-batch-key", data.hvg_batch_key, "rank the genes within each of these batches");
-  set.add("span", data.span, "X", "the share of the genes in each local fit of variance against mean");
+  set.add_key("hvg-batch-key", data.hvg_batch_key,
+              "find the highly variable genes within each batch of this column");
+  set.add("span", data.span, "X", "the fraction of genes in each loess fit of variance against mean");
   set.add("gene-mask", data.gene_mask, "COLUMN",
           "keep the genes marked True in this column of var, such as highly_variable");
   set.add("gene-list", data.gene_list, "FILE", "keep the genes that this file names");

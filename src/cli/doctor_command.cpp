@@ -17,8 +17,7 @@ void run_doctor(const Invocation& call) {
   set.add("json", json, "", "print JSON, and nothing else");
   set.add("layout", layout, "", "print only the ranks, threads and binding that suit this node");
   set.add("benchmark", benchmark, "", "print only how fast these ranks train two models on simulated cells");
-  set.heading("As the job would have them");
-
+  set.heading("The job to check");
   set.add("out", request.out, "DIR", "the folder for the results (default: this one)");
   set.add("scratch", request.running.scratch, "DIR", "where temporary files go");
   add_device_option(set, request.running);

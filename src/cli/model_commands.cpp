@@ -15,15 +15,17 @@ namespace {
 void add_query_options(OptionSet& set, DataOptions& data, const char* labels_help) {
   add_input_options(set, data);
   data.join = Join::outer;
-  set.add("join", data.join, "KIND", "read a gene only if all inputs have it, or wherever one has it");
+  set.add("join", data.join, "KIND",
+          "read a gene only if all inputs have it (inner), or wherever one has it (outer)");
   set.add_key("batch-key", data.batch_key,
               "the column of obs with each cell's batch (default: the model's, as for the other keys)");
   set.add("labels-key", data.labels_key, "COLUMN", labels_help);
   set.add("size-factor-key", data.size_factor_key, "COLUMN",
-          "the column that stands for the model's size factor");
+          "the column with the size factors, if the model has them");
   set.add("categorical-covariate-keys", data.categorical_covariate_keys, "A,B",
-          "those that stand for its categorical covariates, in order");
-  set.add("continuous-covariate-keys", data.continuous_covariate_keys, "A,B", "and for its continuous ones");
+          "the columns with the model's categorical covariates, in its order");
+  set.add("continuous-covariate-keys", data.continuous_covariate_keys, "A,B",
+          "the columns with the model's continuous covariates, in its order");
   add_cell_options(set, data);
 }
 
@@ -48,8 +50,8 @@ bool parse_with_model(const Invocation& call, OptionSet& set, std::string& model
 }
 
 bool parse_model_request(const Invocation& call, OptionSet& set, ModelRequest& request) {
-  set.add("seed", request.seed, "N", "for the draws");
-  add_query_options(set, request.data, "is not read: the model's labels play no part here");
+  set.add("seed", request.seed, "N", "the random seed for sampling");
+  add_query_options(set, request.data, "ignored, because this command does not use labels");
   add_streaming_options(set, request.running);
   add_device_option(set, request.running);
   return parse_with_model(call, set, request.model, request.inputs, request.out);
@@ -63,18 +65,20 @@ void run_embed(const Invocation& call) {
   set.add("minify", request.minify, "",
           "write scvi-tools' minified data: each cell's posterior in place of its counts");
   set.heading("Decoded expression");
-  set.add("normalized", request.normalized, "", "write it as X");
-  set.add("gene-list", expression.gene_list, "FILE", "only for the genes that this file names");
+  set.add("normalized", request.normalized, "",
+          "write the normalised expression as X, as get_normalized_expression does");
+  set.add("gene-list", expression.gene_list, "FILE", "decode only the genes that this file names");
   set.add("transform-batch", expression.transform_batch, "A,B",
-          "decode every cell as these batches, and average");
-  set.add_custom("library-size", "X",
-                 "what a cell's expression sums to, or latent for its own size (default 1)",
-                 [&expression](std::string_view option, std::string_view text) {
-                   expression.library_size.reset();
-                   if (lower_case(trim(text)) != "latent")
-                     parse(option, text, expression.library_size.emplace());
-                 });
-  set.add("n-samples", expression.n_samples, "N", "draws of z to average; 0 decodes its mean");
+          "decode every cell as if it were in each of these batches, and average");
+  set.add_custom(
+      "library-size", "X",
+      "scale each cell's expression to this total, or give latent for its own library size (default 1)",
+      [&expression](std::string_view option, std::string_view text) {
+        expression.library_size.reset();
+        if (lower_case(trim(text)) != "latent") parse(option, text, expression.library_size.emplace());
+      });
+  set.add("n-samples", expression.n_samples, "N",
+          "posterior samples to average; 0 decodes the posterior mean");
   set.add_key("groupby", expression.groupby, "write the mean of each group of cells, by one or more columns");
   if (parse_model_request(call, set, request)) embed(request, call.cluster, call.console);
 }
@@ -85,14 +89,16 @@ void run_de(const Invocation& call) {
   OptionSet set("de");
   add_output_options(set, request.out, request.running, "FILE", "the CSV file");
   set.heading("Comparison");
-  set.add_key("groupby", test.groupby, "the column of obs with each cell's group, or several to be joined");
+  set.add_key("groupby", test.groupby,
+              "the column of obs with each cell's group, or several columns to combine");
   set.add("group1", test.group1, "A,B", "the groups to test, each in turn (default: all)");
   set.add("group2", test.group2, "NAME", "the group to compare them with (default: all other cells)");
-  set.add("mode", test.mode, "NAME", "what is tested");
-  set.add("delta", test.delta, "X", "the least log2 fold change that counts, in change mode");
+  set.add("mode", test.mode, "NAME",
+          "whether to test for any difference (vanilla), or for one larger than --delta (change)");
+  set.add("delta", test.delta, "X", "the smallest log2 fold change that counts, in change mode");
   set.add("fdr-target", test.fdr_target, "X", "the false discovery rate, in change mode");
-  set.add("batch-correction", test.batch_correction, "", "decode both sides as each batch in turn");
-  set.add("n-samples-overall", test.n_samples_overall, "N", "samples of each side");
+  set.add("batch-correction", test.batch_correction, "", "decode both groups in each batch in turn");
+  set.add("n-samples-overall", test.n_samples_overall, "N", "posterior samples from each group");
   if (parse_model_request(call, set, request)) differential_expression(request, call.cluster, call.console);
 }
 
@@ -110,17 +116,18 @@ void run_pseudobulk(const Invocation& call) {
 void add_labelling_options(OptionSet& set, LabellingOptions& labelling) {
   set.heading("Labels");
   set.add("unlabeled-category", labelling.unlabeled_category, "NAME",
-          "the label that means none, as a missing one does (default: Unknown, or the reference's)");
+          "the label of unlabelled cells; a missing label counts too (default: Unknown, or the reference's)");
   set.add("n-samples-per-label", labelling.n_samples_per_label, "N",
           "train on at most this many labelled cells of each class in an epoch");
   set.add("classification-ratio", labelling.classification_ratio, "X",
-          "the weight of the labels in the loss");
+          "the weight of the classification loss");
 }
 
 bool parse_derived_run(const Invocation& call, OptionSet& set, std::string& model, TrainRequest& run,
                        const char* labels_help) {
   add_query_options(set, run.data, labels_help);
-  set.add("train-cells", run.data.train_cells, "EXPR", "train on these cells, and embed all");
+  set.add("train-cells", run.data.train_cells, "EXPR",
+          "train on these cells only, and then embed every cell");
   add_training_options(set, run.training);
   set.note_names_in(run.named);
   add_streaming_options(set, run.running);
@@ -145,12 +152,12 @@ void run_map(const Invocation& call) {
   add_output_options(set, request.run.out, request.run.running, "DIR", "the folder for the results");
   set.heading("Mapping");
   set.add("train-shared-categories", request.train_shared_categories, "",
-          "let the encoder change for categories that the reference has too, which moves its cells");
+          "also train the encoder on batches that the reference has, which moves the reference's cells");
   add_labelling_options(set, request.labelling);
   set.add("ignore-labels", request.ignore_labels, "", "do not train on the query's own labels");
   set.add("reference-latent", request.reference_latent, "FILE",
           "transfer the labels of --labels-key from the nearest cells of this latent.h5ad");
-  set.add("n-neighbors", request.n_neighbors, "N", "the cells that vote");
+  set.add("n-neighbors", request.n_neighbors, "N", "the nearest reference cells that vote on each label");
   if (parse_derived_run(call, set, request.model, request.run,
                         "the column with labels, in the query and in --reference-latent"))
     map_query(request, call.cluster, call.console);
@@ -159,7 +166,7 @@ void run_map(const Invocation& call) {
 constexpr std::array commands_on_models{
     Command{
         "embed", "MODEL DATA... --out FILE [options]",
-        "Give any cells a model's latent, labels or decoded expression",
+        "Apply a trained model: get the latent representation, labels or normalised expression",
         "  syncyte embed run new.h5ad --out latent.h5ad\n"
         "  syncyte embed run atlas.h5ad --normalized --library-size 1e4 --groupby cell_type --out means.h5ad",
         run_embed},
@@ -174,7 +181,7 @@ constexpr std::array commands_on_models{
         "  syncyte map run donor.h5ad --reference-latent run/latent.h5ad --labels-key cell_type --out mapped",
         run_map},
     Command{"de", "MODEL DATA... --groupby COLUMN --out FILE [options]",
-            "Test genes between groups of cells, on a model's expression",
+            "Test for differential expression between groups of cells, with a trained model",
             "  syncyte de run atlas.h5ad --groupby cell_type --mode change --out markers.csv\n"
             "  syncyte de run atlas.h5ad --groupby disease --group1 AD --group2 normal --out ad.csv",
             run_de},

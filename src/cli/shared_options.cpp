@@ -51,7 +51,8 @@ void add_model_options(OptionSet& set, ModelOptions& model) {
                  });
   set.offer(choices_of<ModelKind>());
   set.add_custom("preset", "reference",
-                 "what scArches needs: layer norm, no batch norm, encoded covariates, no deep injection",
+                 "the settings that scArches recommends for a reference: layer norm in place of batch norm, "
+                 "with --encode-covariates and without --deeply-inject-covariates",
                  [&model](std::string_view option, std::string_view text) {
                    Preset preset{};
                    parse(option, text, preset);
@@ -63,85 +64,94 @@ void add_model_options(OptionSet& set, ModelOptions& model) {
   set.offer(choices_of<Preset>());
   set.add("n-hidden", model.n_hidden, "N", "units in each hidden layer");
   set.add("n-latent", model.n_latent, "N", "dimensions of the latent space");
-  set.add("n-layers", model.n_layers, "N", "hidden layers in encoder and in decoder");
-  set.add("dropout-rate", model.dropout_rate, "X", "dropout in the encoder");
+  set.add("n-layers", model.n_layers, "N", "hidden layers in the encoder, and in the decoder");
+  set.add("dropout-rate", model.dropout_rate, "X", "the dropout rate in the encoder");
   set.add("dispersion", model.dispersion, "KIND", "what the dispersion varies by");
-  set.add("gene-likelihood", model.gene_likelihood, "KIND", "the distribution of a count");
-  set.add("latent-distribution", model.latent_distribution, "KIND", "the distribution of z");
+  set.add("gene-likelihood", model.gene_likelihood, "KIND", "the distribution of the counts");
+  set.add("latent-distribution", model.latent_distribution, "KIND",
+          "the distribution of the latent variables; ln is logistic normal");
   set.add("use-observed-lib-size", model.use_observed_lib_size, "",
-          "false makes the library size a latent variable");
-  set.add("use-batch-norm", model.use_batch_norm, "WHERE", "batch normalisation");
-  set.add("use-layer-norm", model.use_layer_norm, "WHERE", "layer normalisation");
-  set.add("encode-covariates", model.encode_covariates, "", "give the covariates to the encoder too");
+          "use each cell's total counts as its library size; with false, the model infers it");
+  set.add("use-batch-norm", model.use_batch_norm, "WHERE", "where to use batch normalisation");
+  set.add("use-layer-norm", model.use_layer_norm, "WHERE", "where to use layer normalisation");
+  set.add("encode-covariates", model.encode_covariates, "",
+          "give the batch and covariates to the encoder, as well as the decoder");
   set.add("deeply-inject-covariates", model.deeply_inject_covariates, "",
-          "false gives them only to a stack's first layer");
-  set.add("batch-representation", model.batch_representation, "KIND", "how the batch enters");
+          "give the covariates to every hidden layer; with false, only to the first");
+  set.add("batch-representation", model.batch_representation, "KIND",
+          "how the batch is given to the network");
   set.add("var-activation", model.var_activation, "KIND",
-          "what gives the variance of z; softplus is less apt to diverge");
+          "the function that makes the latent variances positive; softplus is less likely to diverge");
 }
 
 void add_training_options(OptionSet& set, TrainingOptions& training) {
   set.heading("Training");
-  set.add("schedule", training.schedule, "KIND",
-          "fast chooses the length and the rates; scvi-tools has the defaults below; auto is fast, unless an "
-          "option "
-          "of length, early stopping, rate, epsilon or KL weight is given");
+  set.add(
+      "schedule", training.schedule, "KIND",
+      "fast chooses the epochs and the learning rate from the data; scvi-tools uses the defaults below; auto "
+      "is fast, unless you set the epochs, steps, early stopping, learning rate, epsilon or KL weight");
   set.add("max-epochs", training.max_epochs, "N",
           "passes over the cells (default 8,000,000 / cells, from 10 to 400)");
   set.add("max-steps", training.max_steps, "N", "stop after this many steps");
-  set.add("batch-size", training.batch_size, "N", "cells in a block");
-  set.add("blocks-per-step", training.blocks_per_step, "K",
-          "blocks in each step (default: one for each rank, or more on GPUs); with K given, any number of "
-          "ranks trains the "
-          "same model");
+  set.add("batch-size", training.batch_size, "N", "cells in a minibatch");
+  set.add("blocks-per-step", training.blocks_per_step, "N",
+          "minibatches averaged in each step (default: one for each MPI rank, or more on GPUs); if you set "
+          "it, any number of ranks trains the same model");
   set.add("train-size", training.train_size, "X",
-          "the share of cells that train; the rest validate (default 0.9)");
-  set.add("lr", training.lr, "X", "Adam's learning rate (default 0.001, rising with K)");
+          "the fraction of cells to train on; the rest are held out for validation (default 0.9)");
+  set.add("lr", training.lr, "X",
+          "Adam's learning rate (default 0.001, and higher with several minibatches per step)");
   set.add("n-steps-lr-warmup", training.n_steps_lr_warmup, "N",
-          "steps over which the rate rises from 0.001 (default: none with --lr, else up to 50)");
-  set.add("weight-decay", training.weight_decay, "X", "added to the gradient, times each weight");
-  set.add("eps", training.eps, "X", "Adam's epsilon (default 0.01, falling with K unless --lr is given)");
+          "steps over which the learning rate rises from 0.001 (default: none with --lr, else up to 50)");
+  set.add("weight-decay", training.weight_decay, "X", "the L2 penalty on the weights");
+  set.add("eps", training.eps, "X",
+          "Adam's epsilon (default 0.01, and lower with several minibatches per step unless --lr is given)");
   set.add("gradient-clip-val", training.gradient_clip_val, "X",
-          "scale a step's gradient down to at most this length");
+          "clip the norm of each step's gradient to this value");
   set.add_custom("n-epochs-kl-warmup", "N",
                  "epochs over which the KL weight rises; 0 or none for no warm-up (default 400)",
                  [&training](std::string_view option, std::string_view text) {
                    parse(option, is_none(text) ? "0" : text, training.n_epochs_kl_warmup);
                  });
-  set.add("n-steps-kl-warmup", training.n_steps_kl_warmup, "N", "the same in steps; it wins over the epochs");
+  set.add("n-steps-kl-warmup", training.n_steps_kl_warmup, "N",
+          "the KL warm-up in steps, which overrides that in epochs");
   set.add("min-kl-weight", training.min_kl_weight, "X", "the KL weight at the start of the warm-up");
-  set.add("max-kl-weight", training.max_kl_weight, "X", "the KL weight at its end");
+  set.add("max-kl-weight", training.max_kl_weight, "X", "the KL weight after the warm-up");
   set.add("early-stopping", training.early_stopping, "",
           "stop when the validation ELBO levels off, and keep the best weights");
   set.add("early-stopping-patience", training.early_stopping_patience, "N",
           "epochs without improvement before stopping");
   set.add("early-stopping-min-delta", training.early_stopping_min_delta, "X",
-          "the least fall that counts as improvement");
+          "the smallest drop in the validation loss that counts as an improvement");
   set.add("reduce-lr-on-plateau", training.reduce_lr_on_plateau, "",
           "lower the learning rate when the validation ELBO levels off");
-  set.add("lr-factor", training.lr_factor, "X", "what it is then multiplied by");
-  set.add("lr-patience", training.lr_patience, "N", "epochs without improvement to let pass first");
-  set.add("seed", training.seed, "N", "for the split, the initial weights and all noise");
+  set.add("lr-factor", training.lr_factor, "X", "the factor by which the learning rate is then lowered");
+  set.add("lr-patience", training.lr_patience, "N",
+          "epochs without improvement before the learning rate is lowered");
+  set.add("seed", training.seed, "N",
+          "the random seed, for the validation split, the initial weights and training");
 }
 
 void add_device_option(OptionSet& set, RunOptions& running) {
   set.add("device", running.device, "NAME",
-          "auto, cpu, cuda, or the GPUs that a node's ranks take in turn, such as 2,3");
+          "auto, cpu, cuda, or the numbers of the GPUs to use on each node, such as 2,3");
   set.offer({"auto", "cpu", "cuda"});
 }
 
 void add_engine_options(OptionSet& set, RunOptions& running) {
-  set.add("engine", running.engine, "NAME", "what computes the model");
+  set.add("engine", running.engine, "NAME", "the code that computes the model");
   add_device_option(set, running);
-  set.add("precision", running.precision, "NAME", "of the matrix products on a GPU");
-  set.add("simd", running.simd, "NAME", "hold the kernels to one instruction set, such as avx2");
+  set.add("precision", running.precision, "NAME", "the precision of matrix products on a GPU");
+  set.add("simd", running.simd, "NAME", "use only this CPU instruction set, such as avx2");
   set.offer({"avx512", "avx2", "sse4", "sse2"});
-  set.add("placement", running.placement, "NAME", "what each node holds");
+  set.add("placement", running.placement, "NAME",
+          "where the counts are kept: all of them in each node's memory (replicate), divided among the nodes "
+          "(shard), or on disk (stream)");
 }
 
 void add_memory_options(OptionSet& set, RunOptions& running) {
   set.add_custom("max-memory", "SIZE",
-                 "the most to allocate on each node, such as 4G (default: what is available)",
+                 "the most memory to use on each node, such as 4G (default: what is available)",
                  [&running](std::string_view option, std::string_view text) {
                    if (!is_none(text)) running.max_memory = parse_bytes(option, text);
                  });
@@ -149,16 +159,19 @@ void add_memory_options(OptionSet& set, RunOptions& running) {
 }
 
 void add_threads_option(OptionSet& set, RunOptions& running) {
-  set.add("threads", running.threads, "N", "threads on each rank (default: its share of its CPUs, up to 16)");
-  set.add_custom("stall-timeout", "TIME", "end the job if a rank stalls for this long (default 10m)",
+  set.add("threads", running.threads, "N",
+          "threads in each MPI rank (default: its share of the CPUs, up to 16)");
+  set.add_custom("stall-timeout", "TIME",
+                 "end the job if an MPI rank makes no progress for this long (default 10m)",
                  [](std::string_view option, std::string_view text) {
                    set_stall_seconds(std::max(1.0, parse_duration(option, text).value_or(INFINITY)));
                  });
 }
 
 void add_checkpoint_options(OptionSet& set, RunOptions& running) {
-  set.add("resume", running.resume, "", "go on from the checkpoint in --out, if there is one");
-  set.add_custom("checkpoint-every", "TIME", "such as 30s, 10m or 4h, or none (default 10m)",
+  set.add("resume", running.resume, "", "continue from the checkpoint in --out, if there is one");
+  set.add_custom("checkpoint-every", "TIME",
+                 "how often to save a checkpoint, such as 30s, 10m or 4h, or none (default 10m)",
                  [&running](std::string_view option, std::string_view text) {
                    running.checkpoint_every = parse_duration(option, text);
                  });
@@ -166,7 +179,8 @@ void add_checkpoint_options(OptionSet& set, RunOptions& running) {
                  [&running](std::string_view option, std::string_view text) {
                    running.max_time = parse_duration(option, text);
                  });
-  set.add("report", running.report, "", "write report.html, a page of pictures and scores");
+  set.add("report", running.report, "",
+          "write report.html, with a UMAP, the training curves and integration scores");
 }
 
 }  // namespace syncyte::cli

@@ -1,4 +1,4 @@
-// The fast schedule's length and rates. docs/fast-schedule.md has the reasons, and the measurements.
+// The fast schedule's length and rates. docs/explanation/training.md has the reasons.
 #include <cmath>
 
 #include "optimizer/schedule.hpp"

@@ -14,7 +14,7 @@ constexpr double base_rate = 1e-3;
 constexpr double base_epsilon = 0.01;  // so large that the scale of the loss matters
 constexpr Index default_kl_warmup_epochs = 400;
 
-// docs/scvi-tools-schedule.md has the measurements behind these.
+// docs/explanation/training.md has the reasons for these.
 constexpr double rate_exponent = 1.2;
 constexpr double max_rate = 0.032;
 constexpr double min_epsilon = 1e-3;
@@ -112,7 +112,8 @@ std::optional<std::string> Schedule::too_few_steps() const {
   if (is_fast_) enough = std::min(enough, own_steps_);
   if (blocks_per_step_ <= 2 || steps_ >= enough) return std::nullopt;
   return fmt::format(
-      "With {} blocks a step, this run takes only {}, and may mix batches less well than with one block. "
+      "With {} minibatches in each step, this run takes only {}, and may mix batches less well than with "
+      "one. "
       "Train for {} or more, or run fewer ranks with more threads.",
       blocks_per_step_, counted(steps_, "step"), counted(divide_up(enough, steps_per_epoch_), "epoch"));
 }

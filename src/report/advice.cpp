@@ -146,7 +146,7 @@ MaybeAdvice on_waiting(const AdviceFacts& run) {
     return Advice{"ranks_waiting", finding,
                   fmt::format("A step has {}, which {} ranks cannot share evenly. Make --blocks-per-step a "
                               "multiple of the ranks, or run fewer ranks with more threads.",
-                              counted(run.blocks_per_step, "block"), n_ranks)};
+                              counted(run.blocks_per_step, "minibatch", "minibatches"), n_ranks)};
   }
   const auto slowest = std::ranges::max_element(run.ranks, {}, &RankSeconds::working);
   return Advice{

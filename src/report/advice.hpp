@@ -6,7 +6,7 @@
 
 #include "core/range.hpp"
 
-// What looks wrong with a finished run, and what to do about it. docs/report.md lists the rules.
+// What looks wrong with a finished run, and what to do about it. docs/reference/outputs.md lists the rules.
 namespace syncyte {
 
 // A rank's time in training steps.

@@ -7,7 +7,7 @@
 #include "parallel/shared_window.hpp"
 #include "store/count_reader.hpp"
 
-// The compact store as a file; docs/formats.md specifies it. Cells lie in shuffled order, in pages.
+// The compact store as a file; docs/reference/formats.md specifies it. Cells lie in shuffled order, in pages.
 namespace syncyte {
 
 namespace packed {

@@ -12,8 +12,10 @@ void check(const TrainRequest& request) {
   if (model.takes_covariates) return;
   const DataOptions& data = request.data;
   if (!data.categorical_covariate_keys.empty()) {
-    refuse("{} corrects only for the batch. Leave out --categorical-covariate-keys, and add those columns to "
-           "--batch-key.", model.title);
+    refuse(
+        "{} corrects only for the batch. Leave out --categorical-covariate-keys, and add those columns to "
+        "--batch-key.",
+        model.title);
   }
   if (!data.continuous_covariate_keys.empty())
     refuse("{} corrects only for the batch. Leave out --continuous-covariate-keys, or --model.", model.title);

@@ -6,8 +6,8 @@
 
 #include "cells/registry.hpp"
 
-// Conditions on the columns of obs, in the language of pandas' DataFrame.query. docs/choosing.md describes
-// it.
+// Conditions on the columns of obs, in the language of pandas' DataFrame.query. docs/reference/selection.md
+// describes it.
 namespace syncyte {
 
 inline constexpr Index max_query_depth = 200;

@@ -30,9 +30,9 @@ std::vector<TrainingSpeed> time_models(const DoctorRequest& request, const Clust
 
 std::string speeds_as_text(std::span<const TrainingSpeed> speeds) {
   std::string text =
-      fmt::format("{:<9}{:>14}{:>14}  {}\n", "Model", "Blocks a rank", "Cells/s", "Computed by");
+      fmt::format("{:<9}{:>22}{:>14}  {}\n", "Model", "Minibatches per rank", "Cells/s", "Computed by");
   for (const TrainingSpeed& speed : speeds) {
-    text += fmt::format("{:<9}{:>14}{:>14}  {}\n", speed.model, speed.blocks_per_rank,
+    text += fmt::format("{:<9}{:>22}{:>14}  {}\n", speed.model, speed.blocks_per_rank,
                         with_commas(std::llround(speed.cells_per_second)), speed.engine);
   }
   return text + "\nThe cells are simulated, with 2,000 genes. The time includes sampling and validation.\n";

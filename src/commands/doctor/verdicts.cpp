@@ -173,7 +173,7 @@ Finding judge_reduction(const JobFacts& job) {
   const double block_seconds = core_seconds_a_block * job.nodes[0].ranks / job.nodes[0].threads;
   const auto blocks = std::llround(std::ceil(job.network_seconds / block_seconds));
   if (blocks <= 1 || job.gpus.sum_seconds) return well(seen);
-  return doubtful(seen + " That is longer than a block's arithmetic.",
+  return doubtful(seen + " That is longer than a minibatch takes to compute.",
                   fmt::format("Give --blocks-per-step {} or more, or use fewer nodes. If they have a fast "
                               "interconnect, build with the site's MPI.",
                               blocks * ranks_of(job)));

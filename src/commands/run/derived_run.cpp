@@ -22,8 +22,10 @@ void require_extensible(const Model& model, std::string_view command, const Comm
   const Description& description = description_of(model.options);
   agree(ranks, [&] {
     if (description.can_be_extended) return;
-    refuse("syncyte {} needs an scVI or scANVI model, and this one is {}. Train one without --model, or use "
-           "syncyte embed.", command, description.title);
+    refuse(
+        "syncyte {} needs an scVI or scANVI model, and this one is {}. Train one without --model, or use "
+        "syncyte embed.",
+        command, description.title);
   });
 }
 

@@ -19,10 +19,14 @@ namespace {
 void report_data(const TrainRequest& request, const Dataset& dataset, const LoadedAtlas& atlas,
                  double seconds, Reporter& reporter) {
   const Rows& rows = atlas.rows();
+  // By Placement.
+  constexpr std::array where{"", "They take", "They are divided among the nodes, and take",
+                             "They stay on disk, and take"};
   reporter.say(fmt::format(
-      "Loaded {} x {} ({}) in {}: placement {}, {} on each node.", counted(dataset.n_cells(), "cell"),
-      counted(std::ssize(dataset.gene_names()), "gene"), counted(rows.totals().nonzeros, "nonzero"),
-      format_duration(seconds), name_of(atlas.plan().placement), format_bytes(rows.node_bytes())));
+      "Loaded {} x {} ({}) in {}. {} {} on each node.", counted(dataset.n_cells(), "cell"),
+      counted(std::ssize(dataset.gene_names()), "gene"), counted(rows.totals().nonzeros, "nonzero count"),
+      format_duration(seconds), where.at(static_cast<std::size_t>(atlas.plan().placement)),
+      format_bytes(rows.node_bytes())));
   if (const Index empty = std::ssize(rows.empty_slots()); empty > 0) {
     reporter.warn(fmt::format(
         "{} no counts in the model's genes: left out of training, still embedded, and marked \"unused\" in "
@@ -34,7 +38,7 @@ void report_data(const TrainRequest& request, const Dataset& dataset, const Load
     reporter.warn(fmt::format(
         "{} of the {} are not whole numbers. That is expected after removing ambient RNA; otherwise check "
         "that {} holds raw counts.",
-        with_commas(rows.totals().fractional), counted(rows.totals().nonzeros, "nonzero"),
+        with_commas(rows.totals().fractional), counted(rows.totals().nonzeros, "nonzero count"),
         dataset.matrix().label()));
   }
 }

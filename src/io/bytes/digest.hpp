@@ -8,7 +8,7 @@
 namespace syncyte {
 
 // A digest of a sequence of things, which tells one that was changed by accident. Files store its values, so
-// the arithmetic must stay as docs/formats.md gives it.
+// the arithmetic must stay as docs/reference/formats.md gives it.
 class Digest {
  public:
   Digest& add(std::uint64_t number) {

@@ -91,8 +91,10 @@ Model import_from_scvi(const std::filesystem::path& path) {
   } catch (const InputError& error) {
     std::vector<std::string> classes;
     for (const Description& model : descriptions()) classes.emplace_back(model.scvi_class);
-    refuse("{} cannot be used as a model: {}. Give a run's folder, or a whole model of one of these classes: {}.",
-           printable(path.string()), error.what(), list_names(classes));
+    refuse(
+        "{} cannot be used as a model: {}. Give a run's folder, or a whole model of one of these classes: "
+        "{}.",
+        printable(path.string()), error.what(), list_names(classes));
   }
   refuse(
       "{} is not a model, or is cut short. Give a run's folder, or one saved by scvi-tools, before the data.",

@@ -74,8 +74,8 @@ void Fit::offer_fast_schedule(const std::string& option) const {
       plan_schedule({.batch_size = setup_.options.batch_size, .schedule = ScheduleKind::fast});
   setup_.reporter.say(
       fmt::format("With {}, the schedule is scvi-tools'. The fast one would take {} at a learning rate of "
-                  "{:.3g}: leave out "
-                  "the options of length, rate and KL weight, or add --schedule fast to fit it to them.",
+                  "{:.3g}. To use it, leave out the options for epochs, learning rate and KL weight, or keep "
+                  "them and add --schedule fast.",
                   option, counted(fast.steps(), "step"), fast.peak_learning_rate()));
 }
 
@@ -83,17 +83,20 @@ void Fit::report_plan() const {
   const Split& split = setup_.view.split();
   const Cluster& cluster = setup_.group;
   Reporter& reporter = setup_.reporter;
-  reporter.say(fmt::format("Training on {}, validating on {}: {} of up to {} a step, {}, {} on {}, {} each.",
-                           counted(split.training().size(), "cell"), with_commas(split.validation().size()),
-                           counted(split.n_strata(), "block"), counted(setup_.options.batch_size, "cell"),
-                           setup_.compute.describe(), counted(cluster.world.size(), "rank"),
-                           counted(cluster.n_nodes(), "node"), counted(setup_.team.size(), "thread")));
+  const std::string minibatches = counted(split.n_strata(), "minibatch", "minibatches");
+  reporter.say(
+      fmt::format("Training on {} and validating on {}. Each step has {} of up to {}. Using the {}: {} on "
+                  "{}, with {} each.",
+                  counted(split.training().size(), "cell"), with_commas(split.validation().size()),
+                  minibatches, counted(setup_.options.batch_size, "cell"), setup_.compute.describe(),
+                  counted(cluster.world.size(), "rank"), counted(cluster.n_nodes(), "node"),
+                  counted(setup_.team.size(), "thread")));
   reporter.say(fmt::format("Schedule{}: {}.{}", schedule_.is_fast() ? " (fast)" : "", schedule_.describe(),
                            shortcuts_.describe()));
   if (split.n_strata() < cluster.world.size()) {
-    reporter.warn(
-        fmt::format("With {} a step, only {} of the {} ranks train. Run fewer ranks, with more threads.",
-                    counted(split.n_strata(), "block"), split.n_strata(), cluster.world.size()));
+    reporter.warn(fmt::format(
+        "With {} in each step, only {} of the {} ranks train. Run fewer ranks, with more threads.",
+        minibatches, split.n_strata(), cluster.world.size()));
   }
   if (const auto advice = schedule_.too_few_steps()) reporter.warn(*advice);
   if (split.validation().empty() && (setup_.options.early_stopping || setup_.options.reduce_lr_on_plateau)) {
@@ -112,9 +115,9 @@ std::optional<LabelledSampler> Fit::sample_labels() const {
         "Too few labelled cells train for their labels to count. Label more cells, or give a smaller "
         "--blocks-per-step.");
   } else if (alone > 0) {
-    setup_.reporter.warn(
-        fmt::format("{} no other to share a block with, and cannot count. Give a smaller --blocks-per-step.",
-                    counted(alone, "labelled cell has", "labelled cells have")));
+    setup_.reporter.warn(fmt::format(
+        "{} no other to share a minibatch with, and cannot count. Give a smaller --blocks-per-step.",
+        counted(alone, "labelled cell has", "labelled cells have")));
   }
   return sampler;
 }

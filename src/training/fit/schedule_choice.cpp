@@ -11,7 +11,7 @@ std::optional<std::string> choose_schedule(TrainRequest& request) {
   return option;
 }
 
-// Quality sets the first two limits; docs/fast-schedule.md has the measurements. Past the other two, a GPU is
+// Quality sets the first two limits: see docs/explanation/quality.md. Past the other two, a GPU is
 // no faster, or may have no room.
 Index blocks_per_gpu(const TrainingOptions& options, const DataShape& shape, Index n_cells, int n_gpus) {
   constexpr Index atlas_cells_per_step_cell = 1950;

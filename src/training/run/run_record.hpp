@@ -6,7 +6,7 @@
 #include "training/fit/fit.hpp"
 #include "training/run/recipe.hpp"
 
-// history.csv and run.json, which docs/formats.md describes.
+// history.csv and run.json, which docs/reference/outputs.md describes.
 namespace syncyte {
 
 using Json = nlohmann::ordered_json;

@@ -3,7 +3,7 @@
 #include "training/state/run_identity.hpp"
 #include "training/state/training_state.hpp"
 
-// checkpoint.h5, which docs/formats.md specifies. The first rank writes and reads it for all.
+// checkpoint.h5, which docs/reference/formats.md specifies. The first rank writes and reads it for all.
 namespace syncyte {
 
 inline constexpr Index checkpoint_format_version = 1;
