@@ -63,7 +63,10 @@ void train(Bench& bench, Index steps) {
   }
 }
 
+// The layers are narrow, because among many ReLUs one changes sign through rounding, and its weights part.
 TEST(CpuEngineAdam, TwentyFusedStepsStayWithTorch) {
+  ModelOptions linear = defaults_of(ModelKind::linear);
+  linear.n_hidden = 32;
   for (const Case& c :
        {Case{"two blocks",
              {.n_hidden = 32, .n_layers = 2, .dispersion = Dispersion::gene_batch},
@@ -71,7 +74,7 @@ TEST(CpuEngineAdam, TwentyFusedStepsStayWithTorch) {
              {},
              {37, 20}},
         Case{"scANVI", {.n_hidden = 32, .n_classes = 3}, {70, {2, 3}}, {}, {37, 20}, 0, {30, 10}},
-        Case{"linear", defaults_of(ModelKind::linear), {70, {2, 1}}, {}, {37, 20}},
+        Case{"linear", linear, {70, {2, 1}}, {}, {37, 20}},
         Case{"embedding",
              {.n_hidden = 32,
               .gene_likelihood = Likelihood::nb,

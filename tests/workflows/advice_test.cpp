@@ -125,7 +125,7 @@ TEST(Advice, WaitingNamesTheSlowRankOrTheUnevenBlocks) {
   EXPECT_THAT(advise(run)[0].finding, HasSubstr("30%"));
   EXPECT_THAT(advise(run)[0].cure, HasSubstr("Rank 1, on n2"));
   run.blocks_per_step = 3;
-  EXPECT_THAT(advise(run)[0].cure, HasSubstr("3 blocks, which 2 ranks"));
+  EXPECT_THAT(advise(run)[0].cure, HasSubstr("3 minibatches, which 2 ranks"));
   run.ranks = {{"n1", 0.4, 0.6, 0}, {"n2", 1, 0, 0}};
   EXPECT_THAT(advised_topics(run), IsEmpty());
 }

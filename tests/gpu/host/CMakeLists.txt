@@ -25,7 +25,7 @@ foreach(part IN ITEMS kernels_on_host stand_ins cuda_on_host)
 endforeach()
 # The kernels' own trials call them, and `check`.
 set_target_properties(kernels_on_host cuda_on_host PROPERTIES CXX_VISIBILITY_PRESET default)
-target_link_options(cuda_on_host PRIVATE -Wl,-Bsymbolic)
+target_link_options(cuda_on_host PRIVATE -Wl,-Bsymbolic-functions)
 target_link_options(cuda_on_host PUBLIC -fsanitize=address)
 set_target_properties(cuda_on_host PROPERTIES OUTPUT_NAME syncyte_cuda LIBRARY_OUTPUT_DIRECTORY "${tree}/lib")
 file(MAKE_DIRECTORY "${tree}/lib")
