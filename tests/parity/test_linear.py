@@ -26,7 +26,7 @@ def test_scvi_tools_gives_the_same_latent_loadings_and_expression(run, adata, sm
     assert list(run.adata.var_names) == list(loadings.index)
     np.testing.assert_allclose(run.adata.varm["loadings"], loadings, rtol=1e-5)
 
-    options = {"transform_batch": "a", "library_size": "latent"}
+    options = {"transform_batch": "a", "library_size": 1e4}
     ours = commands.embed(run, small, tmp_path / "out.h5ad", normalized=True, n_samples=0, **options)
     monkeypatch.setattr(torch.distributions.Normal, "rsample", lambda self, *_: self.loc)
     np.testing.assert_allclose(ours.X, model.get_normalized_expression(**options), rtol=1e-4)
