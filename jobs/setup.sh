@@ -8,6 +8,7 @@
 #   jobs/setup.sh tests        also both of those, the tests, and scvi-tools as their oracle
 #   jobs/setup.sh benchmarks   the same
 #   jobs/setup.sh oldest       only the old versions of scvi-tools and anndata that the slow tests run
+#   jobs/setup.sh graph        only the rivals in the benchmark of `syncyte cluster`
 #   jobs/setup.sh lint         only the checkers that .ci/run uses
 #   jobs/setup.sh conda        only what builds the conda package
 #   jobs/setup.sh containers   only Apptainer
@@ -176,6 +177,10 @@ case ${1:-} in
     for version in 0.8 0.14 0.15; do install_overlay "scvi-$version" oldest; done
     install_overlay anndata-0.8 oldest
     ;;
+  graph)
+    install_environment peer
+    install_overlay graph
+    ;;
   lint | conda | containers) install_environment "$1" ;;
   fetch)
     install_environment build
@@ -183,7 +188,7 @@ case ${1:-} in
     ;;
   list) packages_of build | grep -v '^#' ;;
   *)
-    echo "Usage: jobs/setup.sh [cuda [VERSION] | scaling | docs | tests | benchmarks | oldest | lint | conda | containers | fetch [VERSION] | list]" >&2
+    echo "Usage: jobs/setup.sh [cuda [VERSION] | scaling | docs | tests | benchmarks | oldest | graph | lint | conda | containers | fetch [VERSION] | list]" >&2
     exit 2
     ;;
 esac

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "cli/cluster_command.hpp"
 #include "cli/doctor_command.hpp"
 #include "cli/model_commands.hpp"
 #include "cli/parsing/completion.hpp"
@@ -162,6 +163,7 @@ constexpr std::array data_commands{
 std::vector<Command> all_commands() {
   std::vector<Command> all(data_commands.begin(), data_commands.end());
   all.insert(all.begin() + 1, model_commands().begin(), model_commands().end());
+  all.insert(all.begin() + 1, cluster_command());
   all.push_back(doctor_command());
   return all;
 }

@@ -4,11 +4,30 @@
 
 namespace syncyte::cli {
 
+void add_modality_option(OptionSet& set, DataOptions& data) {
+  set.add("modality", data.modality, "NAME", "the modality of an h5mu file");
+}
+
+void add_encoding_option(OptionSet& set, DataOptions& data) {
+  set.add("encoding", data.encoding, "NAME",
+          "the text encoding of tables and lists, such as CP932 or GBK (default: UTF-8)");
+}
+
+void add_obs_option(OptionSet& set, DataOptions& data) {
+  set.add("obs", data.obs, "FILE",
+          "add columns to obs from a table or an earlier run's latent.h5ad, matched by cell name");
+}
+
+void add_cells_option(OptionSet& set, DataOptions& data) {
+  set.add("cells", data.cells, "EXPR",
+          "use only these cells, as in pandas' query: \"tissue in ['brain', 'eye'] and age > 18\"");
+}
+
 void add_input_options(OptionSet& set, DataOptions& data) {
   set.heading("Data");
   set.add("layer", data.layer, "NAME", "take the counts from this layer, not from X");
   set.add("use-raw", data.use_raw, "", "take the counts and the genes from raw");
-  set.add("modality", data.modality, "NAME", "the modality of an h5mu file");
+  add_modality_option(set, data);
   set.add("genome", data.genome, "NAME", "the genome of a 10x file that has several");
   set.add_custom(
       "genes-in", "rows|columns",
@@ -19,11 +38,9 @@ void add_input_options(OptionSet& set, DataOptions& data) {
           refuse("{} is {}. Give rows or columns.", option, in_quotes(text));
       });
   set.offer({"rows", "columns"});
-  set.add("encoding", data.encoding, "NAME",
-          "the text encoding of tables and lists, such as CP932 or GBK (default: UTF-8)");
+  add_encoding_option(set, data);
   set.add_key("gene-key", data.gene_key, "name the genes by this column of var, in each input that has it");
-  set.add("obs", data.obs, "FILE",
-          "add columns to obs from a table or an earlier run's latent.h5ad, matched by cell name");
+  add_obs_option(set, data);
   set.add("index-unique", data.index_unique, "SEP",
           "make cell names unique by appending this separator and the input's name, as anndata.concat does");
   set.add("allow-non-counts", data.allow_non_counts, "", "continue even if the values look normalised");
@@ -31,8 +48,7 @@ void add_input_options(OptionSet& set, DataOptions& data) {
 
 void add_cell_options(OptionSet& set, DataOptions& data) {
   set.heading("Cells");
-  set.add("cells", data.cells, "EXPR",
-          "use only these cells, as in pandas' query: \"tissue in ['brain', 'eye'] and age > 18\"");
+  add_cells_option(set, data);
   set.add("min-genes", data.min_genes, "N", "use only cells with at least this many genes");
   set.add("min-counts", data.min_counts, "X", "use only cells with at least this many counts");
 }

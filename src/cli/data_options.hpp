@@ -9,4 +9,10 @@ namespace syncyte::cli {
 void add_input_options(OptionSet& set, DataOptions& data);
 void add_cell_options(OptionSet& set, DataOptions& data);
 
+// Single options of those, for a command that reads no counts. Each adds to the group in hand.
+void add_modality_option(OptionSet& set, DataOptions& data);
+void add_encoding_option(OptionSet& set, DataOptions& data);
+void add_obs_option(OptionSet& set, DataOptions& data);
+void add_cells_option(OptionSet& set, DataOptions& data);
+
 }  // namespace syncyte::cli

@@ -168,7 +168,7 @@ void add_threads_option(OptionSet& set, RunOptions& running) {
                  });
 }
 
-void add_checkpoint_options(OptionSet& set, RunOptions& running) {
+void add_resume_options(OptionSet& set, RunOptions& running) {
   set.add("resume", running.resume, "", "continue from the checkpoint in --out, if there is one");
   set.add_custom("checkpoint-every", "TIME",
                  "how often to save a checkpoint, such as 30s, 10m or 4h, or none (default 10m)",
@@ -179,6 +179,10 @@ void add_checkpoint_options(OptionSet& set, RunOptions& running) {
                  [&running](std::string_view option, std::string_view text) {
                    running.max_time = parse_duration(option, text);
                  });
+}
+
+void add_checkpoint_options(OptionSet& set, RunOptions& running) {
+  add_resume_options(set, running);
   set.add("report", running.report, "",
           "write report.html, with a UMAP, the training curves and integration scores");
 }

@@ -15,6 +15,8 @@ void add_device_option(OptionSet& set, RunOptions& running);
 void add_engine_options(OptionSet& set, RunOptions& running);
 void add_memory_options(OptionSet& set, RunOptions& running);
 void add_threads_option(OptionSet& set, RunOptions& running);
+void add_resume_options(OptionSet& set, RunOptions& running);
+// Those, and --report for a run that trains.
 void add_checkpoint_options(OptionSet& set, RunOptions& running);
 
 }  // namespace syncyte::cli

@@ -42,7 +42,7 @@ Dataset::Dataset(const std::vector<std::string>& inputs, const DataOptions& opti
       batch_key_(options.batch_key) {
   const Communicator& world = cluster_.world;
   // What can be refused without reading the counts is refused first.
-  report_overlap(inputs_, options, context);
+  if (!options.ignores_counts) report_overlap(inputs_, options, context);
   const GeneChooser chooser(inputs_, options, context);
   agree(world, [&] {
     if (options.model_genes.empty()) require_columns(obs_, options);

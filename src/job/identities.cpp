@@ -12,7 +12,7 @@ void record_identities(const std::filesystem::path& path, const Identities& iden
     for (const auto& [name, value] : {std::pair{"data_identity", &identities.data},
                                       {"model_identity", &identities.model},
                                       {"latent_space_identity", &identities.latent_space}}) {
-      if (!value->empty()) set_encoding(own.add_text(name, *value), "string", "0.2.0");
+      if (!value->empty()) add_entry(own, name, *value);
     }
   }
   root.close();

@@ -14,6 +14,9 @@ void agree(const Communicator& ranks, const std::function<void()>& work) {
   } catch (const InputError& error) {
     text = error.what();
     is_input_error = true;
+  } catch (const AgreedError& error) {
+    text = error.what();
+    is_input_error = error.is_input_error();
   } catch (const std::bad_alloc&) {
     text = "Out of memory. Give the job more, or a lower --max-memory so that it plans for less.";
   } catch (const std::exception& error) {

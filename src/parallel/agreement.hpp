@@ -18,8 +18,8 @@ class AgreedError : public std::runtime_error {
   bool is_input_error_;
 };
 
-// Collective. Runs `work`, which makes no collective call. If it throws on any rank, every rank throws the
-// lowest such rank's error as an AgreedError.
+// Collective. Runs `work`, which makes no collective call, or only such as agree on their own errors. If it
+// throws on any rank, every rank throws the lowest such rank's error as an AgreedError.
 void agree(const Communicator& ranks, const std::function<void()>& work);
 
 // The same, with only the first rank doing the work.

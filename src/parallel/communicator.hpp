@@ -42,6 +42,15 @@ class Communicator {
   }
   bool all(bool value) const { return combine<Index>(value ? 1 : 0, Combine::min) == 1; }
 
+  // In place. Each byte is zero on all ranks but those that have its value.
+  void merge(std::span<std::uint8_t> bytes) const {
+    // In pieces, because MPI takes a private buffer as large as the message.
+    constexpr Index piece = 1 << 18;
+    const Range all{0, std::ssize(bytes)};
+    for (Index i = 0; size_ > 1 && i < all.pieces(piece); ++i)
+      combine_each(slice(bytes, all.piece(i, piece)), Combine::bit_or);
+  }
+
   // Only the root's `bytes` need have their size.
   void broadcast(Bytes& bytes, int root = 0) const;
   std::string broadcast(const std::string& text, int root = 0) const;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/workers.hpp"
+#include "graph/scores/workers.hpp"
 #include "report/colour_columns.hpp"
 
 // The cells that the report draws and scores. All cells are put in a seeded order. The sample is the first

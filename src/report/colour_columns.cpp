@@ -13,14 +13,6 @@ constexpr std::size_t most_colour_columns = 8;
 constexpr Index most_label_categories = 5000;
 constexpr Index most_other_categories = 200;
 
-// 2 for "cell_type" or "CellType", 1 for "author_cell_type", and otherwise 0.
-int likeness_to_cell_type(const std::string& name) {
-  std::string letters = lower_case(name);
-  std::erase_if(letters, [](unsigned char c) { return std::isalnum(c) == 0; });
-  if (letters == "celltype") return 2;
-  return letters.find("celltype") == std::string::npos ? 0 : 1;
-}
-
 ColourColumn column_in_memory(const CellColumns& columns, Index column, ColumnUse use, Index no_label = -1) {
   const CategoricalColumn& known = columns.registry.categorical[column];
   return {known.key, use, known.categories,
@@ -41,6 +33,13 @@ std::optional<ColourColumn> column_in_file(const Hdf5Node& obs, const std::strin
 }
 
 }  // namespace
+
+int likeness_to_cell_type(const std::string& name) {
+  std::string letters = lower_case(name);
+  std::erase_if(letters, [](unsigned char c) { return std::isalnum(c) == 0; });
+  if (letters == "celltype") return 2;
+  return letters.find("celltype") == std::string::npos ? 0 : 1;
+}
 
 std::vector<ColourColumn> choose_colour_columns(const RunOutput& output, const Hdf5Node& obs) {
   const CellColumns& known = output.start.columns;

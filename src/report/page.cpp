@@ -8,30 +8,17 @@
 #include "io/formats/data_file.hpp"
 #include "job/command_line.hpp"
 #include "report/advice.hpp"
+#include "report/page_frame.hpp"
 
 namespace syncyte {
 namespace {
 
-constexpr std::string_view page_source =
-#include "report_page.inc"
-    ;
-constexpr std::string_view page_data_mark = "\"the run's data\"";
-
-constexpr std::size_t most_name_bytes = 400;
 constexpr std::size_t most_confused_pairs = 20'000;
 constexpr float picture_units = 4000;
 
 template <class T>
 Json or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
-}
-
-// Cut, if need be, between two characters.
-std::string shortened_name(const std::string& name) {
-  if (name.size() <= most_name_bytes) return name;
-  std::size_t end = most_name_bytes;
-  while (end > most_name_bytes - 3 && (static_cast<unsigned char>(name[end]) & 0xC0U) == 0x80U) --end;
-  return name.substr(0, end) + "…";
 }
 
 RankSeconds rank_seconds(const Json& rank) {
@@ -131,7 +118,8 @@ Json picture_json(const CellSurvey& survey) {
   picture["y"] = number_list(ys);
   for (const SampledColumn& column : survey.sample.columns) {
     std::vector<std::string> names(column.names.size());
-    std::ranges::transform(column.names, names.begin(), shortened_name);
+    std::ranges::transform(column.names, names.begin(),
+                           [](const std::string& name) { return shortened_name(name); });
     picture["columns"].push_back({{"key", column.key},
                                   {"use", name_of(column.use)},
                                   {"n_categories", column.n_categories},
@@ -189,19 +177,13 @@ std::string report_page(const Json& facts, const RunRecord& run, const CellSurve
   Json data{{"run", facts}, {"history", history_json(run)}};
   data["run"].erase("identity");
   data["picture"] = picture_json(survey);
+  if (!run.labels.reference_picture.empty()) data["reference"] = Json::parse(run.labels.reference_picture);
   data["confusion"] = confusion_json(run.labels);
   for (const Json& rank : facts.at("layout")) {
     const RankSeconds sums = rank_seconds(rank);
     data["rank_seconds"].push_back({sums.working, sums.exchanging, sums.waiting});
   }
-
-  const std::size_t place = page_source.find(page_data_mark);
-  std::string page(page_source.substr(0, place));
-  // With no "<" in the data, no name can end the element that holds it.
-  for (const char c : json_text(data, -1))
-    page += c == '<' ? std::string_view("\\u003c") : std::string_view(&c, 1);
-  page += page_source.substr(place + page_data_mark.size());
-  return page;
+  return page_around(data);
 }
 
 }  // namespace syncyte

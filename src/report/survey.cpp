@@ -3,7 +3,6 @@
 #include <malloc.h>
 
 #include <cmath>
-#include <numeric>
 
 #include "core/random.hpp"
 #include "inference/label_outputs.hpp"
@@ -35,16 +34,16 @@ CellSurvey survey_with(const RunOutput& output, Index seed, const ReportWorkers&
   const std::vector<float> values = std::move(survey.sample.latent);
   const Index n_latent = output.model.options.n_latent;
 
-  std::optional<PointSet> points;
   agree(workers.ranks, [&] {
-    if (!std::ranges::all_of(values, [](float value) { return std::abs(value) < 1e15F; }))
+    if (!std::ranges::all_of(values, [](float value) { return std::abs(value) < largest_coordinate; }))
       fail("The latent of some cells is huge or not a number. Standardise any continuous covariates.");
-    std::vector<Index> rows(survey.sample.cells.size());
-    std::iota(rows.begin(), rows.end(), 0);
-    points.emplace(values, n_latent, rows);
   });
-  survey.layout = umap(points.value(), key_for(2), workers);
-  points.reset();
+  on_first_rank(workers.ranks, [&] {
+    Crew crew(Communicator::self(), output.context.cluster, workers.team);
+    const SharedArray<PlanePoint> layout =
+        umap({values.data(), std::ssize(survey.sample.cells), n_latent}, default_min_dist, key_for(2), crew);
+    survey.layout.assign(layout.values().begin(), layout.values().end());
+  });
   malloc_trim(0);
 
   const Index n_random = survey.sample.n_random;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "graph/scores.hpp"
-#include "graph/umap.hpp"
+#include "graph/scores/scores.hpp"
+#include "graph/umap/umap.hpp"
 #include "report/cell_sample.hpp"
 
 namespace syncyte {

@@ -4,11 +4,7 @@ namespace syncyte {
 
 void unite_marks(const CellMarks& marks, const Cluster& cluster) {
   marks.publish();
-  // In pieces, because MPI takes a private buffer as large as the message.
-  constexpr Index piece = 1 << 20;
-  const Range all{0, marks.size()};
-  for (Index i = 0; cluster.node.is_first() && i < all.pieces(piece); ++i)
-    cluster.lane.combine_each(slice(marks.values(), all.piece(i, piece)), Combine::bit_or);
+  if (cluster.node.is_first()) cluster.lane.merge(marks.values());
   marks.publish();
 }
 

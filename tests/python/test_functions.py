@@ -1,4 +1,4 @@
-"""The five functions give what the program gives."""
+"""The functions give what the program gives."""
 
 import inspect
 import re
@@ -24,7 +24,7 @@ def reference():
     return syncyte.train(inputs.small_atlas(), batch_key="batch", preset="reference", **QUICK)
 
 
-@pytest.mark.parametrize("name", ["train", "embed", "map", "annotate", "de"])
+@pytest.mark.parametrize("name", ["train", "embed", "map", "annotate", "de", "cluster"])
 def test_keywords_keep_up_with_the_options(name):
     script = program.run("completion", "fish").stdout
     found = re.findall(rf"contains -- {name} .*?' -l (\S+)( -[rx])?(?: -a '(.*?)')? -d", script)
@@ -61,6 +61,21 @@ def test_embed(reference, adata, small, tmp_path):
     np.testing.assert_array_equal(cells.latent, expected.obsm["X_scVI"])
     np.testing.assert_array_equal(cells.adata.X, expected.X)
     assert cells.adata.shape == (600, 2)
+
+
+def test_cluster(reference, adata, tmp_path):
+    expected = commands.cluster(reference, tmp_path / "c", resolution="0.5,2", min_dist=0.1).adata
+    adata.obsm["X_latent"] = pd.DataFrame(reference.latent, adata.obs_names)
+    clusters = syncyte.cluster(adata, resolution=[0.5, 2], min_dist=0.1)
+    assert "leiden_2" not in adata.obs
+    clusters.add_to(adata)
+    np.testing.assert_array_equal(clusters.latent, reference.latent)
+    np.testing.assert_array_equal(adata.obsm["X_umap"], expected.obsm["X_umap"])
+    assert list(adata.obs["leiden_0.5"]) == list(expected.obs["leiden_0.5"])
+    assert (adata.obsp["connectivities"] != expected.obsp["connectivities"]).nnz == 0
+    assert adata.uns["neighbors"]["params"]["use_rep"] == "X_latent"
+    with pytest.raises(syncyte.InputError, match="in their order"):
+        clusters.add_to(adata[::-1].copy())
 
 
 def test_annotate_and_map(reference, adata, small, tmp_path):

@@ -35,6 +35,11 @@ def annotate(model, data, out, ranks=1, **options):
     return program.Run(Path(out), result.stdout, result.stderr)
 
 
+def cluster(latent, out, ranks=1, **options):
+    result = _run("cluster", [latent], out, ranks, options)
+    return program.Run(Path(out), result.stdout, result.stderr)
+
+
 def map_query(model, data, out, ranks=1, **options):
     result = _run("map", [model, data], out, ranks, options)
     return program.Run(Path(out), result.stdout, result.stderr)

@@ -65,6 +65,21 @@ def small_atlas(n_cells=600, n_genes=70, seed=0):
     return anndata.AnnData(scipy.sparse.csr_matrix(counts.astype(np.float32)), obs=obs, var=var)
 
 
+def cloud(n_cells, width=10, seed=0):
+    """A latent with eight types, and columns of several kinds."""
+    random = np.random.default_rng(seed)
+    types = random.integers(8, size=n_cells)
+    latent = 1.6 * random.standard_normal((8, width))[types] + random.standard_normal((n_cells, width))
+    obs = {
+        "batch": pd.Categorical.from_codes(random.integers(3, size=n_cells), ["a", "b", "c"]),
+        "cell_type": pd.Categorical.from_codes(types, [f"type {i}" for i in range(8)]),
+        "depth": latent[:, 0],
+        "sick": types == 0,
+    }
+    index = np.arange(n_cells).astype(str)
+    return anndata.AnnData(obs=pd.DataFrame(obs, index), obsm={"X_scVI": latent.astype(np.float32)})
+
+
 def save(adata, path, **how):
     adata.write_h5ad(path, **how)
     return path

@@ -82,6 +82,9 @@ struct DataOptions {
   // Users give this one too: that of the text files, as iconv names it.
   std::string encoding;
 
+  // For a command that needs neither the counts nor the genes. It sets `only_describes` too.
+  bool ignores_counts = false;
+
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {
     visit("layer", self.layer);

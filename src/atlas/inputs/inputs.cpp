@@ -167,7 +167,7 @@ Inputs::Inputs(std::span<const std::string> data, const DataOptions& options, co
     });
     const Bytes all = world.join_all(own);
     agree(world, [&] {
-      for (ByteReader in(all); !in.done();) take_survey(in, notes, warnings);
+      for (ByteReader in(all); !in.done();) take_survey(in, options, notes, warnings);
     });
   }
   tell_first(notes, "notes", &Reporter::say, context.reporter);
@@ -197,6 +197,10 @@ Index Inputs::choose_matrix(Index i, const DataOptions& options) {
              file(i).name());
     }
     return description.totals.nonzeros;
+  }
+  if (options.ignores_counts) {
+    input.has_matrix = false;
+    return 0;
   }
   const std::vector<MatrixName> matrices = file(i).matrices();
   const auto has = [&](const MatrixName& matrix) {
@@ -247,7 +251,8 @@ Bytes Inputs::survey(Index i, const DataOptions& options) {
   append_varint(out, entries + work_per_cell * obs.rows());
   const std::vector<std::string> gene_names = genes.names(gene_key_);
   std::vector<std::string> warnings = file(i).warnings();
-  std::ranges::move(doubt_gene_names(file(i).name(), gene_names), std::back_inserter(warnings));
+  if (!options.ignores_counts)
+    std::ranges::move(doubt_gene_names(file(i).name(), gene_names), std::back_inserter(warnings));
   append_texts(out, file(i).notes());
   append_texts(out, warnings);
   append_columns(out, obs);
@@ -263,7 +268,7 @@ Bytes Inputs::survey(Index i, const DataOptions& options) {
   return out;
 }
 
-void Inputs::take_survey(ByteReader& in, std::vector<std::string>& notes,
+void Inputs::take_survey(ByteReader& in, const DataOptions& options, std::vector<std::string>& notes,
                          std::vector<std::string>& warnings) {
   const Index i = in.varint();
   Input& input = list_[i];
@@ -284,7 +289,8 @@ void Inputs::take_survey(ByteReader& in, std::vector<std::string>& notes,
   input.gene_list = list->second;
   std::vector<std::string> names = take_texts(in);
   if (!is_new) return;
-  if (names.empty()) refuse("{} has no genes. Give a file that holds counts.", input.name);
+  if (names.empty() && !options.ignores_counts)
+    refuse("{} has no genes. Give a file that holds counts.", input.name);
   genes_.add(i, std::move(names));
 }
 

@@ -117,7 +117,8 @@ class Inputs {
   void turn_to(Index i) const;
   Bytes survey(Index i, const DataOptions& options);
   Index choose_matrix(Index i, const DataOptions& options);
-  void take_survey(ByteReader& in, std::vector<std::string>& notes, std::vector<std::string>& warnings);
+  void take_survey(ByteReader& in, const DataOptions& options, std::vector<std::string>& notes,
+                   std::vector<std::string>& warnings);
   void check_matrices(const DataOptions& options, Reporter& reporter) const;
 
   std::shared_ptr<InputWatch> watch_;

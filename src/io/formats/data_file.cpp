@@ -37,6 +37,11 @@ class AssembledFile final : public DataFile {
         width, [=](Range cells, std::span<float> out) { array->read({cells, {0, width}}, out, nullptr); }};
   }
 
+  std::vector<std::string> cell_array_names() const override {
+    const NodePtr arrays = parts_.anndata ? parts_.anndata->find("obsm") : nullptr;
+    return arrays && arrays->is_group() ? arrays->children() : std::vector<std::string>();
+  }
+
   std::string unstructured_text(const std::string& path) const override {
     const NodePtr text = parts_.anndata ? parts_.anndata->find("uns/" + path) : nullptr;
     return text && !text->is_group() && text->kind() == ValueKind::text && text->rows() == 1

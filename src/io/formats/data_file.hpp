@@ -49,6 +49,8 @@ class DataFile {
   virtual std::vector<std::string> warnings() const { return {}; }
   // Nothing if obsm has no such array.
   virtual std::optional<CellArray> cell_array(const std::string& /*name*/) const { return std::nullopt; }
+  // The names in obsm, whatever they hold.
+  virtual std::vector<std::string> cell_array_names() const { return {}; }
   // A text of uns, by its path there. Empty if there is none.
   virtual std::string unstructured_text(const std::string& /*path*/) const { return ""; }
 

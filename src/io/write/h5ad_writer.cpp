@@ -4,6 +4,16 @@
 #include "io/write/table_writer.hpp"
 
 namespace syncyte {
+namespace {
+
+template <class T>
+void add_scalar(const Hdf5Node& parent, const std::string& name, T number) {
+  const Hdf5Node scalar = parent.add_array<T>(name, {});
+  scalar.write<T>({0, 1}, std::span(&number, 1));
+  set_encoding(scalar, "numeric-scalar", "0.2.0");
+}
+
+}  // namespace
 
 void list_column(const Hdf5Node& table, const std::string& name) {
   auto order = table.texts_attribute("column-order");
@@ -26,6 +36,18 @@ Hdf5Node add_dictionary(const Hdf5Node& parent, const std::string& name) {
   Hdf5Node group = parent.add_group(name);
   set_encoding(group, "dict", "0.1.0");
   return group;
+}
+
+void add_entry(const Hdf5Node& parent, const std::string& name, const std::string& text) {
+  set_encoding(parent.add_text(name, text), "string", "0.2.0");
+}
+
+void add_entry(const Hdf5Node& parent, const std::string& name, Index number) {
+  add_scalar(parent, name, number);
+}
+
+void add_entry(const Hdf5Node& parent, const std::string& name, double number) {
+  add_scalar(parent, name, number);
 }
 
 Hdf5Node add_table(const Hdf5Node& parent, const std::string& name, Index rows) {

@@ -11,6 +11,11 @@ void set_encoding(const Hdf5Node& node, const std::string& type, const std::stri
 Hdf5Node create_h5ad(const std::filesystem::path& path, Index user_block_bytes = 0);
 Hdf5Node add_dictionary(const Hdf5Node& parent, const std::string& name);
 
+// Entries of a dictionary.
+void add_entry(const Hdf5Node& parent, const std::string& name, const std::string& text);
+void add_entry(const Hdf5Node& parent, const std::string& name, Index number);
+void add_entry(const Hdf5Node& parent, const std::string& name, double number);
+
 // A table with no columns yet. Its index is to be filled in with write_texts.
 Hdf5Node add_table(const Hdf5Node& parent, const std::string& name, Index rows);
 Hdf5Node table_index(const Hdf5Node& table);

@@ -7,11 +7,13 @@ adata.obsm["X_scVI"] = run.latent
 import importlib.metadata
 
 from .errors import InputError, NotInstalledError, StoppedError, SyncyteError, SyncyteWarning
+from .graph import cluster
 from .queries import de, embed
-from .results import Embedding, Run
+from .results import Clusters, Embedding, Run
 from .training import annotate, map, train
 
 __all__ = [
+    "Clusters",
     "Embedding",
     "InputError",
     "NotInstalledError",
@@ -20,6 +22,7 @@ __all__ = [
     "SyncyteError",
     "SyncyteWarning",
     "annotate",
+    "cluster",
     "de",
     "embed",
     "map",

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import anndata
 import h5py
 
-from ._counts import MatrixName, holds_counts, layer_names, point_to_counts, write_counts
+from ._counts import MatrixName, holds_counts, layer_names, point_to_counts, write_counts, write_embeddings
 from ._locate import start_words
 from ._options import Data, option_words, path_word
 from ._process import run_program
@@ -50,21 +50,27 @@ def _model_matrices(model: Path, adata: anndata.AnnData) -> list[MatrixName]:
     return matrices
 
 
+def _write_input(adata: anndata.AnnData, path: Path, model: str | None, options: dict[str, Any]) -> None:
+    """Only what the command reads."""
+    if "use_rep" in options:
+        write_embeddings(adata, path)
+    elif options["layer"] or options["use_raw"] or not model:
+        write_counts(adata, [(options["layer"], bool(options["use_raw"]))], path)
+    else:
+        write_counts(adata, _model_matrices(Path(model), adata), path)
+
+
 def _data_words(
     data: Data, model: str | None, options: dict[str, Any], folder: Path
 ) -> tuple[list[str], dict[str, anndata.AnnData]]:
     """The inputs as the program takes them, and each AnnData by the name of the file that stands for it."""
     inputs = list(data) if isinstance(data, list | tuple) else [data]
-    layer, use_raw = options["layer"], bool(options["use_raw"])
     words, in_files = [], {}
     for place, item in enumerate(inputs):
         if isinstance(item, anndata.AnnData):
             # With several, the file's name is the cell's `source`.
             path = folder / (f"adata{place}.h5ad" if len(inputs) > 1 else "adata.h5ad")
-            is_given = layer or use_raw or not model
-            write_counts(
-                item, [(layer, use_raw)] if is_given else _model_matrices(Path(model or ""), item), path
-            )
+            _write_input(item, path, model, options)
             words.append(str(path))
             in_files[str(path)] = item
         elif isinstance(item, str | os.PathLike):

@@ -177,12 +177,27 @@ def _write_posteriors(file: h5py.File, adata: anndata.AnnData) -> None:
         file["uns/syncyte/latent_space_identity"] = str(record["latent_space_identity"])
 
 
+def _write_tables(file: h5py.File, adata: anndata.AnnData) -> None:
+    file.attrs.update({"encoding-type": "anndata", "encoding-version": "0.1.0"})
+    _write_table(file.create_group("obs"), in_memory(adata.obs))
+    _write_table(file.create_group("var"), in_memory(adata.var))
+
+
+def write_embeddings(adata: anndata.AnnData, path: Path) -> None:
+    """An h5ad file with obs, var, and the dense arrays of numbers in obsm."""
+    with h5py.File(path, "w") as file:
+        _write_tables(file, adata)
+        obsm = file.create_group("obsm")
+        for name, value in adata.obsm.items():
+            array = np.asarray(value)
+            if "/" not in name and array.ndim == 2 and array.dtype.kind in "iuf":
+                obsm[name] = array.astype(np.float32, copy=False)
+
+
 def write_counts(adata: anndata.AnnData, matrices: Iterable[MatrixName], path: Path) -> None:
     """An h5ad file with obs, var, and these matrices. Its memory is that of one slab."""
     with h5py.File(path, "w") as file:
-        file.attrs.update({"encoding-type": "anndata", "encoding-version": "0.1.0"})
-        _write_table(file.create_group("obs"), in_memory(adata.obs))
-        _write_table(file.create_group("var"), in_memory(adata.var))
+        _write_tables(file, adata)
         for layer, use_raw in matrices:
             matrix, genes = choose_counts(adata, layer, use_raw)
             group = file.create_group("raw/X" if use_raw else f"layers/{layer}" if layer else "X")

@@ -19,7 +19,13 @@ Label: TypeAlias = str | int | float | bool
 Labels: TypeAlias = Label | Iterable[Label]
 Stacks: TypeAlias = Literal["none", "encoder", "decoder", "both"]
 
-LISTS = {"categorical_covariate_keys", "continuous_covariate_keys", "group1", "transform_batch"}
+LISTS = {
+    "categorical_covariate_keys",
+    "continuous_covariate_keys",
+    "group1",
+    "restrict_categories",
+    "transform_batch",
+}
 JOINED_KEYS = {"batch_key", "hvg_batch_key", "gene_key", "groupby"}
 GENE_LISTS = {"gene_list", "include_genes", "exclude_genes"}
 PATHS = {"init_from", "obs", "reference_latent", "scratch", *GENE_LISTS}
@@ -58,7 +64,7 @@ def _text(name: str, value: Any, folder: Path) -> str | None:
                 f"{name} joins columns, and one of {columns} has a comma in its name. Rename it."
             )
         return ",".join(columns) or None
-    if name == "device":
+    if name in ("device", "resolution"):
         return ",".join(_items(value))
     return str(value)
 

@@ -1,10 +1,11 @@
 """What the commands give back. Files are read when they are first asked for."""
 
+import copy
 import functools
 import json
 import shutil
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import anndata
 import numpy as np
@@ -15,6 +16,8 @@ from ._counts import in_memory
 from ._options import PathLike, path_word
 from ._scvi import load_in_scvi
 from .errors import InputError
+
+Folder = TypeVar("Folder", bound="_Folder")
 
 
 class Embedding:
@@ -52,8 +55,8 @@ class Embedding:
         raise InputError("The means of groups have no latent. They are in .adata.X; or leave out groupby.")
 
 
-class Run(Embedding):
-    """The folder that `train`, `annotate` or `map` wrote, here or in a shell. It serves as a model."""
+class _Folder(Embedding):
+    """A finished command's folder."""
 
     def __init__(self, path: PathLike) -> None:
         super().__init__(path)
@@ -65,20 +68,24 @@ class Run(Embedding):
         return self.path / "latent.h5ad"
 
     @functools.cached_property
-    def history(self) -> pd.DataFrame:
-        """A row for each epoch, with the losses under scvi-tools' names."""
-        return pd.read_csv(self.path / "history.csv", index_col="epoch")
-
-    @functools.cached_property
     def summary(self) -> dict[str, Any]:
         """The run's options, sizes, times and versions, from run.json."""
         return dict(json.loads((self.path / "run.json").read_text(encoding="utf-8")))
 
-    def save(self, path: PathLike) -> "Run":
+    def save(self: Folder, path: PathLike) -> Folder:
         """Copies the run to a new folder. One made without `out` lasts only as long as this object."""
         if Path(path_word(path)).exists():
             raise InputError(f"{path_word(path)} is already there. Give a new folder.")
-        return Run(shutil.copytree(self.path, path_word(path)))
+        return type(self)(shutil.copytree(self.path, path_word(path)))
+
+
+class Run(_Folder):
+    """The folder that `train`, `annotate` or `map` wrote, here or in a shell. It serves as a model."""
+
+    @functools.cached_property
+    def history(self) -> pd.DataFrame:
+        """A row for each epoch, with the losses under scvi-tools' names."""
+        return pd.read_csv(self.path / "history.csv", index_col="epoch")
 
     def to_scvi(self, adata: anndata.AnnData, **load_options: Any) -> Any:
         """The model in its class of `scvi.model`, on a copy of `adata`'s counts at the model's genes.
@@ -86,3 +93,42 @@ class Run(Embedding):
         Keywords, such as `accelerator`, go to scvi-tools' `load`.
         """
         return load_in_scvi(self.path, self.summary, self.obs, adata, load_options)
+
+
+class Clusters(_Folder):
+    """The folder that `cluster` wrote. Its `adata` is ready for scanpy's plots, PAGA and further clustering."""
+
+    @property
+    def latent(self) -> npt.NDArray[np.float32]:
+        """The embedding in which the neighbours were found."""
+        return np.asarray(self.adata.obsm[self.summary["use_rep"]])
+
+    @property
+    def umap(self) -> npt.NDArray[np.float32]:
+        """Each cell's place, [cells, 2]."""
+        if "X_umap" not in self.adata.obsm:
+            raise InputError("These clusters have no UMAP. Cluster again without umap=False.")
+        return np.asarray(self.adata.obsm["X_umap"])
+
+    def add_to(self, adata: anndata.AnnData) -> None:
+        """Leaves in `adata` what scanpy's `pp.neighbors`, `tl.leiden` and `tl.umap` would have left."""
+        own = self.adata
+        if not np.array_equal(adata.obs_names, own.obs_names):
+            raise InputError(
+                f"The AnnData's {adata.n_obs:,} cells are not the {own.n_obs:,} that were clustered, in their "
+                "order. Give adata[clusters.obs.index].copy()."
+            )
+        keys = [clustering["key"] for clustering in self.summary["clusterings"]]
+        for key in keys:
+            adata.obs[key] = self.obs[key].array.copy()
+            # Those were the colours of other clusters.
+            adata.uns.pop(f"{key}_colors", None)
+        for key in ("distances", "connectivities"):
+            adata.obsp[key] = own.obsp[key].copy()
+        for key in ("neighbors", *keys, *(["umap"] if "umap" in own.uns else [])):
+            adata.uns[key] = copy.deepcopy(own.uns[key])
+        if "umap" in own.uns:
+            adata.obsm["X_umap"] = self.umap.copy()
+        # scanpy's other tools look for the embedding that uns["neighbors"] names.
+        if self.summary["use_rep"] not in adata.obsm:
+            adata.obsm[self.summary["use_rep"]] = self.latent.copy()

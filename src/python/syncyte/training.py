@@ -203,6 +203,7 @@ def map(
     ignore_labels: bool | None = None,
     reference_latent: PathLike | None = None,
     n_neighbors: int | None = None,
+    umap: bool | None = None,
     layer: str | None = None,
     use_raw: bool | None = None,
     modality: str | None = None,
@@ -263,7 +264,8 @@ def map(
     """Maps a query onto a reference model, by scArches.
 
     `model` is a `Run`, or a folder that syncyte or scvi-tools saved. With `reference_latent`, which may be
-    that `Run`, the labels of `labels_key` are transferred to the result's `obs["transferred_label"]`. The
-    other arguments are as in `train`; `syncyte map --help` explains them.
+    that `Run`, the labels of `labels_key` are transferred to the result's `obs["transferred_label"]`, and each
+    cell gets an `obs["novelty"]` and a place on the reference's UMAP. The other arguments are as in `train`;
+    `syncyte map --help` explains them.
     """
     return run_command("map", locals(), Run)

@@ -59,6 +59,7 @@ function whenSized(node, draw) {
 const sum = (values) => values.reduce((a, b) => a + b, 0);
 const largest = (values) => values.reduce((a, b) => Math.max(a, b), -Infinity);
 const smallest = (values) => values.reduce((a, b) => Math.min(a, b), Infinity);
+const clamp = (value, least, most) => Math.max(least, Math.min(most, value));
 const upTo = (n) => Array.from({ length: n }, (_, i) => i);
 
 const withCommas = (n) => Math.round(n).toLocaleString("en-US");

@@ -5,21 +5,30 @@ function withFlags(text) {
   return text.split(/(--[a-z-]+(?: \d+| fast)?|syncyte doctor)/).map((part, i) => (i % 2 ? element("code", {}, part) : part));
 }
 
+const tile = (value, name) => element("div", {}, element("b", {}, value), element("span", {}, name));
+
+const trainingTiles = (run) => [
+  tile(withCommas(run.genes), "genes"),
+  tile(withCommas(run.epochs), run.epochs === 1 ? "epoch" : "epochs"),
+  tile(formatDuration(run.load_seconds + run.train_seconds + run.output_seconds + run.report_seconds), "in all"),
+  tile(withCommas(run.cells_per_second), "cells a second"),
+  "validation_accuracy" in run && tile(percent(run.validation_accuracy), "validation accuracy"),
+];
+
+const clusterTiles = (run) => [
+  tile(withCommas(run.dimensions), `dimensions of ${run.use_rep}`),
+  tile(run.clusterings.map(({ clusters }) => withCommas(clusters)).join(" · "), "clusters"),
+  tile(formatDuration(run.total_seconds), "in all"),
+];
+
 function heading({ run }) {
   const inputs = run.options.data;
-  const tile = (value, name) => element("div", {}, element("b", {}, value), element("span", {}, name));
   const source = inputs.slice(0, 3).join(", ") + (inputs.length > 3 ? ` and ${withCommas(inputs.length - 3)} more` : "");
   document.title = `${run.options.out} · syncyte ${run.command}`;
   return element("header", {},
     element("h1", {}, `syncyte ${run.command}`),
     note(element("bdi", {}, source), " → ", element("bdi", {}, run.options.out)),
-    element("div.tiles", {},
-      tile(withCommas(run.cells), "cells"),
-      tile(withCommas(run.genes), "genes"),
-      tile(withCommas(run.epochs), run.epochs === 1 ? "epoch" : "epochs"),
-      tile(formatDuration(run.load_seconds + run.train_seconds + run.output_seconds + run.report_seconds), "in all"),
-      tile(withCommas(run.cells_per_second), "cells a second"),
-      "validation_accuracy" in run && tile(percent(run.validation_accuracy), "validation accuracy")));
+    element("div.tiles", {}, tile(withCommas(run.cells), "cells"), run.clusterings ? clusterTiles(run) : trainingTiles(run)));
 }
 
 function adviceSection({ run }) {
@@ -37,17 +46,9 @@ function optionsSection({ run }) {
     element("details", {}, element("summary", {}, element("h2", {}, "Options")), element("div.options", {}, rows)));
 }
 
-function readData() {
-  const data = JSON.parse(document.getElementById("data").textContent);
-  if (data.picture.failure) return data;
-  const numbers = (list) => list.split(" ").map(Number);
-  for (const name of ["x", "y"]) data.picture[name] = numbers(data.picture[name]);
-  for (const column of data.picture.columns) column.codes = numbers(column.codes);
-  return data;
-}
-
-const data = readData();
-const parts = [
-  heading, adviceSection, cellsSection, scoresSection, confusionSection, curvesSection, resourcesSection, optionsSection,
+const data = JSON.parse(document.getElementById("data").textContent);
+const parts = data.clusters ? [heading, atlasSection, clustersSection, clusterResourcesSection, optionsSection] : [
+  heading, adviceSection, referenceSection, cellsSection, scoresSection, confusionSection, curvesSection, resourcesSection,
+  optionsSection,
 ];
 for (const part of parts) fill(document.querySelector("main"), {}, [part(data)]);

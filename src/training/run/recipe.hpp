@@ -12,6 +12,7 @@ struct LabelFacts {
   std::optional<double> validation_accuracy;
   Confusion confusion;                         // on the first rank
   std::vector<std::string> predicted_columns;  // of obs
+  std::string reference_picture;  // on the first rank: the query on its reference's UMAP, as JSON
 };
 
 // A run's latent.h5ad once the latent is in it, still under its temporary name.

@@ -1,7 +1,5 @@
 #include "training/run/run_directory.hpp"
 
-#include <array>
-
 #include "core/text.hpp"
 #include "parallel/agreement.hpp"
 #include "training/state/checkpoint.hpp"
@@ -9,18 +7,22 @@
 namespace syncyte {
 namespace {
 
-// run.json is renamed last, so a folder that has it is complete.
-constexpr std::array run_files{"latent.h5ad", "model.h5", "model.pt", "history.csv", "run.json"};
 // A run is whole without it.
 constexpr const char* report_file = "report.html";
 
 }  // namespace
 
+RunFiles RunFiles::of_training() {
+  return {{"latent.h5ad", "model.h5", "model.pt", "history.csv", "run.json"},
+          {checkpoint_names.begin(), checkpoint_names.end()}};
+}
+
 RunDirectory::RunDirectory(std::filesystem::path path, const InputWatch& watch, const RunOptions& options,
-                           const Communicator& ranks)
+                           const Communicator& ranks, RunFiles names)
     : path_(std::move(path)),
+      names_(std::move(names)),
       mark_(ranks.broadcast(random_mark())),
-      replaced_(run_files.begin(), run_files.end()) {
+      replaced_(names_.results) {
   if (options.report) replaced_.push_back(report_file);
   require_not_read(watch, ranks);
   try {
@@ -53,15 +55,15 @@ void RunDirectory::prepare(const RunOptions& options) {
   lock_ = std::make_unique<FolderLock>(path_);
 
   const auto has = [&](const char* file) { return fs::exists(fs::symlink_status(path_ / file, error)); };
-  const bool has_checkpoint = std::ranges::any_of(checkpoint_names, has);
-  is_finished_ = !has_checkpoint && std::ranges::all_of(run_files, has);
+  const bool has_checkpoint = std::ranges::any_of(names_.checkpoints, has);
+  is_finished_ = !has_checkpoint && std::ranges::all_of(names_.results, has);
   if (has_checkpoint && !options.resume && !options.overwrite) {
     refuse(
         "{} holds an unfinished run. Give --resume to go on with it, --overwrite to start again, or another "
         "--out.",
         name);
   }
-  lock_->remove_leftovers(path_ / checkpoint_names[0]);
+  lock_->remove_leftovers(path_ / names_.checkpoints[0]);
   for (const char* file : replaced_) {
     lock_->remove_leftovers(path_ / file);
     if (!has(file)) continue;
@@ -89,13 +91,15 @@ RunDirectory::~RunDirectory() {
 // The older goes first: were the job killed in between, it would be the one to resume from.
 void RunDirectory::remove_checkpoints(const Communicator& ranks) const {
   on_first_rank(ranks, [this] {
-    for (const char* name : {checkpoint_names[1], checkpoint_names[0]}) std::filesystem::remove(path_ / name);
+    for (Index i = std::ssize(names_.checkpoints) - 1; i >= 0; --i)
+      std::filesystem::remove(path_ / names_.checkpoints[i]);
   });
 }
 
 void RunDirectory::start_output(const Communicator& ranks) {
   on_first_rank(ranks, [this] {
-    for (const char* file : run_files) files_.push_back(std::make_unique<PendingFile>(path_ / file, mark_));
+    for (const char* file : names_.results)
+      files_.push_back(std::make_unique<PendingFile>(path_ / file, mark_));
   });
 }
 
@@ -116,9 +120,9 @@ void RunDirectory::commit(const Communicator& ranks, std::string_view report, Re
     // folder never has parts of two runs.
     for (const auto& file : files_) sync_file(file->path());
     std::error_code ignored;
-    if (std::filesystem::remove(path_ / run_files.back(), ignored))
+    if (std::filesystem::remove(path_ / names_.results.back(), ignored))
       std::filesystem::remove(path_ / report_file, ignored);
-    for (const char* file : run_files) std::filesystem::remove(path_ / file, ignored);
+    for (const char* file : names_.results) std::filesystem::remove(path_ / file, ignored);
     if (!report.empty()) write_report(report, reporter);
     for (const auto& file : files_) file->commit();
   });

@@ -9,6 +9,14 @@
 
 namespace syncyte {
 
+// The names in a run's folder, besides report.html.
+struct RunFiles {
+  static RunFiles of_training();
+
+  std::vector<const char*> results;      // run.json is last, so that a folder that has it is complete
+  std::vector<const char*> checkpoints;  // the newest first
+};
+
 // The folder that a run writes, which no other job may write meanwhile. Its files get their names together,
 // at the end, so a run that fails leaves an earlier one's as they were, and no empty folder.
 class RunDirectory {
@@ -16,7 +24,7 @@ class RunDirectory {
   // Collective. Refuses a folder that cannot be written, is in use, or holds a run that is neither to be
   // resumed nor overwritten.
   RunDirectory(std::filesystem::path path, const InputWatch& watch, const RunOptions& options,
-               const Communicator& ranks);
+               const Communicator& ranks, RunFiles names = RunFiles::of_training());
   ~RunDirectory();
   RunDirectory(const RunDirectory&) = delete;
   RunDirectory& operator=(const RunDirectory&) = delete;
@@ -47,6 +55,7 @@ class RunDirectory {
   void write_report(std::string_view page, Reporter& reporter);
 
   std::filesystem::path path_;
+  RunFiles names_;
   std::string mark_;
   std::vector<const char*> replaced_;
   bool is_finished_ = false;

@@ -2,33 +2,16 @@
 
 #include <fmt/ranges.h>
 
-#include <fstream>
-#include <nlohmann/json.hpp>
-
 #include "core/text.hpp"
 #include "core/version.hpp"
 #include "io/formats/data_file.hpp"
 #include "model/model.hpp"
 #include "network/description.hpp"
-#include "parallel/agreement.hpp"
 #include "parallel/session.hpp"
-#include "store/records.hpp"
+#include "training/run/record_parts.hpp"
 
 namespace syncyte {
 namespace {
-
-template <class T>
-Json option_json(const T& value) {
-  if constexpr (NamedEnum<T>) {
-    return name_of(value);
-  } else if constexpr (std::is_same_v<T, std::string>) {
-    return value.empty() ? Json() : Json(without_secrets(value));
-  } else if constexpr (requires { value.has_value(); }) {
-    return value ? Json(*value) : Json();
-  } else {
-    return value;
-  }
-}
 
 std::vector<std::string> recorded(std::vector<std::string> inputs) {
   std::ranges::transform(inputs, inputs.begin(), without_secrets);
@@ -118,16 +101,7 @@ std::string history_csv(std::span<const RoundRecord> history, bool has_classes) 
 }
 
 Json run_json(const RunRecord& run, const Cluster& cluster) {
-  Bytes own;
-  const std::string own_text = json_text(rank_json(run, cluster), -1);
-  append_record(own, {cluster.world.rank(), bytes_of(std::span(own_text))});
-  std::vector<ByteView> outgoing(cluster.world.size());
-  outgoing[0] = own;
-  Bytes all;
-  cluster.world.exchange(outgoing, all);
-  Json ranks = Json::array();
-  for_each_record(all, [&](const Record& rank) { ranks.push_back(Json::parse(rank.payload)); });
-
+  const Json ranks = gather_json(rank_json(run, cluster), cluster.world);
   const Split& split = run.view.split();
   const TrainingProgress& result = run.fit.state().progress;
   const CountTotals& totals = run.view.rows().totals();
@@ -193,11 +167,6 @@ Json run_json(const RunRecord& run, const Cluster& cluster) {
 
 FinishedRun read_finished_run(const std::filesystem::path& folder, const TrainingOptions& training,
                               const Communicator& ranks) {
-  const std::filesystem::path path = folder / "run.json";
-  std::string text;
-  on_first_rank(ranks, [&] { std::getline(std::ifstream(path), text, '\0'); });
-  text = ranks.broadcast(text);
-
   const auto as_json = [](const TrainingOptions& options) {
     Json json;
     TrainingOptions::fields(options,
@@ -205,19 +174,13 @@ FinishedRun read_finished_run(const std::filesystem::path& folder, const Trainin
     return json;
   };
   FinishedRun run;
-  agree(ranks, [&] {
-    try {
-      const Json json = Json::parse(text);
-      run.identity = json.at("identity").get<Identity>();
-      const Json usual = as_json({});
-      const Json now = as_json(training);
-      for (const auto& [name, value] : now.items()) {
-        if (value == usual[name] || value == json.at("options").value(name, value)) continue;
-        std::ranges::replace(run.unmet_options.emplace_back("--" + name), '_', '-');
-      }
-    } catch (const Json::exception&) {
-      refuse("{} is not the record of a run. Give another --out, or --overwrite in place of --resume.",
-             printable(path.string()));
+  read_record(folder, ranks, [&](const Json& json) {
+    run.identity = json.at("identity").get<Identity>();
+    const Json usual = as_json({});
+    const Json now = as_json(training);
+    for (const auto& [name, value] : now.items()) {
+      if (value == usual[name] || value == json.at("options").value(name, value)) continue;
+      std::ranges::replace(run.unmet_options.emplace_back("--" + name), '_', '-');
     }
   });
   bring_up_to_date(run.identity);

@@ -72,15 +72,7 @@ void write_checkpoint(const Hdf5Node& root, const Identity& identity, const Para
   root.set_text("format", checkpoint_format);
   root.set_number("format_version", checkpoint_format_version);
   root.set_text("syncyte_version", std::string(version));
-  const Hdf5Node facts = root.add_group("identity");
-  std::vector<std::string> names;
-  std::vector<std::string> values;
-  for (const auto& [name, value] : identity) {
-    names.push_back(name);
-    values.push_back(value);
-  }
-  facts.add_texts("names", names);
-  facts.add_texts("values", values);
+  write_identity(root, identity);
   write_progress(root, state.progress);
   for (const SavedArray& array : saved_arrays(state)) {
     const Hdf5Node group = root.add_group(array.group);
@@ -93,20 +85,8 @@ void write_checkpoint(const Hdf5Node& root, const Identity& identity, const Para
 
 Checkpoint read_checkpoint(const fs::path& path) {
   const Hdf5Node root = Hdf5Node::open(path);
-  if (root.text_attribute("format") != checkpoint_format)
-    refuse("{} is not a checkpoint. Move it, or give another --out.", root.file_name());
-  if (const Index found = root.numbers_attribute<Index>("format_version").at(0);
-      found > checkpoint_format_version) {
-    refuse(
-        "{} is a checkpoint of format version {}, and this syncyte reads up to version {}. Use a newer "
-        "syncyte.",
-        root.file_name(), found, checkpoint_format_version);
-  }
-  Checkpoint checkpoint{path, {}, read_progress(root)};
-  const Range entries{0, root["identity/names"].rows()};
-  const std::vector<std::string> names = root["identity/names"].read_texts(entries);
-  const std::vector<std::string> values = root["identity/values"].read_texts(entries);
-  for (std::size_t i = 0; i < names.size(); ++i) checkpoint.identity[names[i]] = values[i];
+  require_checkpoint_format(root, checkpoint_format, checkpoint_format_version);
+  Checkpoint checkpoint{path, read_identity(root), read_progress(root)};
   bring_up_to_date(checkpoint.identity);
   return checkpoint;
 }
@@ -141,16 +121,43 @@ void broadcast_checkpoint(Checkpoint& checkpoint, const Communicator& ranks) {
 
 // The first node's values go to the others, which have zeros.
 void share_between_nodes(const SharedSnapshot& snapshot, const Cluster& cluster) {
-  // In pieces, because MPI takes a private buffer as large as the message.
-  constexpr Index piece = 1 << 20;
-  const std::span<std::uint8_t> bytes = writable_bytes_of(snapshot.values());
-  const Range all{0, std::ssize(bytes)};
-  for (Index i = 0; cluster.node.is_first() && i < all.pieces(piece); ++i)
-    cluster.lane.combine_each(slice(bytes, all.piece(i, piece)), Combine::bit_or);
+  if (cluster.node.is_first()) cluster.lane.merge(writable_bytes_of(snapshot.values()));
   snapshot.publish();
 }
 
 }  // namespace
+
+void require_checkpoint_format(const Hdf5Node& root, std::string_view format, Index newest) {
+  if (root.text_attribute("format") != format)
+    refuse("{} is not a checkpoint. Move it, or give another --out.", root.file_name());
+  if (const Index found = root.numbers_attribute<Index>("format_version").at(0); found > newest) {
+    refuse(
+        "{} is a checkpoint of format version {}, and this syncyte reads up to version {}. Use a newer "
+        "syncyte.",
+        root.file_name(), found, newest);
+  }
+}
+
+void write_identity(const Hdf5Node& root, const Identity& identity) {
+  const Hdf5Node facts = root.add_group("identity");
+  std::vector<std::string> names;
+  std::vector<std::string> values;
+  for (const auto& [name, value] : identity) {
+    names.push_back(name);
+    values.push_back(value);
+  }
+  facts.add_texts("names", names);
+  facts.add_texts("values", values);
+}
+
+Identity read_identity(const Hdf5Node& root) {
+  Identity identity;
+  const Range entries{0, root["identity/names"].rows()};
+  const std::vector<std::string> names = root["identity/names"].read_texts(entries);
+  const std::vector<std::string> values = root["identity/values"].read_texts(entries);
+  for (std::size_t i = 0; i < names.size(); ++i) identity[names[i]] = values[i];
+  return identity;
+}
 
 std::optional<Checkpoint> find_checkpoint(const fs::path& folder, const Communicator& ranks,
                                           Reporter& reporter) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "io/containers/hdf5/hdf5.hpp"
 #include "training/state/run_identity.hpp"
 #include "training/state/training_state.hpp"
 
@@ -16,6 +17,11 @@ struct Checkpoint {
   Identity identity;
   TrainingProgress progress;
 };
+
+// What every kind of checkpoint has. The first refuses another kind, or a version past `newest`.
+void require_checkpoint_format(const Hdf5Node& root, std::string_view format, Index newest);
+void write_identity(const Hdf5Node& root, const Identity& identity);
+Identity read_identity(const Hdf5Node& root);
 
 // Each of these is collective over the world.
 

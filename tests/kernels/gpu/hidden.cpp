@@ -68,7 +68,10 @@ struct Hidden {
 
   void finish(Index r) const {
     const std::span<double> y = output.row(r, width);
-    if (!pass.is_live(r)) return std::fill(y.begin(), y.end(), 0);
+    if (!pass.is_live(r)) {
+      std::ranges::fill(y, 0);
+      return;
+    }
     for (Index i = 0; i < width; ++i)
       y[i] = has_batch_norm ? affine(0, i) * linear(r, i) + affine(1, i) : whole(r, i);
     if (has_layer_norm) {

@@ -37,12 +37,7 @@ struct ReportWorkers {
         fill(part, slice(rows, part));
       });
     });
-    // The other ranks' rows are zeros here. Merging them in place, a piece at a time, needs no second copy.
-    const std::span<std::uint8_t> bytes = writable_bytes_of(std::span(rows));
-    const Range all{0, std::ssize(bytes)};
-    constexpr Index piece_bytes = 1 << 16;
-    for (Index i = 0; i < all.pieces(piece_bytes); ++i)
-      ranks.combine_each(slice(bytes, all.piece(i, piece_bytes)), Combine::bit_or);
+    ranks.merge(writable_bytes_of(std::span(rows)));
     return rows;
   }
 };

@@ -1,4 +1,4 @@
-#include "graph/neighbours.hpp"
+#include "graph/scores/all_pairs.hpp"
 
 #include <array>
 #include <cmath>

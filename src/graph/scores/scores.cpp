@@ -1,11 +1,11 @@
-#include "graph/scores.hpp"
+#include "graph/scores/scores.hpp"
 
 #include <cmath>
 #include <numeric>
 #include <set>
 
 #include "core/permutation.hpp"
-#include "graph/neighbours.hpp"
+#include "graph/scores/all_pairs.hpp"
 
 namespace syncyte {
 namespace {

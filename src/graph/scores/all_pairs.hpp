@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "core/range.hpp"
+#include "graph/base/points.hpp"
 
 // Exact neighbours among some thousands of points, by measuring every pair. The silhouettes need every pair
 // anyway, and a tree gains little in the tens of dimensions that a latent may have.
@@ -16,7 +16,6 @@ class PointSet {
   PointSet(std::span<const float> values, Index width, std::span<const Index> rows);
 
   Index size() const { return size_; }
-  Index width() const { return width_; }
   float at(Index point, Index axis) const {
     return tiles_[(point / tile_points * width_ + axis) * tile_points + point % tile_points];
   }
@@ -29,11 +28,6 @@ class PointSet {
   Index size_;
   Index width_;
   std::vector<float> tiles_;  // [tiles, width, points in a tile]
-};
-
-struct NearPoint {
-  float distance;
-  std::int32_t point;
 };
 
 // The `k` points nearest to `self`, nearest first, given its squared distance to each. There must be so many.

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "graph/workers.hpp"
+#include "graph/scores/workers.hpp"
 
 namespace syncyte {
 

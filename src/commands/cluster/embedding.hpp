@@ -1,0 +1,34 @@
+#pragma once
+
+#include "dataset/dataset.hpp"
+#include "graph/base/points.hpp"
+#include "job/identities.hpp"
+
+namespace syncyte {
+
+// The array of obsm in which neighbours are found, at the chosen cells of a dataset that has one input.
+class InputEmbedding {
+ public:
+  // Collective over the world. Refuses a name that the input lacks; with none it takes the likely one.
+  InputEmbedding(const Dataset& dataset, std::string name, const Communicator& world);
+
+  const std::string& name() const { return name_; }
+  Index width() const { return width_; }
+
+  // Collective over the world. Refuses values that are not finite.
+  SharedArray<float> load(const Cluster& cluster) const;
+
+  // For one rank. Copies this array and the input's other embeddings, all but `replaced`.
+  void copy_all(const Hdf5Node& obsm, const std::string& replaced, Reporter& reporter) const;
+  // What the input says that it came from.
+  Identities identities() const;
+
+ private:
+  void read(const CellArray& array, Range cells, std::span<float> out) const;
+
+  const Dataset& dataset_;
+  std::string name_;
+  Index width_ = 0;
+};
+
+}  // namespace syncyte
