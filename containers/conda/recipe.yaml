@@ -48,7 +48,6 @@ outputs:
         - liblzf
         - libzip
         - lz4-c
-        - nanoflann 1.6.*
         - nlohmann_json
         - zfp
         - zlib

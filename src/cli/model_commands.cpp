@@ -156,8 +156,9 @@ void run_map(const Invocation& call) {
   add_labelling_options(set, request.labelling);
   set.add("ignore-labels", request.ignore_labels, "", "do not train on the query's own labels");
   set.add("reference-latent", request.reference_latent, "FILE",
-          "transfer the labels of --labels-key from the nearest cells of this latent.h5ad");
+          "the reference's latent.h5ad, from which each cell gets a label of --labels-key, and a novelty");
   set.add("n-neighbors", request.n_neighbors, "N", "the nearest reference cells that vote on each label");
+  set.add("umap", request.umap, "", "place the query on the UMAP of --reference-latent");
   if (parse_derived_run(call, set, request.model, request.run,
                         "the column with labels, in the query and in --reference-latent"))
     map_query(request, call.cluster, call.console);

@@ -2,8 +2,6 @@
 
 #include <malloc.h>
 
-#include <cmath>
-
 #include "core/random.hpp"
 #include "inference/label_outputs.hpp"
 
@@ -35,7 +33,7 @@ CellSurvey survey_with(const RunOutput& output, Index seed, const ReportWorkers&
   const Index n_latent = output.model.options.n_latent;
 
   agree(workers.ranks, [&] {
-    if (!std::ranges::all_of(values, [](float value) { return std::abs(value) < largest_coordinate; }))
+    if (!are_coordinates(values))
       fail("The latent of some cells is huge or not a number. Standardise any continuous covariates.");
   });
   on_first_rank(workers.ranks, [&] {

@@ -45,7 +45,7 @@ def results_of(adata):
 
 
 def judge_of(adata):
-    """A function of anyone's results. Modularity is on syncyte's graph, and distances are between its clusters."""
+    """Scores anyone's results: modularity on syncyte's graph, and distances between its clusters."""
     latent, graph = adata.obsm["X_scVI"], adata.obsp["connectivities"]
     score_layout = graph_scores.layout_scores(latent, results_of(adata)["clusters"])
     return lambda results: [

@@ -1,7 +1,8 @@
 """One rival's neighbours, Leiden and UMAP, from a latent in memory: graph_rival.py TOOL LATENT OUT [SEED].
 
-Each takes 15 neighbours, a min_dist of 0.5, at most 200 epochs on large data, and all the cores that it can use. It
-first runs on a few cells, so that compiling is not timed. The last line has the seconds, and OUT the results.
+Each takes 15 neighbours, a min_dist of 0.5, at most 200 epochs on large data, and all the cores that it can
+use. It first runs on a few cells, so that compiling is not timed. The last line has the seconds, and OUT the
+results.
 """
 
 import json

@@ -18,8 +18,8 @@ def real(name, width):
 
 
 def grown(name, width, cells):
-    """Simulated cells with a real latent's shape: each is drawn about a real cell, with the covariance of that
-    cell's 50 neighbours. So types touch and fill as many dimensions as real ones do."""
+    """Simulated cells with a real latent's shape: each is drawn about a real cell, with the covariance of
+    that cell's 50 neighbours. So types touch and fill as many dimensions as real ones do."""
     path = common.WORK / f"grown-{name}-{width}-{cells}.h5ad"
     if path.exists():
         return path

@@ -80,8 +80,12 @@ def test_the_umap_is_as_good_as_scanpys(clusters):
 def test_the_umap_keeps_types_together_and_their_distances(clusters):
     adata = clusters.adata
     types = adata.obs["cell_type"].cat.codes.to_numpy()
-    nearest = NearestNeighbors(n_neighbors=10).fit(adata.obsm["X_umap"]).kneighbors(return_distance=False)
-    assert np.mean(types[nearest] == types[:, None]) > 0.95
+
+    def purity(key):
+        nearest = NearestNeighbors(n_neighbors=10).fit(adata.obsm[key]).kneighbors(return_distance=False)
+        return np.mean(types[nearest] == types[:, None])
+
+    assert purity("X_umap") > 0.98 * purity("X_scVI")
     assert graph_scores.layout_scores(adata.obsm["X_scVI"], types)(adata.obsm["X_umap"])[1] > 0.5
 
 
@@ -156,7 +160,7 @@ def test_a_run_a_zarr_store_and_chosen_cells(small, tmp_path):
 
 def test_a_stopped_run_resumes_to_the_same_file(cloud, clusters, tmp_path):
     words = ["cluster", cloud, "--out", tmp_path / "a", "--resolution=0.5,2", "--resume"]
-    said = [program.run(*words, "--seed=3", "--max-time=0.001s", ranks=n, status=3) for n in (2, 1)]
+    said = [program.run(*words, "--seed=3", "--max-time=0.001s", ranks=n, status=75) for n in (2, 1)]
     assert "the neighbours saved" in said[0].stdout + said[0].stderr
     assert "the neighbours and 1 clustering saved" in said[1].stdout + said[1].stderr
     assert "--seed" in program.refusal(*words, "--seed=4")

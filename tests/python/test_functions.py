@@ -15,7 +15,7 @@ import syncyte
 from support import commands, inputs, program
 
 QUICK = {"max_epochs": 2, "threads": 1}
-NOT_OPTIONS = {"model", "data", "ranks", "launcher"}
+NOT_OPTIONS = {"data", "ranks", "launcher"}
 NOT_KEYWORDS = {"config", "progress"}
 
 
@@ -30,8 +30,9 @@ def test_keywords_keep_up_with_the_options(name):
     found = re.findall(rf"contains -- {name} .*?' -l (\S+)( -[rx])?(?: -a '(.*?)')? -d", script)
     options = {option.replace("-", "_"): (value, choices.split()) for option, value, choices in found}
     parameters = inspect.signature(getattr(syncyte, name)).parameters
-    assert set(parameters) - NOT_OPTIONS == set(options) - NOT_KEYWORDS
-    for keyword in set(parameters) - NOT_OPTIONS - {"device", "simd", "library_size"}:
+    keywords = set(parameters) - NOT_OPTIONS - (set() if name == "train" else {"model"})
+    assert keywords == set(options) - NOT_KEYWORDS
+    for keyword in keywords - {"device", "simd", "library_size"}:
         value, choices = options[keyword]
         kinds = typing.get_args(parameters[keyword].annotation)
         assert (kinds == (bool, type(None))) == (not value), keyword

@@ -33,7 +33,7 @@ def layout_scores(latent, clusters):
     """A function of a layout. It gives the share of a cell's 15 nearest that stay among its nearest in the
     plane, and the rank correlation of the distances between the clusters' means.
 
-    In a large set few of 15 stay among 15, so the plane's neighbourhood is a thousandth of the cells at least.
+    In a large set few of 15 stay among 15, so the plane's neighbourhood is at least 0.1% of the cells.
     """
     cells = some_cells(len(latent), 5000)
     wanted = exact_neighbours(latent, cells, 15)

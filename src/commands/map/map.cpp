@@ -1,6 +1,6 @@
 #include "commands/map/map.hpp"
 
-#include "commands/map/label_transfer.hpp"
+#include "commands/map/comparison.hpp"
 #include "core/text.hpp"
 #include "inference/model_columns.hpp"
 #include "model/derivation.hpp"
@@ -109,16 +109,16 @@ void map_query(const MapRequest& request, const Cluster& cluster, Reporter& repo
   Recipe recipe = recipe_for("map", request.model, reference, request.labelling, cluster.world);
   recipe.options["--ignore-labels"] = fmt::format("{}", request.ignore_labels);
   recipe.options["--train-shared-categories"] = fmt::format("{}", request.train_shared_categories);
-  std::optional<LabelTransfer> transfer;
+  std::optional<ReferenceComparison> comparison;
   agree(cluster.world, [&] {
     if (reference.is_scanvi() && reference.options.latent_distribution == LatentDistribution::logistic_normal)
       refuse(
           "A scANVI reference with a logistic-normal latent cannot be mapped onto. Use syncyte embed, or "
           "train one with a normal latent.");
     if (request.reference_latent.empty()) return;
-    transfer.emplace(request, run.data.labels_key, reference, *recipe.watch, reporter);
+    comparison.emplace(request, run.data.labels_key, reference, *recipe.watch, reporter);
   });
-  if (!transfer && !reference.is_scanvi() && !request.run.data.labels_key.empty() &&
+  if (!comparison && !reference.is_scanvi() && !request.run.data.labels_key.empty() &&
       reference.options.dispersion != Dispersion::gene_label)
     reporter.warn(
         "An scVI reference has no classifier. To transfer the labels of --labels-key, give "
@@ -126,16 +126,17 @@ void map_query(const MapRequest& request, const Cluster& cluster, Reporter& repo
 
   recipe.start = [&](const Dataset& dataset, const DataContext& context) {
     RunStart start = start_mapping(request, run, reference, dataset, context);
-    start.of_results["--reference-latent"] = transfer ? transfer->take_reference(context) : "not given";
+    start.of_results["--reference-latent"] = "not given";
+    if (comparison) comparison->take_reference(context, start.of_results);
     return start;
   };
   recipe.lay_out = [&](const Hdf5Node& root, const RunStart& start, Reporter& /*reporter*/) {
     if (reference.is_scanvi()) lay_out_predictions_of(root, start, reporter);
-    if (transfer) transfer->lay_out(root, start.model.registry.n_cells, reporter);
+    if (comparison) comparison->lay_out(root, start.model.registry.n_cells, reporter);
   };
   recipe.add_outputs = [&](const RunOutput& output) {
     if (reference.is_scanvi()) add_predictions(output);
-    if (transfer) transfer->add_to(output);
+    if (comparison) comparison->add_to(output);
   };
   run_recipe(run, recipe, cluster, reporter);
 }

@@ -12,6 +12,7 @@ struct MapRequest {
   bool train_shared_categories = false;
   std::string reference_latent;
   Index n_neighbors = 50;  // as in scArches
+  bool umap = true;
 };
 
 // Maps a query onto a reference by scArches, and writes the run's folder. Collective over the world.

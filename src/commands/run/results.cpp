@@ -72,7 +72,7 @@ void write_results(const RunEnd& run, RunRecord& record) {
   };
   if (record.recipe.add_outputs)
     record.recipe.add_outputs(
-        {latent, run.start, trained_model(), record.view.split(), context, record.labels});
+        {latent, run.start, trained_model(), record.view, record.view.split(), context, record.labels});
   on_first_rank(world, [&] {
     const Model model = trained_model();
     record.identities = Identities::of(run.data_identity, model);
@@ -87,7 +87,9 @@ void write_results(const RunEnd& run, RunRecord& record) {
   malloc_trim(0);
   record.after_output = memory_use();
   record.output_seconds = watch.seconds();
-  finish_run(run, {latent, run.start, run.start.model, record.view.split(), context, record.labels}, record);
+  finish_run(run,
+             {latent, run.start, run.start.model, record.view, record.view.split(), context, record.labels},
+             record);
 }
 
 }  // namespace syncyte

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 #include <compare>
 #include <cstdint>
+#include <span>
 
 #include "core/range.hpp"
 
@@ -13,6 +16,10 @@ using PointId = std::int32_t;
 
 // Coordinates are smaller than this, so that their squares can be summed.
 inline constexpr float largest_coordinate = 1e15F;
+
+inline bool are_coordinates(std::span<const float> values) {
+  return std::ranges::all_of(values, [](float value) { return std::abs(value) < largest_coordinate; });
+}
 
 // Rows of floats, or a choice of them.
 struct Points {

@@ -96,7 +96,7 @@ class Run(_Folder):
 
 
 class Clusters(_Folder):
-    """The folder that `cluster` wrote. Its `adata` is ready for scanpy's plots, PAGA and further clustering."""
+    """The folder that `cluster` wrote. Its `adata` is ready for scanpy's plots and PAGA."""
 
     @property
     def latent(self) -> npt.NDArray[np.float32]:
@@ -115,8 +115,8 @@ class Clusters(_Folder):
         own = self.adata
         if not np.array_equal(adata.obs_names, own.obs_names):
             raise InputError(
-                f"The AnnData's {adata.n_obs:,} cells are not the {own.n_obs:,} that were clustered, in their "
-                "order. Give adata[clusters.obs.index].copy()."
+                f"The AnnData's {adata.n_obs:,} cells are not the {own.n_obs:,} that were clustered, in "
+                "their order. Give adata[clusters.obs.index].copy()."
             )
         keys = [clustering["key"] for clustering in self.summary["clusterings"]]
         for key in keys:

@@ -264,8 +264,8 @@ def map(
     """Maps a query onto a reference model, by scArches.
 
     `model` is a `Run`, or a folder that syncyte or scvi-tools saved. With `reference_latent`, which may be
-    that `Run`, the labels of `labels_key` are transferred to the result's `obs["transferred_label"]`, and each
-    cell gets an `obs["novelty"]` and a place on the reference's UMAP. The other arguments are as in `train`;
-    `syncyte map --help` explains them.
+    that `Run`, the labels of `labels_key` are transferred to the result's `obs["transferred_label"]`, and
+    each cell gets an `obs["novelty"]` and a place on the reference's UMAP. The other arguments are as in
+    `train`; `syncyte map --help` explains them.
     """
     return run_command("map", locals(), Run)

@@ -27,7 +27,7 @@ function assignColours(columns) {
 
 const categoryColour = (column, code) => (column ? column.colours[code] ?? NO_VALUE : BLUE);
 
-const categoryName = (column, code) => column.names[code] ?? (column.use === "label" ? "(unlabelled)" : "(missing)");
+const categoryName = (column, code) => column.names[code] ?? column.none ?? (column.use === "label" ? "(unlabelled)" : "(missing)");
 
 // From low to high: matplotlib's viridis, at five points.
 const RAMP_STOPS = [[68, 1, 84], [59, 82, 139], [33, 145, 140], [94, 201, 98], [253, 231, 37]];
@@ -41,7 +41,7 @@ const numberAt = (column, level) => column.least + ((column.most - column.least)
 
 // In no more digits than the levels hold.
 function numberText(column, level) {
-  if (level > TOP_LEVEL) return "(missing)";
+  if (level > TOP_LEVEL) return column.none ?? "(missing)";
   const unit = 10 ** Math.ceil(Math.log10((column.most - column.least) / TOP_LEVEL || 1e-30));
   return (Math.round(numberAt(column, level) / unit) * unit + 0).toLocaleString("en-US", { maximumSignificantDigits: 5 });
 }

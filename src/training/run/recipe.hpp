@@ -1,5 +1,6 @@
 #pragma once
 
+#include "training/data/atlas_view.hpp"
 #include "training/fit/run_start.hpp"
 #include "training/run/confusion.hpp"
 
@@ -20,6 +21,7 @@ struct RunOutput {
   const std::filesystem::path& path;
   const RunStart& start;
   const Model& model;
+  const AtlasView& view;
   const Split& split;
   const DataContext& context;
   LabelFacts& labels;
