@@ -3,13 +3,15 @@
 import argparse
 import json
 
+import anndata
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from bench import common, model_sets
-from support import commands, program
+from support import commands, inputs, program
 
-# Each set's query, and the groups of types that are left out in turn. The score was chosen on the first two.
+# Each set's query, and the groups of types that are left out in turn. The score was chosen on all but
+# the last.
 CASES = {
     "pbmc": (
         "batch in ['10x Chromium (v2)']",
@@ -24,13 +26,23 @@ CASES = {
         [["B cells"], ["CD14+ monocytes", "CD16+ monocytes", "Dendritic cells"], ["NK cells"]],
     ),
     "lines": ("batch in ['sc_celseq2_5cl_p3', 'sc_dropseq']", [["A549"], ["H1975"], ["H838"], ["HCC827"]]),
+    "sorted": ("batch == 'odd'", [["CD19+ B"], ["CD34+"], ["CD56+ NK"], ["CD14+ Monocyte"]]),
 }
+
+
+def data_of(name):
+    """`sorted` has one batch, so its cells are dealt into two."""
+    if name != "sorted":
+        return model_sets.data(name)
+    adata = anndata.read_h5ad(model_sets.data(name))
+    adata.obs["batch"] = np.where(np.arange(adata.n_obs) % 2, "odd", "even")
+    return inputs.save(adata, common.WORK / "sorted-halves.h5ad")
 
 
 def mapped(name, number):
     """The cells of the query, mapped onto the other cells less those types."""
     query, groups = CASES[name]
-    data, reference = model_sets.data(name), common.WORK / f"reference-{name}-{number}"
+    data, reference = data_of(name), common.WORK / f"reference-{name}-{number}"
     if not reference.exists():
         cells = f"not ({query}) and cell_type not in {json.dumps(['unknown', *groups[number]])}"
         program.train(data, reference, batch_key="batch", preset="reference", cells=cells, report=False)

@@ -1,5 +1,7 @@
 """`syncyte cluster` leaves what scanpy would have left."""
 
+import os
+import subprocess
 import sys
 
 import anndata
@@ -32,11 +34,19 @@ def same_file(run, other):
     return (run.path / "latent.h5ad").read_bytes() == (other.path / "latent.h5ad").read_bytes()
 
 
-def test_the_graph_is_scanpys(cloud, clusters):
-    import scanpy as sc
+SCANPYS_GRAPH = """
+import sys, scanpy
+adata = scanpy.read_h5ad(sys.argv[1])
+scanpy.pp.neighbors(adata, use_rep="X_scVI", random_state=3)
+adata.write_h5ad(sys.argv[2])
+"""
 
-    theirs, ours = anndata.read_h5ad(cloud), clusters.adata
-    sc.pp.neighbors(theirs, use_rep="X_scVI", random_state=3)
+
+def test_the_graph_is_scanpys(cloud, clusters, tmp_path):
+    # Compiling would take far longer than these few cells do.
+    words = [sys.executable, "-c", SCANPYS_GRAPH, cloud, tmp_path / "theirs.h5ad"]
+    subprocess.run(words, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, check=True)
+    theirs, ours = anndata.read_h5ad(tmp_path / "theirs.h5ad"), clusters.adata
     assert abs(ours.obsp["distances"] - theirs.obsp["distances"]).max() < 1e-4
     assert abs(ours.obsp["connectivities"] - theirs.obsp["connectivities"]).max() < 1e-4
     assert ours.uns["neighbors"] == theirs.uns["neighbors"]

@@ -13,6 +13,27 @@ import pytest
 
 from support.program import ROOT
 
+HOSTILE = [
+    "</script><script>alert(1)</script>",
+    "<img src=x onerror=alert(1)>",
+    "<!--<script>",
+    "\"quoted\" 'twice' \\ &amp; ${x} @style@",
+    "line\u2028separator",
+    "🧬 Müller \u202eglia",
+    "__proto__",
+    '"the run\'s data"',
+]
+
+COLOURS_ON_CANVAS = """() => {
+  const canvas = document.querySelector("canvas");
+  const pixels = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data;
+  const seen = new Set();
+  for (let i = 0; i < pixels.length; i += 4) {
+    if (pixels[i + 3] === 255) seen.add(`rgb(${pixels[i]}, ${pixels[i + 1]}, ${pixels[i + 2]})`);
+  }
+  return [...seen];
+}"""
+
 
 def data_of(run):
     page = (run.path / "report.html").read_text(encoding="utf-8")
@@ -51,6 +72,25 @@ def chromium():
         yield playwright.chromium.launch(executable_path=program, timeout=300_000)
 
 
+def texts(page, selector):
+    return page.locator(selector).all_text_contents()
+
+
+def drawn_entries(page):
+    """The legend's names whose colours are in the picture."""
+    colours = page.locator(".entries .swatch").evaluate_all(
+        "(all) => all.map((s) => s.style.backgroundColor)"
+    )
+    drawn = set(page.evaluate(COLOURS_ON_CANVAS))
+    return [
+        name for name, colour in zip(texts(page, ".entries .name"), colours, strict=True) if colour in drawn
+    ]
+
+
+def wait_for_drawing(page):
+    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+
+
 @contextlib.contextmanager
 def opened(browser, run, width=1200):
     """The page, which must ask for nothing but itself, and raise no error and no dialog."""
@@ -65,7 +105,7 @@ def opened(browser, run, width=1200):
             page.on(event, lambda fault: faults.append(str(fault)))
         page.goto(address)
         # The charts are drawn once the page is laid out.
-        page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+        wait_for_drawing(page)
         assert not faults, faults
         yield page
         assert page.evaluate("document.documentElement.scrollWidth") <= width

@@ -7,48 +7,13 @@ import pytest
 
 from support import commands, inputs, report
 from support.program import train
-
-HOSTILE = [
-    "</script><script>alert(1)</script>",
-    "<img src=x onerror=alert(1)>",
-    "<!--<script>",
-    "\"quoted\" 'twice' \\ &amp; ${x} @style@",
-    "line\u2028separator",
-    "🧬 Müller \u202eglia",
-    "__proto__",
-    '"the run\'s data"',
-]
-
-COLOURS_ON_CANVAS = """() => {
-  const canvas = document.querySelector("canvas");
-  const pixels = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data;
-  const seen = new Set();
-  for (let i = 0; i < pixels.length; i += 4) {
-    if (pixels[i + 3] === 255) seen.add(`rgb(${pixels[i]}, ${pixels[i + 1]}, ${pixels[i + 2]})`);
-  }
-  return [...seen];
-}"""
+from support.report import HOSTILE, drawn_entries, texts
 
 
 @pytest.fixture(scope="module")
 def browser():
     with report.chromium() as chromium:
         yield chromium
-
-
-def texts(page, selector):
-    return page.locator(selector).all_text_contents()
-
-
-def drawn_entries(page):
-    """The legend's names whose colours are in the picture."""
-    colours = page.locator(".entries .swatch").evaluate_all(
-        "(all) => all.map((s) => s.style.backgroundColor)"
-    )
-    drawn = set(page.evaluate(COLOURS_ON_CANVAS))
-    return [
-        name for name, colour in zip(texts(page, ".entries .name"), colours, strict=True) if colour in drawn
-    ]
 
 
 def test_three_categories(browser, adata, small, tmp_path):
