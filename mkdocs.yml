@@ -34,6 +34,7 @@ nav:
       - guides/samples.md
       - guides/python.md
       - guides/from-scvi-tools.md
+      - guides/cell-clusters.md
       - guides/annotate.md
       - guides/map.md
       - guides/expression.md
@@ -55,6 +56,7 @@ nav:
   - Explanation:
       - explanation/training.md
       - explanation/parallel.md
+      - explanation/graph.md
       - explanation/quality.md
       - explanation/performance.md
   - Development:

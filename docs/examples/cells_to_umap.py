@@ -12,6 +12,5 @@ adata = scanpy.read_h5ad(source)
 run = syncyte.train(adata, batch_key=batch_key, n_layers=2, ranks=2)
 adata.obsm["X_scVI"] = run.latent
 
-scanpy.pp.neighbors(adata, use_rep="X_scVI")
-scanpy.tl.umap(adata)
+syncyte.cluster(run).add_to(adata)
 scanpy.pl.umap(adata, color=batch_key, return_fig=True).savefig(picture, bbox_inches="tight")

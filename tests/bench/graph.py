@@ -3,11 +3,15 @@
 import argparse
 import subprocess
 import sys
+import timeit
+from functools import partial
 
 import h5py
 import numpy as np
+from sklearn.neighbors import NearestNeighbors
+from threadpoolctl import threadpool_limits
 
-from bench import common, latents
+from bench import common, latents, model_sets
 from support import graph_scores, program
 
 STEPS = {"neighbours": "neighbors_seconds", "leiden": "leiden_seconds", "umap": "umap_seconds"}
@@ -23,12 +27,11 @@ def ours(source, cores, **options):
     return program.Run(out)
 
 
-def rival(tool, source, cores, seed=0):
-    """Its seconds by step, and its results."""
-    out = common.WORK / "rival.npz"
-    words = [sys.executable, program.ROOT / "tests/bench/graph_rival.py", tool, source, out, seed]
+def rival(tool, source, cores, seeds=(0,)):
+    """Its seconds by step, and its results for each seed."""
+    words = [sys.executable, program.ROOT / "tests/bench/graph_rival.py", tool, source, common.WORK, *seeds]
     seconds = common.number_from(words, cores, common.environment(cores, [program.ROOT / ".deps/graph"]))
-    return seconds, dict(np.load(out))
+    return seconds, [dict(np.load(common.WORK / f"rival-{seed}.npz")) for seed in seeds]
 
 
 def recall(latent, nearest):
@@ -89,7 +92,7 @@ def speed(arguments):
                 *shown(judge(results_of(adata)), 3),
             )
             for tool in arguments.rivals:
-                seconds, results = rival(tool, source, arguments.cores)
+                seconds, (results,) = rival(tool, source, arguments.cores)
                 if tool == "faiss":
                     kinds = [name.removesuffix(" build") for name in seconds if name.endswith("build")]
                     seconds = {
@@ -111,7 +114,7 @@ def quality(arguments):
             ours(source, arguments.cores, seed=seed, report=False).adata for seed in range(arguments.seeds)
         ]
         judge = judge_of(runs[0])
-        theirs = [rival("scanpy", source, arguments.cores, seed)[1] for seed in range(arguments.seeds)]
+        theirs = rival("scanpy", source, arguments.cores, range(arguments.seeds))[1]
         for tool, results in [("syncyte", map(results_of, runs)), ("scanpy", theirs)]:
             scores = np.array([judge(each) for each in results]).T
             common.row(name, width, tool, *(f"{min(each):.3f}\u2013{max(each):.3f}" for each in scores))
@@ -144,8 +147,25 @@ def largest(arguments):
         common.row("10,000,000", width, *shown(seconds, 0), *shown(sizes, 1), f"{found:.3f}")
 
 
+def mapping(arguments):
+    """All that `map` does after its training, beside scikit-learn's search alone."""
+    common.heading("Reference cells", "syncyte, with votes and novelty", "scikit-learn's brute force")
+    model, out = latents.real("aml", 30).parent, common.WORK / "mapped"
+    for cells in (100_000, 1_000_000):
+        source = latents.grown("aml", 30, cells)
+        options = {"reference_latent": source, "labels_key": "cell_type", "umap": False, "max_steps": 1}
+        words = program.flags(out=out, overwrite=True, report=False, **options)
+        program.run("map", model, model_sets.data("aml"), *words, prefix=common.on_cores(arguments.cores))
+        run = program.Run(out)
+        with h5py.File(source) as file:
+            search = NearestNeighbors(n_neighbors=50, algorithm="brute").fit(file["obsm/X_scVI"][:])
+        with threadpool_limits(arguments.cores):
+            theirs = timeit.timeit(partial(search.kneighbors, run.latent), number=1)
+        common.row(f"{cells:,}", *shown([run.facts["output_seconds"], theirs], 2))
+
+
 def main():
-    parts = {part.__name__: part for part in (speed, quality, largest)}
+    parts = {part.__name__: part for part in (speed, quality, largest, mapping)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--cells", nargs="+", type=int, default=[200_000, 1_000_000])

@@ -1,8 +1,8 @@
-"""One rival's neighbours, Leiden and UMAP, from a latent in memory: graph_rival.py TOOL LATENT OUT [SEED].
+"""One rival's neighbours, Leiden and UMAP, from a latent in memory: graph_rival.py TOOL LATENT OUT SEED...
 
 Each takes 15 neighbours, a min_dist of 0.5, at most 200 epochs on large data, and all the cores that it can
-use. It first runs on a few cells, so that compiling is not timed. The last line has the seconds, and OUT the
-results.
+use. It first runs on a few cells, so that compiling is not timed. The last line has the seconds of the last
+seed, and the folder OUT the results of each.
 """
 
 import json
@@ -98,12 +98,12 @@ def faiss(latent, _seed, lap):
     return {}
 
 
-def main(tool, source, out, seed=0):
+def main(tool, source, out, *seeds):
     with h5py.File(source) as file:
         latent = file["obsm/X_scVI"][:]
     run = {each.__name__: each for each in (scanpy, scranpy, cytearc, faiss)}[tool]
     if tool in ("scanpy", "cytearc"):
-        run(latent[:10_001].copy(), int(seed), lambda _: None)
+        run(latent[:10_001].copy(), 0, lambda _: None)
     seconds, start = {}, time.perf_counter()
 
     def lap(step):
@@ -112,7 +112,9 @@ def main(tool, source, out, seed=0):
             seconds[step] = time.perf_counter() - start
         start = time.perf_counter()
 
-    np.savez(out, **run(latent, int(seed), lap))
+    for seed in seeds:
+        lap(None)
+        np.savez(f"{out}/rival-{seed}.npz", **run(latent, int(seed), lap))
     print(json.dumps(seconds))
 
 

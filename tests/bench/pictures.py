@@ -47,6 +47,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         Path("pbmc.h5ad").symlink_to(source)
         save(screenshot(program.train("pbmc.h5ad", "run", batch_key="batch")), "report.png")
+        program.run("cluster", "run", "--out", "clusters")
         save(scanpys_picture(), "tutorial-umap.png")
 
 

@@ -36,8 +36,6 @@ ENVIRONMENT = os.environ | {
     "SYNCYTE_PROGRAM": str(program.BIN / "syncyte"),
     "SYNCYTE_THREADS": "1",
     "MPLBACKEND": "agg",
-    # Compiling UMAP would take longer than running it uncompiled on so few cells.
-    "NUMBA_DISABLE_JIT": "1",
 }
 
 

@@ -136,8 +136,7 @@ def test_names_stay_text(adata, tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_the_example_draws_the_cells(small, tmp_path):
     example = program.ROOT / "docs/examples/cells_to_umap.py"
-    # Compiling UMAP would take longer than running it uncompiled on so few cells.
-    env = {"PYTHONPATH": str(program.ROOT / "src/python"), "MPLBACKEND": "agg", "NUMBA_DISABLE_JIT": "1"}
+    env = {"PYTHONPATH": str(program.ROOT / "src/python"), "MPLBACKEND": "agg"}
     data = inputs.save(inputs.small_atlas(n_cells=60), tmp_path / "few.h5ad")
     words = [sys.executable, example, data, "batch", tmp_path / "umap.png"]
     with program.started(words, env, stderr=subprocess.PIPE, text=True) as process:

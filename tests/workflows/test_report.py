@@ -98,7 +98,7 @@ def test_the_picture_is_as_faithful_as_umap_learns(name, simulated, tmp_path):
 
     run = train(inputs.real(name), tmp_path / "run", max_epochs=10) if name else simulated
     latent, ours = layout_of(run)
-    theirs = umap.UMAP(min_dist=0.2, random_state=0).fit_transform(latent)
+    theirs = umap.UMAP(min_dist=0.5, random_state=0).fit_transform(latent)
     for measure, slack in [(trustworthiness, 0.005), (kept_neighbours, 0.02)]:
         figures = measure(latent, ours), measure(latent, theirs)
         print(name, len(latent), measure.__name__, figures)
