@@ -56,11 +56,12 @@ def test_no_rank_peaks_above_the_others_in_validation_or_output(tmp_path):
 def test_the_placement_follows_the_memory_as_inspect_foretold(hosts, atlas, tmp_path):
     need = program.inspect(atlas, nodes=2, **SMALL_MODEL)["memory"][0]
     assert need["replicate_bytes"] > need["shard_bytes"] > need["stream_bytes"]
-    for placement in ["replicate", "shard", "stream"]:
+    said = {"replicate": "They take", "shard": "divided among the nodes", "stream": "stay on disk"}
+    for placement, words in said.items():
         cap = int(1.03 * (need[f"{placement}_bytes"] - need["program_bytes"]))
         run = train(atlas, tmp_path / placement, ranks=(1, 1), max_steps=2, max_memory=cap, **SMALL_MODEL)
         assert run.facts["placement"] == placement
-        assert f"placement {placement}" in run.stdout
+        assert words in run.stdout
         assert max(run.by_rank("peak_resident_bytes")) < cap + need["program_bytes"]
 
 

@@ -46,7 +46,9 @@ def on_both(tmp_path, suffix, *words, ranks=1):
 def test_embed(model, cells, tmp_path):
     genes = tmp_path / "genes.txt"
     genes.write_text("\n".join(anndata.read_h5ad(cells).var_names[3::2]))
-    flags = program.flags(normalized=True, n_samples=2, gene_list=genes, library_size="latent")
+    # The linear model infers its library sizes, for which "latent" is refused.
+    size = 100 if model.name == "linear" else "latent"
+    flags = program.flags(normalized=True, n_samples=2, gene_list=genes, library_size=size)
     theirs, ours = map(anndata.read_h5ad, on_both(tmp_path, ".h5ad", "embed", model, cells, *flags, ranks=2))
     np.testing.assert_allclose(ours.obsm["X_scVI"], theirs.obsm["X_scVI"], atol=1e-5)
     np.testing.assert_allclose(ours.X, theirs.X, rtol=1e-4)

@@ -43,10 +43,11 @@ std::vector<T> copy_of(const SharedArray<T>& array) {
 // It ends on the best one, which is the default.
 template <class Check>
 void on_every_instruction_set(const Check& check) {
-  const std::vector<std::string> targets = simd_targets();
-  for (auto target = targets.rbegin(); target != targets.rend(); ++target) {
-    SCOPED_TRACE(*target);
-    use_simd_target(*target);
+  std::vector<std::string> targets = simd_targets();
+  std::ranges::reverse(targets);
+  for (const std::string& target : targets) {
+    SCOPED_TRACE(target);
+    use_simd_target(target);
     check();
   }
 }

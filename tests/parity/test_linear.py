@@ -64,6 +64,8 @@ def test_minified_data_opens_in_scvi_tools_and_here(adata, small, tmp_path):
     run = syncyte.train(small, **OPTIONS, use_observed_lib_size=True, max_epochs=2, report=False)
     minified = commands.embed(run, small, tmp_path / "small.h5ad", minify=True)
     model = scvi.model.LinearSCVI.load(run.path, minified, accelerator="cpu")
+    # Unlike SCVI, LinearSCVI does not tell its module that the data is minified.
+    model.module.minified_data_type = model.minified_data_type
     np.testing.assert_allclose(model.get_latent_representation(), run.latent, atol=1e-5)
 
     del minified.obsm["_scvi_latent_qzm"], minified.uns["said"]

@@ -10,8 +10,8 @@ namespace {
 
 // All that a fit needs of a dataset, on one group of ranks.
 struct LoadedCells {
-  LoadedCells(const TrainRequest& given, const Cluster& ranks)
-      : request(given),
+  LoadedCells(TrainRequest given, const Cluster& ranks)
+      : request(std::move(given)),
         group(ranks),
         dataset(request.inputs, request.data, {group, team, silent, scratch}),
         start(start_on(load_cell_columns(dataset, request.data, group), request)),

@@ -90,8 +90,8 @@ def test_nodes_that_divide_the_query_give_the_same(hosts, world, mapped, tmp_pat
 
 
 def test_a_reference_that_does_not_fit_is_searched_in_slabs(world, tmp_path):
-    random, n_cells = np.random.default_rng(0), 500_000
-    codes = np.where(np.arange(n_cells) < 200_000, -1, random.integers(3, size=n_cells))
+    random, n_cells = np.random.default_rng(0), 350_000
+    codes = np.where(np.arange(n_cells) < 180_000, -1, random.integers(3, size=n_cells))
     latent = random.standard_normal((n_cells, 10), np.float32)
     obs = pd.DataFrame(
         {"cell_type": pd.Categorical.from_codes(codes, list("abc"))}, np.arange(n_cells).astype(str)

@@ -61,7 +61,7 @@ void Crew::for_ranges(Index size, Index grain, const std::function<void(Range)>&
   for_tasks(all.pieces(grain), [&](Index task) { work(all.piece(task, grain)); });
 }
 
-Index Crew::once(const std::function<Index()>& work) {
+Index Crew::once(const std::function<Index()>& work) const {
   Index result = 0;
   on_first_rank(ranks(), [&] { result = work(); });
   return ranks().combine(result, Combine::sum);

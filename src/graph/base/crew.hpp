@@ -42,7 +42,7 @@ class Crew {
     });
   }
   // One worker does it, and all get its result.
-  Index once(const std::function<Index()>& work);
+  Index once(const std::function<Index()>& work) const;
 
   // Each rank's main thread calls `watch` between tasks, with the share of the job that is done. It may
   // throw.

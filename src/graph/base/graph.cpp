@@ -10,7 +10,10 @@ namespace syncyte {
 void weigh_distances(std::span<const float> distances, std::span<float> weights) {
   const auto size = static_cast<double>(distances.size() + 1);
   const auto first_apart = std::ranges::upper_bound(distances, 0.0F);
-  if (first_apart == distances.end()) return std::fill(weights.begin(), weights.end(), 1.0F);
+  if (first_apart == distances.end()) {
+    std::ranges::fill(weights, 1.0F);
+    return;
+  }
   const double most_rate = 1000 * size / std::accumulate(distances.begin(), distances.end(), 0.0);
   const double target = std::log2(size);
   // The logarithm of the sum is convex in the rate, so Newton's steps rise to the root.
