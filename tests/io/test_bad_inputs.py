@@ -28,6 +28,10 @@ def test_a_missing_file(small, refused):
     refused(small.with_name("smal.h5ad"), "no such file", 'Did you mean "small.h5ad"')
 
 
+def test_the_output_is_not_offered_for_a_missing_input(tmp_path):
+    assert "Did you mean" not in program.refusal("train", tmp_path / "run", "--out", tmp_path / "runs")
+
+
 def test_a_folder(tmp_path, refused):
     refused(tmp_path, "is a folder", ranks=[1])
 

@@ -159,7 +159,8 @@ void require_readable_file(const fs::path& path) {
     std::vector<std::string> neighbours;
     for (const auto& entry :
          fs::directory_iterator(path.has_parent_path() ? path.parent_path() : ".", error)) {
-      if (entry.path().extension() == path.extension())
+      // A locked folder is the output of a running job, which may be this one.
+      if (entry.path().extension() == path.extension() && !fs::exists(entry.path() / FolderLock::name, error))
         neighbours.push_back(entry.path().filename().string());
     }
     std::ranges::sort(neighbours);

@@ -60,7 +60,9 @@ class OutputLock {
 
 class FolderLock : public OutputLock {
  public:
-  explicit FolderLock(const std::filesystem::path& folder) : OutputLock(folder, folder / ".lock") {}
+  static constexpr const char* name = ".lock";
+
+  explicit FolderLock(const std::filesystem::path& folder) : OutputLock(folder, folder / name) {}
 };
 
 // A file read and written by position.
