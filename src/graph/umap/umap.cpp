@@ -1,5 +1,7 @@
 #include "graph/umap/umap.hpp"
 
+#include <cmath>
+
 #include "core/random.hpp"
 #include "graph/search/neighbour_index.hpp"
 #include "graph/umap/epoch.hpp"
@@ -7,12 +9,18 @@
 namespace syncyte {
 namespace {
 
-// Half of umap-learn's. The start is good, and larger steps only lose its large-scale layout.
-constexpr float first_rate = 0.5F;
+struct Descent {
+  Index n_epochs;
+  float first_rate;
+};
 
-// scanpy takes 500 epochs up to 10,000 cells, and then 200.
-Index epochs_for(Index n_points) {
-  return n_points <= 10'000 ? 500 : 200;
+// scanpy takes 500 epochs up to 10,000 cells, and then 200. The rate is half of its own, since larger steps
+// lose the start's large-scale layout. A move crosses only one edge in an epoch here, so a large graph
+// settles more slowly: both numbers grow from 250,000 points, and have doubled at a million.
+Descent descent_for(Index n_points) {
+  if (n_points <= 10'000) return {500, 0.5F};
+  const double effort = std::clamp(2 * std::sqrt(static_cast<double>(n_points) / 1e6), 1.0, 2.0);
+  return {std::lround(200 * effort), static_cast<float>(effort / 2)};
 }
 
 }  // namespace
@@ -20,7 +28,7 @@ Index epochs_for(Index n_points) {
 void optimise_layout(const Graph& graph, const UmapCurve& curve, std::uint64_t key,
                      SharedArray<PlanePoint>& layout, Crew& crew) {
   const Index n = graph.size();
-  const Index n_epochs = epochs_for(n);
+  const auto [n_epochs, first_rate] = descent_for(n);
   const Index n_repellers = std::max(n / 4, std::min<Index>(8 * n, 1 << 16));
   const Index n_drawn = round_up(n_repellers + umap_lanes * umap_repellers, 4);
   const SharedArray<float> repellers = crew.array<float>(2 * n_drawn);
