@@ -45,7 +45,7 @@ MemoryNeed memory_need(Placement placement, const Footprint& footprint, const No
 Index pages_to_cache(Index run_cells, Index own_strata, Index cells_per_page, double share_with_counts);
 
 // What a rank takes beyond the plan: the program, MPI and HDF5, with the buffers through which it copies obs.
-inline constexpr Index program_bytes = 35'000'000;
+inline constexpr Index program_bytes = 40'000'000;
 
 // Of the weights, on each node, while what runs on a GPU is checked.
 inline constexpr Index copies_in_check = 7;
