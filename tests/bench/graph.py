@@ -62,6 +62,10 @@ def shown(values, digits):
     return ["" if np.isnan(value) else f"{value:.{digits}f}" for value in values]
 
 
+def ranges(scores_by_seed):
+    return [f"{min(each):.3f}\u2013{max(each):.3f}" for each in np.transpose(scores_by_seed)]
+
+
 def speed(arguments):
     common.heading(
         "Cells",
@@ -80,17 +84,14 @@ def speed(arguments):
     for cells in arguments.cells:
         for width in arguments.dimensions:
             source = latents.grown("aml", width, cells)
-            times = [[ours(source, arguments.cores).facts[key] for key in STEPS.values()] for _ in range(3)]
-            own, adata = np.median(times, axis=0), program.Run(common.WORK / "clusters").adata
-            judge = judge_of(adata)
-            common.row(
-                f"{cells:,}",
-                width,
-                "syncyte",
-                *shown([*own, own.sum()], 1),
-                "",
-                *shown(judge(results_of(adata)), 3),
-            )
+            times, scores, judge = [], [], None
+            for seed in range(3):
+                run = ours(source, arguments.cores, seed=seed, report=False)
+                times.append([run.facts[key] for key in STEPS.values()])
+                judge = judge or judge_of(run.adata)
+                scores.append(judge(results_of(run.adata)))
+            own = np.median(times, axis=0)
+            common.row(f"{cells:,}", width, "syncyte", *shown([*own, own.sum()], 1), "", *ranges(scores))
             for tool in arguments.rivals:
                 seconds, (results,) = rival(tool, source, arguments.cores)
                 if tool == "faiss":
@@ -116,8 +117,7 @@ def quality(arguments):
         judge = judge_of(runs[0])
         theirs = rival("scanpy", source, arguments.cores, range(arguments.seeds))[1]
         for tool, results in [("syncyte", map(results_of, runs)), ("scanpy", theirs)]:
-            scores = np.array([judge(each) for each in results]).T
-            common.row(name, width, tool, *(f"{min(each):.3f}\u2013{max(each):.3f}" for each in scores))
+            common.row(name, width, tool, *ranges([judge(each) for each in results]))
 
 
 def largest(arguments):

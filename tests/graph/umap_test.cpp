@@ -39,8 +39,8 @@ TEST(Umap, AStepDescendsTheCrossEntropyOnEveryInstructionSet) {
   on_every_instruction_set([&] {
     std::vector<PlanePoint> to(n);
     const UmapEpoch epoch{
-        graph, from.data(), to.data(), repellers.data(), repellers.data(), umap_lanes, 0.58F,
-        1.33F, 2,           0.05F};
+        graph, from.data(), to.data(), repellers.data(), repellers.data(), umap_lanes, 0.58F, 1.33F,
+        2,     0.05F,       1.25F};
     move_block(epoch, {0, n}, 0);
     for (Index v = 0; v < n; ++v) {
       Spot own(from[v].x, from[v].y);
@@ -48,7 +48,7 @@ TEST(Umap, AStepDescendsTheCrossEntropyOnEveryInstructionSet) {
       double path = 0;
       for (const bool attracts : {true, false, true}) {
         if (v >= n - 2) break;
-        const Spot move = epoch.rate * (attracts ? 1.0 : umap_repellers) *
+        const Spot move = epoch.rate * (attracts ? 1.0 : epoch.repulsion * umap_repellers) *
                           descent(own, attracts ? other : Spot(), attracts, epoch);
         own += move;
         path += std::abs(move);

@@ -46,8 +46,9 @@ HWY_INLINE Place force(const UmapEpoch& epoch, Place own, const float* x, const 
   const Vec dy = own.y - hn::LoadU(floats, y);
   const Vec square = dx * dx + dy * dy + all(1e-12F);
   const Vec power = all(epoch.a) * rough_power(square, epoch.b);
-  const Vec factor = attracts ? all(-2 * epoch.b) * power / (square * (all(1) + power))
-                              : all(2 * epoch.b) / ((square + all(1e-3F)) * (all(1) + power));
+  const Vec factor = attracts
+                         ? all(-2 * epoch.b) * power / (square * (all(1) + power))
+                         : all(2 * epoch.b * epoch.repulsion) / ((square + all(1e-3F)) * (all(1) + power));
   return {hn::Clamp(factor * dx, all(-4), all(4)), hn::Clamp(factor * dy, all(-4), all(4))};
 }
 

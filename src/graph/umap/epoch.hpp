@@ -25,6 +25,7 @@ struct UmapEpoch {
   float b;
   float number;
   float rate;
+  float repulsion;  // its weight against the attraction, which umap-learn calls gamma
 };
 
 // Moves up to umap_block vertices.

@@ -12,15 +12,19 @@ namespace {
 struct Descent {
   Index n_epochs;
   float first_rate;
+  float repulsion;
 };
 
 // scanpy takes 500 epochs up to 10,000 cells, and then 200. The rate is half of its own, since larger steps
 // lose the start's large-scale layout. A move crosses only one edge in an epoch here, so a large graph
-// settles more slowly: both numbers grow from 250,000 points, and have doubled at a million.
+// settles more slowly: both numbers grow from 250,000 points, and have doubled at a million. It also
+// stays more compact than scanpy's, which a quarter more repulsion makes up for from 200,000 points.
 Descent descent_for(Index n_points) {
-  if (n_points <= 10'000) return {500, 0.5F};
-  const double effort = std::clamp(2 * std::sqrt(static_cast<double>(n_points) / 1e6), 1.0, 2.0);
-  return {std::lround(200 * effort), static_cast<float>(effort / 2)};
+  if (n_points <= 10'000) return {500, 0.5F, 1};
+  const auto n = static_cast<double>(n_points);
+  const double effort = std::clamp(std::sqrt(n / 250'000), 1.0, 2.0);
+  const double repulsion = std::clamp(1 + (n - 50'000) / 600'000, 1.0, 1.25);
+  return {std::lround(200 * effort), static_cast<float>(effort / 2), static_cast<float>(repulsion)};
 }
 
 }  // namespace
@@ -28,7 +32,7 @@ Descent descent_for(Index n_points) {
 void optimise_layout(const Graph& graph, const UmapCurve& curve, std::uint64_t key,
                      SharedArray<PlanePoint>& layout, Crew& crew) {
   const Index n = graph.size();
-  const auto [n_epochs, first_rate] = descent_for(n);
+  const auto [n_epochs, first_rate, repulsion] = descent_for(n);
   const Index n_repellers = std::max(n / 4, std::min<Index>(8 * n, 1 << 16));
   const Index n_drawn = round_up(n_repellers + umap_lanes * umap_repellers, 4);
   const SharedArray<float> repellers = crew.array<float>(2 * n_drawn);
@@ -50,7 +54,8 @@ void optimise_layout(const Graph& graph, const UmapCurve& curve, std::uint64_t k
                           static_cast<float>(curve.a),
                           static_cast<float>(curve.b),
                           static_cast<float>(number),
-                          first_rate * (1 - static_cast<float>(number) / static_cast<float>(n_epochs))};
+                          first_rate * (1 - static_cast<float>(number) / static_cast<float>(n_epochs)),
+                          repulsion};
     crew.aim_for(static_cast<double>(number + 1) / static_cast<double>(n_epochs));
     crew.for_ranges(n, std::clamp<Index>(n / 256 / umap_block, 1, 32) * umap_block, [&](Range own) {
       for (Index i = 0; i < own.pieces(umap_block); ++i) {
