@@ -35,9 +35,11 @@ nav:
       - guides/python.md
       - guides/from-scvi-tools.md
       - guides/cell-clusters.md
+      - guides/doublets.md
       - guides/annotate.md
       - guides/map.md
       - guides/expression.md
+      - guides/proteins.md
       - guides/linear-model.md
       - guides/large-atlases.md
       - guides/clusters.md
@@ -57,6 +59,8 @@ nav:
       - explanation/training.md
       - explanation/parallel.md
       - explanation/graph.md
+      - explanation/doublets.md
+      - explanation/totalvi.md
       - explanation/quality.md
       - explanation/performance.md
   - Development:

@@ -11,7 +11,8 @@ CodedBlock::CodedBlock(DataShape data_shape, Index max_cells)
       rows(max_cells),
       codes(max_cells * shape.n_code_columns()),
       continuous(max_cells * shape.n_continuous),
-      scale(max_cells) {}
+      scale(max_cells),
+      proteins(max_cells * shape.n_proteins) {}
 
 Block::Block(const DataShape& data_shape, Index max_cells, Index max_nonzeros_per_cell)
     : CodedBlock(data_shape, max_cells),

@@ -33,6 +33,7 @@ struct CodedBlock {
   std::vector<float> continuous;    // [cells, continuous covariates]
   // What the decoder's output is multiplied by: the size factor, or else, once decoded, the library size.
   std::vector<float> scale;
+  std::vector<float> proteins;  // [cells, proteins]; negative for one that was not measured
 
   Index size() const { return std::ssize(cells); }
 };

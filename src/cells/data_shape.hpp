@@ -17,6 +17,7 @@ struct DataShape {
   std::vector<Index> n_categories{1, 1};  // by column of codes
   Index n_continuous = 0;
   bool has_size_factor = false;
+  Index n_proteins = 0;
 
   Index n_code_columns() const { return std::ssize(n_categories); }
 };

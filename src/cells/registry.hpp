@@ -7,6 +7,7 @@
 
 #include "cells/data_shape.hpp"
 #include "core/category.hpp"
+#include "core/protein_place.hpp"
 
 namespace syncyte {
 
@@ -15,6 +16,16 @@ struct CategoricalColumn {
   std::vector<Category> categories{std::int64_t{0}};  // a cell's code is a position here
 
   friend bool operator==(const CategoricalColumn&, const CategoricalColumn&) = default;
+};
+
+struct ProteinRegistry {
+  ProteinPlace place;
+  std::vector<std::string> names;
+  std::vector<std::uint8_t> measured;  // [batches, proteins]: whether the batch had the protein in training
+
+  Index size() const { return std::ssize(names); }
+  bool is_measured(Index batch, Index protein) const { return measured[batch * size() + protein] != 0; }
+  friend bool operator==(const ProteinRegistry&, const ProteinRegistry&) = default;
 };
 
 // What a model's inputs mean in the data that it was trained on.
@@ -28,9 +39,11 @@ struct Registry {
   bool use_raw = false;
   // If a key has the column `source`: the name of each input there, and a digest of that input's cells.
   std::map<std::string, std::string> sources;
+  ProteinRegistry proteins;
 
   DataShape shape() const {
-    DataShape result{std::ssize(genes), {}, std::ssize(continuous_keys), !size_factor_key.empty()};
+    DataShape result{
+        std::ssize(genes), {}, std::ssize(continuous_keys), !size_factor_key.empty(), proteins.size()};
     for (const auto& column : categorical) result.n_categories.push_back(std::ssize(column.categories));
     return result;
   }

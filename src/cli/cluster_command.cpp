@@ -15,7 +15,7 @@ void run_cluster(const Invocation& call) {
   add_output_options(set, request.out, request.running, "DIR", "the folder for the results");
   set.heading("Graph");
   set.add("use-rep", graph.use_rep, "KEY",
-          "the embedding in obsm to use (default: X_scANVI, X_scVI or X_pca)");
+          "the embedding in obsm to use (default: X_scANVI, X_scVI, X_totalVI or X_pca)");
   set.add("n-neighbors", graph.n_neighbors, "N",
           "the size of each cell's neighbourhood, counting the cell itself");
   set.add("resolution", graph.resolution, "X,Y",

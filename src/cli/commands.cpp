@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "cli/cluster_command.hpp"
+#include "cli/data_options.hpp"
 #include "cli/doctor_command.hpp"
 #include "cli/model_commands.hpp"
 #include "cli/parsing/completion.hpp"
@@ -20,6 +21,9 @@ namespace {
 void add_run_options(OptionSet& set, TrainRequest& request) {
   add_data_options(set, request.data);
   add_model_options(set, request.model);
+  add_protein_options(set, request.data);
+  add_totalvi_options(set, request.model.totalvi);
+  add_protein_training_options(set, request.training);
   add_training_options(set, request.training);
   set.note_names_in(request.named);
   set.heading("Running");
@@ -132,6 +136,7 @@ constexpr std::array data_commands{
             "      --n-layers 2 --n-latent 30 --gene-likelihood nb --early-stopping --out run\n"
             "  syncyte train @files.txt --use-raw --cells \"is_primary_data == True\" --min-genes 300 \\\n"
             "      --batch-key dataset_id,assay,donor_id --n-top-genes 4000 --hvg-batch-key assay --out run\n"
+            "  syncyte train cite.h5mu --model totalvi --protein-modality prot --batch-key donor --out run\n"
             "  mpirun -np 8 syncyte train atlas.h5ad --config model.cfg --out run",
             run_train},
     Command{"inspect", "DATA... [options]",

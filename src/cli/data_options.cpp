@@ -46,6 +46,19 @@ void add_input_options(OptionSet& set, DataOptions& data) {
   set.add("allow-non-counts", data.allow_non_counts, "", "continue even if the values look normalised");
 }
 
+void add_protein_options(OptionSet& set, DataOptions& data) {
+  ProteinPlace& place = data.proteins;
+  set.heading("Proteins, for totalVI");
+  set.add("protein-expression-obsm-key", place.obsm_key, "KEY",
+          "the array in obsm with the proteins' counts (default: where the model had them, or a 10x file's "
+          "Antibody Capture features)");
+  set.add("protein-names-uns-key", place.names_key, "KEY",
+          "the list in uns that names its columns, if it is not a data frame");
+  set.add("protein-modality", place.modality, "NAME",
+          "the modality of an h5mu file with the proteins' counts");
+  set.add("protein-layer", place.layer, "NAME", "take them from this layer of that modality, not from its X");
+}
+
 void add_cell_options(OptionSet& set, DataOptions& data) {
   set.heading("Cells");
   add_cells_option(set, data);

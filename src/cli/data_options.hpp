@@ -7,6 +7,7 @@
 namespace syncyte::cli {
 
 void add_input_options(OptionSet& set, DataOptions& data);
+void add_protein_options(OptionSet& set, DataOptions& data);
 void add_cell_options(OptionSet& set, DataOptions& data);
 
 // Single options of those, for a command that reads no counts. Each adds to the group in hand.

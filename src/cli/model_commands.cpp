@@ -3,6 +3,7 @@
 #include "cli/data_options.hpp"
 #include "cli/shared_options.hpp"
 #include "commands/de.hpp"
+#include "commands/doublets/doublets.hpp"
 #include "commands/embed.hpp"
 #include "commands/map/map.hpp"
 #include "commands/pseudobulk.hpp"
@@ -52,6 +53,7 @@ bool parse_with_model(const Invocation& call, OptionSet& set, std::string& model
 bool parse_model_request(const Invocation& call, OptionSet& set, ModelRequest& request) {
   set.add("seed", request.seed, "N", "the random seed for sampling");
   add_query_options(set, request.data, "ignored, because this command does not use labels");
+  add_protein_options(set, request.data);
   add_streaming_options(set, request.running);
   add_device_option(set, request.running);
   return parse_with_model(call, set, request.model, request.inputs, request.out);
@@ -94,11 +96,13 @@ void run_de(const Invocation& call) {
   set.add("group1", test.group1, "A,B", "the groups to test, each in turn (default: all)");
   set.add("group2", test.group2, "NAME", "the group to compare them with (default: all other cells)");
   set.add("mode", test.mode, "NAME",
-          "whether to test for any difference (vanilla), or for one larger than --delta (change)");
+          "whether to test for any difference (vanilla), or for one larger than --delta (change), which is "
+          "totalVI's default");
   set.add("delta", test.delta, "X", "the smallest log2 fold change that counts, in change mode");
   set.add("fdr-target", test.fdr_target, "X", "the false discovery rate, in change mode");
   set.add("batch-correction", test.batch_correction, "", "decode both groups in each batch in turn");
   set.add("n-samples-overall", test.n_samples_overall, "N", "posterior samples from each group");
+  set.note_names_in(request.named);
   if (parse_model_request(call, set, request)) differential_expression(request, call.cluster, call.console);
 }
 
@@ -159,15 +163,50 @@ void run_map(const Invocation& call) {
           "the reference's latent.h5ad, from which each cell gets a label of --labels-key, and a novelty");
   set.add("n-neighbors", request.n_neighbors, "N", "the nearest reference cells that vote on each label");
   set.add("umap", request.umap, "", "place the query on the UMAP of --reference-latent");
+  add_protein_options(set, request.run.data);
+  add_protein_training_options(set, request.run.training);
   if (parse_derived_run(call, set, request.model, request.run,
                         "the column with labels, in the query and in --reference-latent"))
     map_query(request, call.cluster, call.console);
 }
 
+void run_doublets(const Invocation& call) {
+  DoubletsRequest request;
+  DoubletOptions& solo = request.solo;
+  OptionSet set("doublets");
+  add_output_options(set, request.out, request.running, "DIR", "the folder for the results");
+  set.add("save-classifiers", solo.save_classifiers, "",
+          "also write each sample's classifier, for scvi-tools' SOLO.load");
+  set.heading("Doublets");
+  set.add_key("sample-key", solo.sample_key,
+              "the column of obs with each cell's sample, which is one lane of droplets (default: the "
+              "model's batch key, or else each input)");
+  set.add("threshold", solo.threshold, "X", "the score above which a cell is called a doublet");
+  set.add("min-sample-cells", solo.min_sample_cells, "N", "leave a sample with fewer cells unscored");
+  set.add("doublet-ratio", solo.doublet_ratio, "N", "the doublets to simulate for each cell");
+  set.add("classifier", solo.classifier, "MODEL",
+          "score every sample with this saved SOLO model, and train none");
+  set.heading("Training");
+  set.add("schedule", solo.schedule, "KIND",
+          "fast takes a few epochs at a high learning rate; scvi-tools stops early within 400; auto is fast, "
+          "unless you set the epochs or the learning rate");
+  set.add("max-epochs", solo.max_epochs, "N", "passes over a sample's cells and simulated doublets");
+  set.add("lr", solo.lr, "X", "Adam's learning rate (default 0.001 in scvi-tools' schedule)");
+  set.add("seed", request.seed, "N", "the random seed");
+  add_query_options(set, request.data, "ignored, because this command does not use labels");
+  add_streaming_options(set, request.running);
+  set.add("engine", request.running.engine, "NAME", "the code that trains the classifiers; auto is cpu");
+  add_device_option(set, request.running);
+  add_resume_options(set, request.running);
+  set.add("report", request.running.report, "", "write report.html, with the scores and each sample's rate");
+  if (parse_with_model(call, set, request.model, request.inputs, request.out))
+    find_doublets(request, call.cluster, call.console);
+}
+
 constexpr std::array commands_on_models{
     Command{
         "embed", "MODEL DATA... --out FILE [options]",
-        "Apply a trained model: get the latent representation, labels or normalised expression",
+        "Apply a trained model: get the latent representation, labels, proteins or normalised expression",
         "  syncyte embed run new.h5ad --out latent.h5ad\n"
         "  syncyte embed run atlas.h5ad --normalized --library-size 1e4 --groupby cell_type --out means.h5ad",
         run_embed},
@@ -186,6 +225,12 @@ constexpr std::array commands_on_models{
             "  syncyte de run atlas.h5ad --groupby cell_type --mode change --out markers.csv\n"
             "  syncyte de run atlas.h5ad --groupby disease --group1 AD --group2 normal --out ad.csv",
             run_de},
+    Command{"doublets", "MODEL DATA... --out DIR [options]",
+            "Score every cell as a doublet, by SOLO within each sample",
+            "  syncyte doublets run atlas.h5ad --sample-key library --out doublets\n"
+            "  syncyte train atlas.h5ad --obs doublets/latent.h5ad --cells \"not predicted_doublet\" --out "
+            "singlets",
+            run_doublets},
     Command{"pseudobulk", "DATA... --groupby COLUMNS --out FILE [options]",
             "Sum the counts of each group of cells, for tests across donors",
             "  syncyte pseudobulk atlas.h5ad --groupby donor,cell_type --out sums.h5ad", run_pseudobulk},

@@ -12,6 +12,12 @@ constexpr auto names_of(Preset /*tag*/) {
   return std::array{"reference"};
 }
 
+// The first of ModelKind, which are those that `train` starts from.
+enum class TrainedKind : std::uint8_t { scvi, linear, totalvi };
+constexpr auto names_of(TrainedKind /*tag*/) {
+  return std::array{"scvi", "linear", "totalvi"};
+}
+
 // Seconds, from 90s, 10m, 1.5h, 2d, 1h30m, or Slurm's 4:00:00 and 1-12:00:00. A bare number could mean
 // seconds or, as in Slurm, minutes, so it is refused.
 std::optional<double> parse_duration(std::string_view option, std::string_view text) {
@@ -44,12 +50,13 @@ void add_model_options(OptionSet& set, ModelOptions& model) {
   // These two come first, so that other options override them.
   set.add_custom("model", "KIND",
                  fmt::format("the model to train: {} (default scvi); the defaults below are scVI's",
-                             list_names(choices_of<ModelKind>())),
+                             list_names(choices_of<TrainedKind>())),
                  [&model](std::string_view option, std::string_view text) {
-                   parse(option, text, model.kind);
-                   model = defaults_of(model.kind);
+                   TrainedKind kind{};
+                   parse(option, text, kind);
+                   model = defaults_of(static_cast<ModelKind>(kind));
                  });
-  set.offer(choices_of<ModelKind>());
+  set.offer(choices_of<TrainedKind>());
   set.add_custom("preset", "reference",
                  "the settings that scArches recommends for a reference: layer norm in place of batch norm, "
                  "with --encode-covariates and without --deeply-inject-covariates",
@@ -59,7 +66,7 @@ void add_model_options(OptionSet& set, ModelOptions& model) {
                    model.use_layer_norm = Stacks::both;
                    model.use_batch_norm = Stacks::none;
                    model.encode_covariates = true;
-                   model.deeply_inject_covariates = false;
+                   model.deeply_inject_covariates = model.kind == ModelKind::totalvi;  // which has no choice
                  });
   set.offer(choices_of<Preset>());
   set.add("n-hidden", model.n_hidden, "N", "units in each hidden layer");
@@ -82,6 +89,25 @@ void add_model_options(OptionSet& set, ModelOptions& model) {
           "how the batch is given to the network");
   set.add("var-activation", model.var_activation, "KIND",
           "the function that makes the latent variances positive; softplus is less likely to diverge");
+}
+
+void add_totalvi_options(OptionSet& set, TotalviOptions& totalvi) {
+  set.add("n-layers-encoder", totalvi.n_layers_encoder, "N", "hidden layers in totalVI's encoder");
+  set.add("n-layers-decoder", totalvi.n_layers_decoder, "N", "hidden layers in each of its decoders");
+  set.add("dropout-rate-encoder", totalvi.dropout_rate_encoder, "X", "the dropout rate in its encoder");
+  set.add("dropout-rate-decoder", totalvi.dropout_rate_decoder, "X", "the dropout rate in its decoders");
+  set.add("protein-dispersion", totalvi.protein_dispersion, "KIND",
+          "what the proteins' dispersion varies by");
+  set.add("override-missing-proteins", totalvi.override_missing_proteins, "",
+          "take a protein that is zero all through a batch as measured there");
+}
+
+void add_protein_training_options(OptionSet& set, TrainingOptions& training) {
+  set.add(
+      "adversarial-classifier", training.adversarial_classifier, "",
+      "mix the batches by training against a classifier of them (default: if some cells lack some proteins)");
+  set.add("empirical-protein-background-prior", training.empirical_protein_background_prior, "",
+          "start each batch's background prior from its counts (default: with over 10 proteins)");
 }
 
 void add_training_options(OptionSet& set, TrainingOptions& training) {

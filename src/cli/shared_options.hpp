@@ -8,6 +8,8 @@ namespace syncyte::cli {
 
 void add_data_options(OptionSet& set, DataOptions& data);
 void add_model_options(OptionSet& set, ModelOptions& model);
+void add_totalvi_options(OptionSet& set, TotalviOptions& totalvi);
+void add_protein_training_options(OptionSet& set, TrainingOptions& training);
 void add_training_options(OptionSet& set, TrainingOptions& training);
 
 // Each of these adds to the group in hand.

@@ -147,10 +147,14 @@ Index write_comparisons(const DeRequest& request, ModelJob& job, const Stopwatch
   // Each thread of each rank, or its GPU, takes a whole comparison in a round.
   GpuEvaluator* const gpu = job.evaluators.gpu();
   const auto n_threads = world.combine<Index>(gpu != nullptr ? 1 : job.team.size(), Combine::min);
+  const Registry& registry = job.model.registry;
+  const ProteinDecoder proteins(registry.proteins);
+  std::vector<std::string> names = registry.genes;
+  for (const std::string& protein : registry.proteins.names) names.push_back(protein + "_protein");
   std::vector<GeneComparer> comparers;
   comparers.reserve(n_threads);
   for (Index thread = 0; thread < n_threads; ++thread)
-    comparers.emplace_back(job.evaluators.weights(), job.model.registry.genes, test, gpu);
+    comparers.emplace_back(job.evaluators.weights(), names, test, gpu, &proteins);
   const Range all{0, plan.size};
   for (Index round = 0; round < all.pieces(world.size() * n_threads); ++round) {
     const Range of_round = all.piece(round, world.size() * n_threads);
@@ -177,15 +181,20 @@ void differential_expression(const DeRequest& request, const Cluster& cluster, R
   const Stopwatch watch;
   agree(cluster.world, [&] { check_test(request.test); });
   Index n_comparisons = 0;
-  Index n_genes = 0;
+  std::string features;
   run_model_job(request, {OutputKind::csv, request.test.groupby, "", false, request.test.n_samples_overall},
                 cluster, reporter, [&](ModelJob& job) {
-                  n_comparisons = write_comparisons(request, job, watch);
-                  n_genes = std::ssize(job.model.registry.genes);
+                  const Registry& registry = job.model.registry;
+                  DeRequest settled = request;
+                  features = counted(std::ssize(registry.genes), "gene");
+                  if (registry.proteins.size() > 0) {
+                    if (!request.named.contains("mode")) settled.test.mode = DeMode::change;
+                    features += " and " + counted(registry.proteins.size(), "protein");
+                  }
+                  n_comparisons = write_comparisons(settled, job, watch);
                 });
-  reporter.say(fmt::format("Wrote {} of {} to {} in {}.", counted(n_comparisons, "comparison"),
-                           counted(n_genes, "gene"), printable(request.out),
-                           format_duration(watch.seconds())));
+  reporter.say(fmt::format("Wrote {} of {} to {} in {}.", counted(n_comparisons, "comparison"), features,
+                           printable(request.out), format_duration(watch.seconds())));
 }
 
 }  // namespace syncyte

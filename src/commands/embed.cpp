@@ -18,17 +18,28 @@ namespace {
 void check_embedding(const EmbedRequest& request) {
   if (request.minify && request.normalized)
     refuse("--minify leaves X empty, and --normalized fills it. Give one of them.");
-  if (!request.normalized && request.expression != ExpressionOptions()) {
+}
+
+// totalVI's proteins are always decoded.
+void check_decoding(const EmbedRequest& request, const Model& model) {
+  ExpressionOptions of_genes = request.expression;
+  if (model.registry.proteins.size() > 0) {
+    if (request.minify) refuse("Only the models without proteins can minify. Leave out --minify.");
+    of_genes.transform_batch.clear();
+    of_genes.n_samples = ExpressionOptions().n_samples;
+  }
+  if (!request.normalized && of_genes != ExpressionOptions()) {
     refuse(
         "--gene-list, --transform-batch, --library-size, --n-samples and --groupby describe decoded "
         "expression. Give --normalized too, or leave them out.");
   }
 }
 
-ColumnNeeds needs_of(const EmbedRequest& request, const ModelOptions& options) {
-  const bool encodes = options.encode_covariates;
-  return {.batch = encodes || (request.normalized && request.expression.transform_batch.empty()),
-          .covariates = encodes || request.normalized,
+ColumnNeeds needs_of(const EmbedRequest& request, const Model& model) {
+  const bool encodes = model.options.encode_covariates;
+  const bool decodes = request.normalized || model.registry.proteins.size() > 0;
+  return {.batch = encodes || (decodes && request.expression.transform_batch.empty()),
+          .covariates = encodes || decodes,
           .size_factor = request.normalized && !request.expression.library_size,
           .other_cure = encodes ? "" : ", or decode as a batch that it knows with --transform-batch"};
 }
@@ -39,9 +50,10 @@ class Embedding {
   Embedding(const EmbedRequest& request, ModelJob& job)
       : request_(request),
         job_(job),
-        columns_(job.dataset.obs(), job.model, job.options, needs_of(request, job.model.options), job.world) {
+        columns_(job.dataset.obs(), job.model, job.options, needs_of(request, job.model), job.world) {
+    columns_.require_known_panels(job.dataset, job.world);
     agree(job.world, [&] {
-      if (request.normalized)
+      if (request.normalized || n_proteins() > 0)
         decoder_.emplace(job.model, request.expression, request.seed, request.data.encoding,
                          job.context.reporter);
       if (request.minify && job.evaluators.layout().draws_library())
@@ -52,8 +64,8 @@ class Embedding {
   void write_cells() {
     const Model& model = job_.model;
     const Index n_cells = job_.dataset.n_cells();
-    const Index width =
-        (request_.minify ? 5 : 1) * model.options.n_latent + model.options.n_classes + n_genes();
+    const Index width = (request_.minify ? 5 : 1) * model.options.n_latent + model.options.n_classes +
+                        n_genes() + 2 * n_proteins();
     announce(n_cells, "cell", width);
     on_first_rank(job_.world, [&] {
       Hdf5Node root = create_h5ad(job_.out.pending());
@@ -65,10 +77,9 @@ class Embedding {
     for_each_slab([&](EncodedSlab& slab) {
       if (model.is_scanvi()) write_predictions(out, job_.evaluators, slab.cells, slab.posteriors.means);
       if (request_.minify) write_minified(out, model, slab);
-      if (decoder_) {
-        for_each_decoded(
-            slab, [&](Range cells, std::span<const float> expression) { out.write("X", cells, expression); });
-      }
+      for_each_decoded(slab, [&](Range cells) {
+        for (const Decoded& array : decoded_arrays()) out.write<float>(array.path, cells, *array.values);
+      });
       summary.apply(slab.posteriors.means, slab.posteriors.variances, job_.team);
       out.write<float>("obsm/" + latent_key(model.options), slab.cells, slab.posteriors.means);
     });
@@ -78,7 +89,7 @@ class Embedding {
   void write_group_means() {
     const GroupTable table(job_.dataset.obs(), request_.expression.groupby, job_.world,
                            job_.context.reporter);
-    const Index need = table.rows() * n_genes() * Index{sizeof(double)};
+    const Index need = table.rows() * (n_genes() + 2 * n_proteins()) * Index{sizeof(double)};
     const Index budget = table_budget(request_.running, job_.context.cluster);
     agree(job_.world, [&] {
       if (need <= budget) return;
@@ -88,36 +99,66 @@ class Embedding {
           counted(table.rows(), "group"), format_bytes(need), format_bytes(budget));
     });
     announce(table.rows(), "group", n_genes());
-    std::vector<double> means(table.rows() * n_genes());
+    const std::vector<Decoded> arrays = decoded_arrays();
+    std::map<std::string, std::vector<double>> means;
+    for (const Decoded& array : arrays) means[array.path].resize(table.rows() * array.width);
     std::vector<std::int32_t> rows;
     for_each_slab([&](EncodedSlab& slab) {
       rows.resize(slab.cells.size());
       agree(job_.world, [&] { table.read_rows(slab.cells, rows); });
-      for_each_decoded(slab, [&](Range cells, std::span<const float> expression) {
-        for (Index i = 0; i < cells.size(); ++i) {
-          const Index row = rows[cells.begin - slab.cells.begin + i];
-          if (row < 0) continue;
-          const double weight = 1 / static_cast<double>(table.n_cells(row));
-          for (Index g = 0, n = n_genes(); g < n; ++g) means[row * n + g] += weight * expression[i * n + g];
+      for_each_decoded(slab, [&](Range cells) {
+        for (const auto& [path, n, values] : arrays) {
+          std::vector<double>& sums = means[path];
+          for (Index i = 0; i < cells.size(); ++i) {
+            const Index row = rows[cells.begin - slab.cells.begin + i];
+            if (row < 0) continue;
+            const double weight = 1 / static_cast<double>(table.n_cells(row));
+            for (Index j = 0; j < n; ++j) sums[row * n + j] += weight * (*values)[i * n + j];
+          }
         }
       });
     });
-    job_.world.combine_each(std::span(means), Combine::sum);
+    for (auto& [path, sums] : means) job_.world.combine_each(std::span(sums), Combine::sum);
     on_first_rank(job_.world, [&] {
       Hdf5Node root = create_h5ad(job_.out.pending());
       table.write_obs(root);
       write_genes(root);
-      add_dense(root, "X", table.rows(), n_genes()).write<double>({0, table.rows()}, means);
+      if (n_proteins() > 0) add_dictionary(root, "obsm");
+      lay_out_decoded(root, table.rows());
+      for (const auto& [path, sums] : means) root[path].write<double>({0, table.rows()}, sums);
       root.close();
     });
   }
 
  private:
-  Index n_genes() const { return decoder_ ? std::ssize(decoder_->genes()) : 0; }
+  Index n_genes() const { return request_.normalized ? std::ssize(decoder_.value().genes()) : 0; }
+  Index n_proteins() const { return job_.model.registry.proteins.size(); }
+
+  // An array of the output, and its rows for the cells that were decoded last.
+  struct Decoded {
+    std::string path;
+    Index width;
+    const std::vector<float>* values;
+  };
+  std::vector<Decoded> decoded_arrays() const {
+    std::vector<Decoded> all{
+        {"X", n_genes(), &expression_},
+        {"obsm/denoised_protein", n_proteins(), &proteins_.denoised},
+        {"obsm/protein_foreground_probability", n_proteins(), &proteins_.foreground_probability}};
+    std::erase_if(all, [](const Decoded& array) { return array.width == 0; });
+    return all;
+  }
+
+  void lay_out_decoded(const Hdf5Node& root, Index rows) const {
+    for (const Decoded& array : decoded_arrays()) add_dense(root, array.path, rows, array.width);
+    if (n_proteins() > 0)
+      set_encoding(add_dictionary(root, "uns").add_texts("protein_names", job_.model.registry.proteins.names),
+                   "string-array", "0.2.0");
+  }
 
   void announce(Index rows, std::string_view noun, Index width) const {
     const Index bytes = rows * width * Index{sizeof(float)};
-    if (decoder_) {
+    if (request_.normalized) {
       job_.context.reporter.say(fmt::format("The output will have {} x {}: {}, besides obs.",
                                             counted(rows, noun), counted(n_genes(), "gene"),
                                             format_bytes(bytes)));
@@ -139,30 +180,33 @@ class Embedding {
     add_dense(add_dictionary(root, "obsm"), latent_key(model.options), n_cells, model.options.n_latent);
     if (model.is_scanvi()) lay_out_predictions(root, model, n_cells, reporter);
     if (request_.minify) lay_out_minified(root, model, n_cells, reporter);
-    if (decoder_) add_dense(root, "X", n_cells, n_genes());
+    lay_out_decoded(root, n_cells);
   }
 
   // Both call their visitor equally often on all ranks, so it may be collective.
   void for_each_slab(const std::function<void(EncodedSlab&)>& visit) {
     EncodedSlab slab;
-    read_in_order(job_.dataset, cached_slab_work(job_.team), "Embedding", job_.context,
-                  [&](const CountSlab& counts) {
-                    slab.cells = counts.cells;
-                    agree(job_.world, [&] {
-                      columns_.read(slab.cells, slab.columns);
-                      job_.evaluators.encode({counts.offsets, counts.genes, counts.counts},
-                                             {slab.columns.codes, slab.columns.continuous}, slab.posteriors);
-                    });
-                    for (Index i = 0; i < slab.cells.size(); ++i)
-                      job_.digest += digest_of_row(slab.cells.begin + i, counts.row(i));
-                    slab.library_sizes.resize(request_.minify || decoder_ ? slab.cells.size() : 0);
-                    for (Index i = 0; float& size : slab.library_sizes) {
-                      const std::span<const float> row = counts.row(i++).counts;
-                      size = static_cast<float>(std::accumulate(row.begin(), row.end(), 0.0));
-                    }
-                    if (job_.stored.any()) agree(job_.world, [&] { take_stored(slab); });
-                    visit(slab);
-                  });
+    read_in_order(
+        job_.dataset, cached_slab_work(job_.team), "Embedding", job_.context, [&](const CountSlab& counts) {
+          slab.cells = counts.cells;
+          agree(job_.world, [&] {
+            ModelColumns::Values& columns = slab.columns;
+            columns_.read(slab.cells, columns);
+            columns.proteins.resize(slab.cells.size() * n_proteins());
+            if (n_proteins() > 0) job_.digest += job_.dataset.proteins()->read(slab.cells, columns.proteins);
+            job_.evaluators.encode({counts.offsets, counts.genes, counts.counts},
+                                   {columns.codes, columns.continuous, columns.proteins}, slab.posteriors);
+          });
+          for (Index i = 0; i < slab.cells.size(); ++i)
+            job_.digest += digest_of_row(slab.cells.begin + i, counts.row(i));
+          slab.library_sizes.resize(request_.minify || decoder_ ? slab.cells.size() : 0);
+          for (Index i = 0; float& size : slab.library_sizes) {
+            const std::span<const float> row = counts.row(i++).counts;
+            size = static_cast<float>(std::accumulate(row.begin(), row.end(), 0.0));
+          }
+          if (job_.stored.any()) agree(job_.world, [&] { take_stored(slab); });
+          visit(slab);
+        });
   }
 
   void take_stored(EncodedSlab& slab) {
@@ -173,17 +217,19 @@ class Embedding {
         job_.stored.replace(cells, slab.posteriors, needs_sizes ? slab.library_sizes : std::span<float>());
   }
 
-  void for_each_decoded(const EncodedSlab& slab,
-                        const std::function<void(Range, std::span<const float>)>& visit) {
+  void for_each_decoded(const EncodedSlab& slab, const std::function<void(Range)>& visit) {
+    if (!decoder_) return;
+    const Index width = n_genes() + 2 * n_proteins();
     const Index piece_cells =
         job_.evaluators.gpu() != nullptr
-            ? std::min(job_.evaluators.max_gpu_draws(), std::max<Index>(32, (1 << 22) / n_genes()))
-            : job_.team.size() * std::clamp<Index>((1 << 21) / n_genes(), 32, 512);
+            ? std::min(job_.evaluators.max_gpu_draws(), std::max<Index>(32, (1 << 22) / width))
+            : job_.team.size() * std::clamp<Index>((1 << 21) / width, 32, 512);
     const Range all{0, slab.cells.size()};
     for (Index i = 0, n = job_.world.combine(all.pieces(piece_cells), Combine::max); i < n; ++i) {
       const Range piece = all.piece(i, piece_cells);
-      decoder_.value().decode(job_.evaluators, slab, piece, expression_);
-      visit({slab.cells.begin + piece.begin, slab.cells.begin + piece.end}, expression_);
+      if (n_genes() > 0) decoder_->decode(job_.evaluators, slab, piece, expression_);
+      if (n_proteins() > 0) decoder_->decode_proteins(job_.evaluators, slab, piece, proteins_);
+      visit({slab.cells.begin + piece.begin, slab.cells.begin + piece.end});
     }
   }
 
@@ -192,6 +238,7 @@ class Embedding {
   ModelColumns columns_;
   std::optional<ExpressionDecoder> decoder_;
   std::vector<float> expression_;
+  ExpressionDecoder::Proteins proteins_;
 };
 
 }  // namespace
@@ -201,7 +248,9 @@ void embed(const EmbedRequest& request, const Cluster& cluster, Reporter& report
   agree(cluster.world, [&] { check_embedding(request); });
   const ExpressionOptions& expression = request.expression;
   Index n_cells = 0;
-  run_model_job(request, {OutputKind::h5ad, expression.groupby, expression.gene_list, request.normalized},
+  run_model_job(request,
+                {OutputKind::h5ad, expression.groupby, expression.gene_list, request.normalized, 0,
+                 [&](const Model& model) { check_decoding(request, model); }},
                 cluster, reporter, [&](ModelJob& job) {
                   Embedding embedding(request, job);
                   expression.groupby.empty() ? embedding.write_cells() : embedding.write_group_means();

@@ -22,6 +22,8 @@ enum class Purpose : std::uint8_t {
   labelled_order,
   expression,
   gene_sampling,
+  protein_prior,
+  doublets,
 };
 
 // The key for one use of a seed: `a` and `b` say which one, such as an epoch and a stratum.
@@ -100,6 +102,13 @@ class Noise {
   void latent(Index cell, std::span<float> out) const { RandomStream(key_, cell, 0).fill_normal(out); }
   SYNCYTE_PORTABLE float latent_at(Index cell, Index i) const { return normal_at(cell, 0, i); }
   SYNCYTE_PORTABLE float library(Index cell) const { return normal_at(cell, 1, 0); }
+  // Likewise, for the background of each protein.
+  void background(Index cell, std::span<float> out) const {
+    RandomStream(key_, cell, background_channel).fill_normal(out);
+  }
+  SYNCYTE_PORTABLE float background_at(Index cell, Index i) const {
+    return normal_at(cell, background_channel, i);
+  }
   // Between 0 and 1: it picks the one that stands for a cell's unlikely classes.
   float class_draw(Index cell) const { return uniform_from(words_at(key_, cell, 1, 1)[0]); }
 
@@ -122,6 +131,9 @@ class Noise {
   }
 
  private:
+  // Those from 2 on are the layers'.
+  static constexpr std::uint32_t background_channel = 0xFFFFFFFFU;
+
   SYNCYTE_PORTABLE float normal_at(Index cell, std::uint32_t channel, Index i) const {
     const RandomWords words = words_at(key_, cell, channel, i / 4);
     const NormalPair pair((i & 2) == 0 ? words[0] : words[2], (i & 2) == 0 ? words[1] : words[3]);

@@ -63,10 +63,19 @@ void require_no_repeats(std::vector<std::string> keys, std::string_view option) 
 }  // namespace
 
 Index CellColumns::bytes() const {
-  Index total = size_factors.bytes();
+  Index total = size_factors.bytes() + proteins.bytes();
   for (const auto& column : codes) total += column.bytes();
   for (const auto& column : continuous) total += column.bytes();
   return total;
+}
+
+void CellColumns::load_proteins(const Dataset& dataset, bool zeros_are_counts, const Cluster& cluster) {
+  if (dataset.proteins() == nullptr) return;
+  proteins =
+      ProteinStore(*dataset.proteins(), dataset.n_cells(), codes[batch_column].values(),
+                   std::ssize(registry.categorical[batch_column].categories), zeros_are_counts, cluster);
+  proteins.register_in(registry.proteins);
+  dataset.obs().close();
 }
 
 CellGroups load_groups(const Obs& obs, const std::string& key, std::string_view option, Missing missing,

@@ -2,6 +2,7 @@
 
 #include "atlas/inputs/data_options.hpp"
 #include "cells/registry.hpp"
+#include "dataset/protein_store.hpp"
 #include "parallel/shared_window.hpp"
 
 namespace syncyte {
@@ -9,15 +10,18 @@ namespace syncyte {
 class Dataset;
 class Obs;
 
-// The columns of obs that a model uses, for every cell, once on each node.
+// The columns of obs that a model uses, and its proteins, for every cell, once on each node.
 struct CellColumns {
   Registry registry;
   // By column of codes; empty where no key was given, and all cells have code 0.
   std::vector<SharedArray<std::int32_t>> codes;
   std::vector<SharedArray<float>> continuous;
   SharedArray<float> size_factors;
+  ProteinStore proteins;
 
   Index bytes() const;
+  // Collective over the world, once the batches are loaded. It does nothing if the dataset has no proteins.
+  void load_proteins(const Dataset& dataset, bool zeros_are_counts, const Cluster& cluster);
 };
 
 struct CellGroups {

@@ -22,6 +22,17 @@ const DataOptions* checked(const DataOptions& options, const Communicator& ranks
     require_between("--span", options.span, 0.01, 1);
     if (!options.hvg_batch_key.empty() && !options.n_top_genes)
       refuse("--hvg-batch-key is given without --n-top-genes. Give the number of genes to choose.");
+    const ProteinPlace& place = options.proteins;
+    if (place != ProteinPlace() && !options.takes_proteins)
+      refuse(
+          "Only totalVI takes proteins. Leave out the options that start with --protein, or train with "
+          "--model totalvi.");
+    if (!place.names_key.empty() && place.obsm_key.empty())
+      refuse(
+          "--protein-names-uns-key names the columns of an array in obsm. Give --protein-expression-obsm-key "
+          "too.");
+    if (!place.layer.empty() && place.modality.empty())
+      refuse("--protein-layer names a layer of a modality. Give --protein-modality too.");
     const bool chooses_genes =
         options.n_top_genes ||
         !(options.gene_mask + options.gene_list + options.include_genes + options.exclude_genes).empty();
@@ -49,6 +60,7 @@ Dataset::Dataset(const std::vector<std::string>& inputs, const DataOptions& opti
   });
   check_labels(options, context);
   choose_cells(options, context);
+  if (options.takes_proteins) proteins_.emplace(obs_, options, context);
   if (!options.allow_non_counts && !only_describes_) require_raw_counts(inputs_, obs_.selection(), context);
   if (options.min_genes || options.min_counts) filter_cells(options, context);
   if (!options.train_cells.empty())
@@ -100,6 +112,9 @@ void Dataset::register_in(Registry& registry) const {
   }
   registry.use_raw = registry.use_raw && registry.layer.empty();
   registry.n_cells = n_cells();
+  if (!proteins_) return;
+  registry.proteins.names = proteins_->panels().names();
+  registry.proteins.place = proteins_->place();
 }
 
 DataIdentity Dataset::identify(const CountTotals& totals, ThreadTeam& team, Reporter& reporter) const {

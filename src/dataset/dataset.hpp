@@ -1,6 +1,7 @@
 #pragma once
 
 #include "atlas/columns/grouping.hpp"
+#include "atlas/counts/protein_reader.hpp"
 #include "atlas/counts/row_reader.hpp"
 #include "cells/registry.hpp"
 #include "dataset/gene_choice.hpp"
@@ -28,6 +29,9 @@ class Dataset {
 
   const GeneChoice& genes() const { return genes_; }
   const std::vector<std::string>& gene_names() const { return genes_.names; }
+
+  // Null unless the options ask for proteins.
+  const ProteinReader* proteins() const { return proteins_ ? &*proteins_ : nullptr; }
 
   // For a RowReader.
   RowChoice rows() const { return {inputs_, obs_.selection(), genes_.places, only_describes_}; }
@@ -67,6 +71,7 @@ class Dataset {
   bool only_describes_;
   Inputs inputs_;
   Obs obs_;
+  std::optional<ProteinReader> proteins_;
   CellMarks training_marks_;
   GeneChoice genes_;
   std::string batch_key_;

@@ -12,6 +12,7 @@ void Store::locate(CodedBlock& block) {
       block.codes[i * n_columns + j] = columns_.codes[j].size() == 0 ? 0 : columns_.codes[j][cell];
     for (Index j = 0; j < n_continuous; ++j)
       block.continuous[i * n_continuous + j] = columns_.continuous[j][cell];
+    columns_.proteins.read(cell, std::span(block.proteins).subspan(i * columns_.proteins.n_proteins()));
     if (columns_.size_factors.size() > 0) block.scale[i] = columns_.size_factors[cell];
   }
 }

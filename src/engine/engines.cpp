@@ -42,7 +42,8 @@ bool torch_has_cuda() {
 std::optional<std::string> beyond_cpu_engine(const ModelOptions& options, bool /*has_size_factor*/) {
   if (options.gene_likelihood == Likelihood::normal) return "--gene-likelihood normal";
   if (options.latent_distribution == LatentDistribution::logistic_normal) return "--latent-distribution ln";
-  return std::nullopt;
+  const auto needs_torch = description_of(options).needs_torch;
+  return needs_torch == nullptr ? std::nullopt : needs_torch(options);
 }
 
 bool defaults_to_torch(const ModelOptions& options, bool has_size_factor) {

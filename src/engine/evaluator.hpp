@@ -25,6 +25,7 @@ struct TrainedWeights {
 struct Covariates {
   std::span<const std::int32_t> codes;  // [cells, columns of codes]
   std::span<const float> continuous;    // [cells, continuous covariates]
+  std::span<const float> proteins;      // [cells, proteins]; only an encoder needs them
 
   Covariates of(Range cells, const DataShape& shape) const;
 };
@@ -42,6 +43,14 @@ struct SparseCounts {
 // Replaces each value of [rows, panel_width] by its natural logarithm. All must be positive, normal floats.
 void log_of_panel(std::span<float> values);
 
+// What a decoder says of one protein in one cell.
+struct ProteinLevel {
+  float background = 0;  // the mean of its logarithm, which is normal
+  float deviation = 0;
+  float fold = 1;  // of the foreground over the background
+  float foreground_probability = 0;
+};
+
 class Evaluator {
  public:
   explicit Evaluator(const TrainedWeights& model);
@@ -50,7 +59,8 @@ class Evaluator {
 
   // The mean and variance of q(z | x), each as [cells, n_latent].
   void encode(SparseCounts counts, Covariates covariates, std::span<float> means, std::span<float> variances);
-  // scANVI's probabilities, as [cells, n_classes].
+  // A classifier's probabilities, as [cells, classes]: scANVI's from the latent means, or SOLO's from its
+  // features.
   void classify(std::span<const float> means, std::span<float> probabilities);
 
   // Takes cells through the decoder's stack, from draws of the normal variable. After it, `expression` gives
@@ -58,6 +68,8 @@ class Evaluator {
   void decode(std::span<const float> z, Covariates covariates);
   // [cells, panel_width], until the next call. Columns past the last gene mean nothing.
   std::span<const float> expression(Index panel);
+  // As [cells, proteins], from draws of the normal variable.
+  void decode_proteins(std::span<const float> z, Covariates covariates, std::span<ProteinLevel> levels);
 
  private:
   class Parts;

@@ -9,6 +9,11 @@ namespace syncyte {
 
 inline constexpr float log_two_pi = 1.83787706640934548F;
 
+// What an encoder that divides by the mean multiplies a cell's `n` counts by, given their total.
+SYNCYTE_PORTABLE inline float factor_of_counts(float total, Index n) {
+  return 1 / (1 + total / static_cast<float>(n));
+}
+
 struct Normal {
   float mean;
   float variance;

@@ -14,11 +14,12 @@ struct LossTerms {
   double classified = 0;
   double classification = 0;
   double correct = 0;
+  double proteins = 0;  // their part of the reconstruction, which the KL weight damps
 
   SYNCYTE_PORTABLE double kl() const { return kl_latent + kl_library; }
   // Without the classification.
   SYNCYTE_PORTABLE double loss(double kl_weight) const {
-    return reconstruction + kl_weight * kl_latent + kl_library;
+    return reconstruction + (kl_weight - 1) * proteins + kl_weight * kl_latent + kl_library;
   }
 
   SYNCYTE_PORTABLE LossTerms& operator+=(const LossTerms& other) {
@@ -29,9 +30,21 @@ struct LossTerms {
     classified += other.classified;
     classification += other.classification;
     correct += other.correct;
+    proteins += other.proteins;
     return *this;
   }
 };
+
+// Of both of the adversary's losses.
+SYNCYTE_PORTABLE inline float adversary_weight(float kl_weight) {
+  return kl_weight < 1 ? 1 - kl_weight : 0;
+}
+
+// What a classifier's cross-entropy wants for a class: the cell's own, or else any other alike.
+SYNCYTE_PORTABLE inline float wanted_probability(bool is_own, bool wants_own, int n_classes) {
+  if (is_own != wants_own) return 0;
+  return wants_own ? 1 : 1 / static_cast<float>(n_classes - 1);
+}
 
 struct StepSums {
   LossTerms terms;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -29,6 +30,8 @@ struct DeOptions {
 
 struct DeRequest : ModelRequest {
   DeOptions test;
+  // As in TrainRequest. Unless "mode" is among them, totalVI tests for change, as in scvi-tools.
+  std::set<std::string> named;
 };
 
 }  // namespace syncyte

@@ -17,6 +17,8 @@ constexpr double rare_mean_count = 0.01;
 constexpr double rare_quantile = 0.9;
 constexpr double least_pseudocount = 1e-10;
 constexpr double odds_epsilon = 1e-8;
+constexpr double totalvi_pseudocount = 1e-5;
+constexpr float protein_prior_count = 0.1F;
 
 // The value at this place among the sorted values, interpolated. It reorders them.
 double value_at(std::span<float> values, double place) {
@@ -78,12 +80,14 @@ std::string comparison_header(const DeOptions& options) {
 }
 
 GeneComparer::GeneComparer(const TrainedWeights& model, std::span<const std::string> genes,
-                           const DeOptions& options, GpuEvaluator* gpu)
+                           const DeOptions& options, GpuEvaluator* gpu, const ProteinDecoder* proteins)
     : genes_(genes),
       options_(options),
       first_(model),
       second_(model),
       gpu_(gpu),
+      shape_(model.layout.data),
+      proteins_(proteins),
       largest_(2 * genes.size()),
       results_(genes.size()) {}
 
@@ -104,9 +108,30 @@ void GeneComparer::find_largest(Evaluator& decoder, const ComparisonSide& side,
   }
 }
 
-void GeneComparer::compare_panel(Index panel, const ChangeTest& test) {
-  const std::span<const float> a = first_.expression(panel);
-  const std::span<const float> b = second_.expression(panel);
+void GeneComparer::compare_proteins(const ComparisonSide& first, const ComparisonSide& second,
+                                    const ChangeTest& test) {
+  const Range all{0, shape_.n_proteins};
+  const std::array sides{&first, &second};
+  std::array<std::vector<ProteinLevel>, 2> levels;
+  for (std::size_t s = 0; s < 2; ++s) proteins_->decode(first_, sides[s]->draws(), shape_, levels[s]);
+  const Index n_samples = std::ssize(levels[0]) / all.size();
+  std::array<std::vector<float>, 2> tiles;
+  for (Index panel = 0; panel < all.pieces(panel_width); ++panel) {
+    const Range some = all.piece(panel, panel_width);
+    for (std::size_t s = 0; s < 2; ++s) {
+      tiles[s].assign(n_samples * panel_width, protein_prior_count);
+      for (Index i = 0; i < n_samples * some.size(); ++i) {
+        const Index place = i / some.size() * all.size() + some.begin + i % some.size();
+        tiles[s][i / some.size() * panel_width + i % some.size()] +=
+            denoised(levels[s][place], sides[s]->background_noise[place]);
+      }
+    }
+    compare_panel(tiles[0], tiles[1], {shape_.n_genes + some.begin, shape_.n_genes + some.end}, test);
+  }
+}
+
+void GeneComparer::compare_panel(std::span<const float> a, std::span<const float> b, Range genes,
+                                 const ChangeTest& test) {
   const auto [is_change, fold, pseudocount] = test;
   std::array<float, panel_width> sum_a{};
   std::array<float, panel_width> sum_b{};
@@ -129,7 +154,6 @@ void GeneComparer::compare_panel(Index panel, const ChangeTest& test) {
       for (Index i = 0; i < panel_width; ++i) above[i] += static_cast<int>(x[i] > y[i]);
     }
   }
-  const Range genes = Range{0, std::ssize(genes_)}.piece(panel, panel_width);
   const double n = static_cast<double>(a.size()) / panel_width;
   for (Index i = 0; i < genes.size(); ++i)
     results_[genes.begin + i] = {std::max(above[i], below[i]) / n, sum_a[i] / n, sum_b[i] / n};
@@ -192,8 +216,11 @@ std::string GeneComparer::rows(const ComparisonSide& first, const ComparisonSide
     if (is_change)
       fmt::format_to(out, "{:.7g},{},{:.7g},", pseudocount_, options_.delta,
                      fmt::join(result.fold_change, ","));
-    for (Index kind = 0; kind < n_gene_sums; ++kind)
+    // A protein has no share of a library.
+    const bool is_protein = gene >= shape_.n_genes;
+    for (Index kind = 0; kind < n_gene_sums - (is_protein ? 1 : 0); ++kind)
       fmt::format_to(out, "{:.7g},{:.7g},", first.mean(gene, kind), second.mean(gene, kind));
+    if (is_protein) csv += ",,";
     // The rate can only rise down the list, so those that pass are its head.
     false_discoveries += 1 - p;
     if (is_change) csv += false_discoveries / ++discoveries <= options_.fdr_target ? "True," : "False,";
@@ -204,6 +231,7 @@ std::string GeneComparer::rows(const ComparisonSide& first, const ComparisonSide
 
 std::span<const GeneChange> GeneComparer::measure(const ComparisonSide& first, const ComparisonSide& second) {
   const bool is_change = options_.mode == DeMode::change;
+  const bool estimates_pseudocount = is_change && shape_.n_proteins == 0;
   const std::span<float> of_first = std::span(largest_).first(genes_.size());
   const std::span<float> of_second = std::span(largest_).last(genes_.size());
   if (gpu_ != nullptr) {
@@ -211,18 +239,21 @@ std::span<const GeneChange> GeneComparer::measure(const ComparisonSide& first, c
   } else {
     first_.decode(first.z, first.draws().covariates);
     second_.decode(second.z, second.draws().covariates);
-    if (is_change) find_largest(first_, first, of_first);
-    if (is_change) find_largest(second_, second, of_second);
+    if (estimates_pseudocount) find_largest(first_, first, of_first);
+    if (estimates_pseudocount) find_largest(second_, second, of_second);
   }
-  if (is_change) {
+  if (shape_.n_proteins > 0) pseudocount_ = totalvi_pseudocount;
+  if (estimates_pseudocount) {
     const double level = std::max(rare_gene_level(first, of_first), rare_gene_level(second, of_second));
     pseudocount_ = std::max(least_pseudocount, level / static_cast<double>(genes_.size()));
   }
   const ChangeTest test{is_change, static_cast<float>(std::exp2(options_.delta)),
                         static_cast<float>(pseudocount_)};
   if (gpu_ != nullptr) gpu_->compare_sides(test, results_);
-  for (Index panel = 0; gpu_ == nullptr && panel < divide_up(std::ssize(genes_), panel_width); ++panel)
-    compare_panel(panel, test);
+  const Range all{0, shape_.n_genes};
+  for (Index panel = 0; gpu_ == nullptr && panel < all.pieces(panel_width); ++panel)
+    compare_panel(first_.expression(panel), second_.expression(panel), all.piece(panel, panel_width), test);
+  if (shape_.n_proteins > 0) compare_proteins(first, second, test);
   return results_;
 }
 

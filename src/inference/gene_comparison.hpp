@@ -5,6 +5,7 @@
 
 #include "engine/gpu_evaluator.hpp"
 #include "inference/de_request.hpp"
+#include "inference/expression/protein_decoder.hpp"
 
 // One comparison of differential expression, from its samples to its rows of CSV.
 namespace syncyte {
@@ -21,6 +22,7 @@ struct ComparisonSide {
   std::vector<float> z;
   std::vector<std::int32_t> codes;
   std::vector<float> continuous;
+  std::vector<float> background_noise;  // [samples, proteins]
 
   Draws draws() const { return {z, {codes, continuous}}; }
   double mean(Index gene, Index kind) const {
@@ -30,11 +32,12 @@ struct ComparisonSide {
 
 std::string comparison_header(const DeOptions& options);
 
-// For one thread, which leaves the samples to a GPU if it is given one.
+// For one thread, which leaves the samples to a GPU if it is given one. A model's proteins follow its genes,
+// as more of them.
 class GeneComparer {
  public:
   GeneComparer(const TrainedWeights& model, std::span<const std::string> genes, const DeOptions& options,
-               GpuEvaluator* gpu = nullptr);
+               GpuEvaluator* gpu = nullptr, const ProteinDecoder* proteins = nullptr);
 
   // Sample i of one side is paired with sample i of the other. The results last until the next call.
   std::span<const GeneChange> measure(const ComparisonSide& first, const ComparisonSide& second);
@@ -43,7 +46,8 @@ class GeneComparer {
 
  private:
   void find_largest(Evaluator& decoder, const ComparisonSide& side, std::span<float> by_gene) const;
-  void compare_panel(Index panel, const ChangeTest& test);
+  void compare_panel(std::span<const float> a, std::span<const float> b, Range genes, const ChangeTest& test);
+  void compare_proteins(const ComparisonSide& first, const ComparisonSide& second, const ChangeTest& test);
   void describe_fold_changes(std::span<const float> a, std::span<const float> b, Range genes, float offset);
   std::string rows(const ComparisonSide& first, const ComparisonSide& second) const;
 
@@ -52,6 +56,8 @@ class GeneComparer {
   Evaluator first_;
   Evaluator second_;
   GpuEvaluator* gpu_;
+  const DataShape& shape_;
+  const ProteinDecoder* proteins_;
   double pseudocount_ = 0;
   std::vector<float> largest_;  // [2, genes]: the largest sample on each side, at least of the rare genes
   std::vector<GeneChange> results_;

@@ -5,18 +5,15 @@
 #include "network/description.hpp"
 
 namespace syncyte {
-namespace {
 
-void add_own_column(const Hdf5Node& root, const std::string& name, const ColumnType& type, Index n_cells,
-                    Reporter& reporter) {
+ColumnWriter add_own_column(const Hdf5Node& root, const std::string& name, const ColumnType& type,
+                            Index n_cells, Reporter& reporter) {
   const Hdf5Node obs = root["obs"];
   for (const auto& [given, stored] : make_room_for(obs, name))
     reporter.say(
         fmt::format("The input's obs column {} is kept as {}.", in_quotes(given), in_quotes(stored)));
-  const ColumnWriter column(obs, name, type, n_cells);
+  return {obs, name, type, n_cells};
 }
-
-}  // namespace
 
 std::string latent_key(const ModelOptions& options) {
   return std::string(description_of(options).latent_key);

@@ -2,15 +2,18 @@
 
 #include "core/reporter.hpp"
 #include "inference/evaluators.hpp"
+#include "io/write/column_writer.hpp"
 #include "job/shared_output.hpp"
 
 // The labels that a model gives cells, in an h5ad file.
 namespace syncyte {
 
-// "X_scVI" or "X_scANVI".
+// In obsm, such as "X_scVI".
 std::string latent_key(const ModelOptions& options);
 
 // Each adds a column to obs for ranks to fill in. One of the input's that has its name is kept under another.
+ColumnWriter add_own_column(const Hdf5Node& root, const std::string& name, const ColumnType& type,
+                            Index n_cells, Reporter& reporter);
 void add_label_column(const Hdf5Node& root, const std::string& name, std::span<const Category> labels,
                       Index n_cells, Reporter& reporter);
 void add_real_column(const Hdf5Node& root, const std::string& name, Index n_cells, Reporter& reporter);

@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "core/text.hpp"
+#include "engine/evaluator.hpp"
 #include "parallel/agreement.hpp"
 
 namespace syncyte {
@@ -69,6 +70,11 @@ Model open_model(const std::string& path, const Communicator& ranks) {
   Model model;
   agree(ranks, [&] {
     model = open_model(std::filesystem::path(path));
+    if (model.options.kind == ModelKind::solo)
+      refuse(
+          "{} is a SOLO classifier. Give the scVI model that it was made from, and this to --classifier of "
+          "syncyte doublets.",
+          printable(path));
     if (model.data_identity.empty() && model.registry.layer.empty() &&
         was_trained_on_raw(model_file_at(path)))
       model.registry.use_raw = true;
@@ -90,6 +96,13 @@ DataOptions options_for(const Model& model, DataOptions given, const Communicato
   given.model_layer = registry.layer;
   given.model_uses_raw = registry.use_raw;
   given.known = known_labels(model);
+  given.model_proteins = registry.proteins.names;
+  given.takes_proteins = !given.model_proteins.empty();
+  if (ProteinPlace& place = given.proteins; !place.is_given()) {
+    const ProteinPlace& own = registry.proteins.place;
+    place = {own.obsm_key, place.names_key.empty() ? own.names_key : place.names_key, own.modality,
+             place.layer.empty() ? own.layer : place.layer};
+  }
   if (given.batch_key.empty()) given.batch_key = registry.categorical[batch_column].key;
   if (given.labels_key.empty()) given.labels_key = registry.categorical[label_column].key;
   if (given.size_factor_key.empty()) given.size_factor_key = registry.size_factor_key;
@@ -223,6 +236,24 @@ void ModelColumns::match(Index column, const std::string& key, const Communicato
   known.key = key;
   add_categories(known, unseen);
   matched.codes = match_labels(labels, known.categories);
+  for (std::size_t group = 0; column == batch_column && group < labels.size(); ++group) {
+    if (counts[group] > 0) batches_.push_back(matched.codes[group]);
+  }
+}
+
+void ModelColumns::require_known_panels(const Dataset& dataset, const Communicator& ranks) const {
+  const ProteinRegistry& proteins = registry_.proteins;
+  const auto had_some = [&](Index batch) {
+    return std::ranges::count(rows_of(proteins.measured, {batch, batch + 1}, proteins.size()), 1) > 0;
+  };
+  if (dataset.proteins() == nullptr || dataset.proteins()->panels().any_input_has_some()) return;
+  if (!batches_.empty() && std::ranges::none_of(batches_, had_some)) return;
+  agree(ranks, [&] {
+    refuse(
+        "{} has no proteins, and the model was trained with those of its batches. {} Cells that have none "
+        "can be a new batch in syncyte map.",
+        dataset.inputs().name(), point_to_proteins(dataset.inputs()));
+  });
 }
 
 void ModelColumns::read_codes(const Matched& matched, Range cells, std::span<std::int32_t> codes) const {

@@ -46,11 +46,15 @@ class ModelColumns {
   // The data's categories of this column that the model had already.
   Index n_shared(Index column) const { return n_shared_[column]; }
 
+  // Collective. Refuses data with no proteins at all, unless the model knows that its batches have none.
+  void require_known_panels(const Dataset& dataset, const Communicator& ranks) const;
+
   // What is not needed is 0.
   struct Values {
     std::vector<std::int32_t> codes;  // [cells, columns of codes]
     std::vector<float> continuous;    // [cells, continuous covariates]
     std::vector<float> size_factors;
+    std::vector<float> proteins;  // [cells, proteins]; the caller's to fill
   };
   void read(Range cells, Values& out) const;
   // The same for all cells, once on each node. Collective over the world.
@@ -71,6 +75,7 @@ class ModelColumns {
   Registry registry_;
   std::vector<Matched> matched_;
   std::vector<Index> n_shared_;
+  std::vector<Index> batches_;  // that have cells, if they were matched
 };
 
 }  // namespace syncyte

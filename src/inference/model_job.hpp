@@ -8,6 +8,8 @@
 
 namespace syncyte {
 
+class RankGpu;
+
 // What `embed` and `de` work with.
 struct ModelJob {
   const Communicator& world;
@@ -28,12 +30,16 @@ struct ModelCommand {
   std::string groupby;
   std::string gene_list;
   bool decodes = false;
-  Index paired_draws = 0;  // on each side of a comparison
+  Index paired_draws = 0;                   // on each side of a comparison
+  std::function<void(const Model&)> check;  // it may refuse, before any data is read
 };
 
 // Collective over the world, as `write` is, which fills in the pending file from one pass over the counts.
 void run_model_job(const ModelRequest& request, const ModelCommand& command, const Cluster& cluster,
                    Reporter& reporter, const std::function<void(ModelJob&)>& write);
+
+// Collective over the world. Gives the evaluators this rank's GPU, if it has one that passes a check.
+void try_gpu(RankGpu& gpu, Index max_draws, Evaluators& evaluators, const DataContext& context);
 
 // Collective over the world. What each rank may use for tables that grow with the groups of cells.
 Index table_budget(const RunOptions& running, const Cluster& cluster);

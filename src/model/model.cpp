@@ -57,7 +57,12 @@ void settle(Model& model) {
                               !registry.continuous_keys.empty() || !registry.size_factor_key.empty();
   if (has_covariates && !description.takes_covariates)
     refuse("it has covariates or size factors, which {} lacks", description.title);
-  if (registry.genes.empty()) refuse("it has no genes");
+  if (registry.genes.empty() && model.options.kind != ModelKind::solo) refuse("it has no genes");
+  const ProteinRegistry& proteins = registry.proteins;
+  if ((proteins.size() > 0) != description.takes_proteins ||
+      proteins.measured.size() !=
+          proteins.names.size() * registry.categorical[batch_column].categories.size())
+    refuse("its proteins do not suit {}", description.title);
   for (const CategoricalColumn& column : registry.categorical) {
     if (column.categories.empty()) refuse("its column {} has no categories", in_quotes(column.key));
     for (const Category& category : column.categories) {

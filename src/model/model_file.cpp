@@ -73,6 +73,24 @@ CategoricalColumn read_column(const Hdf5Node& array) {
   return column;
 }
 
+void write_proteins(const Hdf5Node& group, const ProteinRegistry& proteins) {
+  ProteinPlace::fields(proteins.place,
+                       [&](const char* name, const std::string& text) { group.set_text(name, text); });
+  group.add_texts("names", proteins.names);
+  const std::vector<std::int8_t> measured(proteins.measured.begin(), proteins.measured.end());
+  group.add_array<std::int8_t>("measured", {std::ssize(measured) / proteins.size(), proteins.size()},
+                               measured);
+}
+
+ProteinRegistry read_proteins(const Hdf5Node& group) {
+  const std::vector<std::int8_t> measured = group["measured"].read_all<std::int8_t>();
+  ProteinRegistry proteins{.names = group["names"].read_texts({0, group["names"].rows()}),
+                           .measured = {measured.begin(), measured.end()}};
+  ProteinPlace::fields(proteins.place,
+                       [&](const char* name, std::string& text) { text = group.text_attribute(name); });
+  return proteins;
+}
+
 void write_contents(const Hdf5Node& root, const Model& model) {
   root.set_text("format", format_name);
   root.set_number("format_version", format_version_for(model.options));
@@ -82,8 +100,8 @@ void write_contents(const Hdf5Node& root, const Model& model) {
   root.set_text("data_identity", model.data_identity);
 
   const Hdf5Node options = root.add_group("options");
-  ModelOptions::fields(model.options,
-                       [&](const char* name, const auto& value) { write_option(options, name, value); });
+  for_each_option(model.options,
+                  [&](const char* name, const auto& value) { write_option(options, name, value); });
   write_option(options, "n_classes", model.options.n_classes);
   write_option(options, "linear_classifier", model.options.linear_classifier);
   if (format_version_for(model.options) >= 3) write_option(options, "model", model.options.kind);
@@ -103,6 +121,7 @@ void write_contents(const Hdf5Node& root, const Model& model) {
   const Hdf5Node categories = data.add_group("categories");
   for (std::size_t i = 0; i < registry.categorical.size(); ++i)
     write_column(categories, std::to_string(i), registry.categorical[i]);
+  if (registry.proteins.size() > 0) write_proteins(data.add_group("proteins"), registry.proteins);
   const LibraryPrior& prior = model.library_prior;
   data.add_array<float>("library_log_means", {std::ssize(prior.log_means)}, prior.log_means);
   data.add_array<float>("library_log_vars", {std::ssize(prior.log_variances)}, prior.log_variances);
@@ -151,13 +170,12 @@ Model load_model(const std::filesystem::path& path) {
 
   Model model{.seed = read_option<Index>(root, "seed")};
   const Hdf5Node options = root["options"];
-  ModelOptions::fields(model.options, [&]<class T>(const char* option, T& value) {
+  if (found >= 3) model.options.kind = read_option<ModelKind>(options, "model");
+  for_each_option(model.options, [&]<class T>(const char* option, T& value) {
     // The first files lack this option, and were trained with its default.
     if (std::is_same_v<T, VarActivation> && !options.has_attribute(option)) return;
     value = read_option<T>(options, option);
   });
-
-  if (found >= 3) model.options.kind = read_option<ModelKind>(options, "model");
 
   const Hdf5Node data = root["data"];
   if (found >= 2) {
@@ -181,6 +199,7 @@ Model load_model(const std::filesystem::path& path) {
   const Index n_columns = std::max(first_covariate_column, std::ssize(categories.children()));
   for (Index i = 0; i < n_columns; ++i)
     model.registry.categorical.push_back(read_column(categories[std::to_string(i)]));
+  if (data.has("proteins")) model.registry.proteins = read_proteins(data["proteins"]);
   model.library_prior = {data["library_log_means"].read_all<float>(),
                          data["library_log_vars"].read_all<float>()};
 

@@ -23,7 +23,7 @@ std::string model_identity(const Model& model) {
   // An option at its default adds nothing, so that a new one leaves older models as they are.
   const auto spell = [](const ModelOptions& options) {
     std::vector<std::string> texts;
-    ModelOptions::fields(options, [&]<class T>(const char* name, const T& value) {
+    for_each_option(options, [&]<class T>(const char* name, const T& value) {
       if constexpr (NamedEnum<T>) {
         texts.push_back(fmt::format("{}={}", name, name_of(value)));
       } else {
@@ -32,11 +32,12 @@ std::string model_identity(const Model& model) {
     });
     return texts;
   };
-  const std::vector<std::string> usual = spell({});
+  const std::vector<std::string> usual = spell({.kind = model.options.kind});
   for (std::size_t i = 0; const std::string& option : spell(model.options)) {
     if (option != usual[i++]) digest.add(option);
   }
   for (const std::string& gene : model.registry.genes) digest.add(gene);
+  for (const std::string& protein : model.registry.proteins.names) digest.add(protein);
   for (const CategoricalColumn& column : model.registry.categorical) {
     digest.add(column.categories.size());
     for (const Category& category : column.categories) digest.add(to_text(category));

@@ -14,21 +14,31 @@ void check(const ModelOptions& options) {
   require_between("--n-latent", options.n_latent, 1, 4'096);
   require_between("--n-layers", options.n_layers, 1, 64);
   require_between("--dropout-rate", options.dropout_rate, 0, 0.99);
+  require_between("--n-layers-encoder", options.totalvi.n_layers_encoder, 1, 64);
+  require_between("--n-layers-decoder", options.totalvi.n_layers_decoder, 1, 64);
+  require_between("--dropout-rate-encoder", options.totalvi.dropout_rate_encoder, 0, 0.99);
+  require_between("--dropout-rate-decoder", options.totalvi.dropout_rate_decoder, 0, 0.99);
   require_between("The number of classes", options.n_classes, 0, max_classes);
 
   const Description& model = description_of(options);
-  ModelOptions::fields(options, [&]<class T>(std::string name, const T& value) {
+  if (model.check != nullptr) model.check(options);
+  const auto for_all = [](const ModelOptions& some, const auto& visit) {
+    ModelOptions::fields(some, visit);
+    TotalviOptions::fields(some.totalvi, visit);
+  };
+  for_all(options, [&]<class T>(std::string name, const T& value) {
     if (model.has_option(name)) return;
-    ModelOptions::fields(model.defaults, [&]<class U>(std::string_view other, const U& kept) {
+    for_all(model.defaults, [&]<class U>(std::string_view other, const U& kept) {
       if constexpr (std::is_same_v<T, U>) {
         if (other != name || kept == value) return;
         std::ranges::replace(name, '_', '-');
+        if (options.kind == ModelKind::scvi)
+          refuse("{} has no option --{}. Leave it out, or give --model totalvi.", model.title, name);
         refuse("{} has no option --{}. Leave out that and any --preset, or leave out --model.", model.title,
                name);
       }
     });
   });
-  if (model.check != nullptr) model.check(options);
 }
 
 }  // namespace syncyte

@@ -10,10 +10,10 @@
 
 namespace syncyte {
 
-// What `train` can start from. Each has a description in network/models.
-enum class ModelKind : std::uint8_t { scvi, linear };
+// Each has a description in network/models. `train` starts from any but SOLO, which `doublets` trains.
+enum class ModelKind : std::uint8_t { scvi, linear, totalvi, solo };
 constexpr auto names_of(ModelKind /*tag*/) {
-  return std::array{"scvi", "linear"};
+  return std::array{"scvi", "linear", "totalvi", "solo"};
 }
 
 enum class Likelihood : std::uint8_t { zinb, nb, poisson, normal };
@@ -48,6 +48,33 @@ constexpr auto names_of(VarActivation /*tag*/) {
   return std::array{"exp", "softplus"};
 }
 
+enum class ProteinDispersion : std::uint8_t { protein, protein_batch };
+constexpr auto names_of(ProteinDispersion /*tag*/) {
+  return std::array{"protein", "protein-batch"};
+}
+
+// Those that only totalVI has, with the names and defaults of scvi.model.TOTALVI.
+struct TotalviOptions {
+  Index n_layers_encoder = 2;
+  Index n_layers_decoder = 1;
+  double dropout_rate_encoder = 0.2;
+  double dropout_rate_decoder = 0.2;
+  ProteinDispersion protein_dispersion = ProteinDispersion::protein;
+  bool override_missing_proteins = false;
+
+  template <class Self, class Visit>
+  static void fields(Self& self, Visit&& visit) {
+    visit("n_layers_encoder", self.n_layers_encoder);
+    visit("n_layers_decoder", self.n_layers_decoder);
+    visit("dropout_rate_encoder", self.dropout_rate_encoder);
+    visit("dropout_rate_decoder", self.dropout_rate_decoder);
+    visit("protein_dispersion", self.protein_dispersion);
+    visit("override_missing_proteins", self.override_missing_proteins);
+  }
+
+  friend bool operator==(const TotalviOptions&, const TotalviOptions&) = default;
+};
+
 // The names and defaults are those of scvi.model.SCVI.
 struct ModelOptions {
   Index n_hidden = 128;
@@ -72,6 +99,10 @@ struct ModelOptions {
   // The defaults above are scVI's. defaults_of gives another kind's.
   ModelKind kind = ModelKind::scvi;
 
+  TotalviOptions totalvi;
+  // Only in the plan that a fit trains: a classifier that tells the batches from z. No saved model has it.
+  bool has_adversary = false;
+
   // Calls visit(name, field) for each of scVI's fields. Files and the command line are written against this
   // list.
   template <class Self, class Visit>
@@ -94,6 +125,13 @@ struct ModelOptions {
 
   friend bool operator==(const ModelOptions&, const ModelOptions&) = default;
 };
+
+// Calls visit(name, field) for scVI's fields, and then for any of the kind's own.
+template <class Options, class Visit>
+void for_each_option(Options& options, Visit&& visit) {
+  ModelOptions::fields(options, visit);
+  if (options.kind == ModelKind::totalvi) TotalviOptions::fields(options.totalvi, visit);
+}
 
 ModelOptions defaults_of(ModelKind kind);
 

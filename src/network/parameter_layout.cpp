@@ -5,7 +5,9 @@
 namespace syncyte {
 
 ParameterLayout::ParameterLayout(const ModelOptions& model_options, DataShape data_shape, bool with_unused)
-    : NetworkPlan(model_options, std::move(data_shape), with_unused), z_encoder(latent_encoder().encoder) {
+    : NetworkPlan(model_options, std::move(data_shape), with_unused) {
+  if (find<op::DrawLatent>() == nullptr) return;
+  z_encoder = latent_encoder().encoder;
   if (const auto* const library = find<op::DrawLibrary>()) l_encoder = encoder_at(library->posterior).encoder;
   if (const auto* const stack = find<op::Decode>()) decoder = stack->layers;
   const auto& counts = the<op::ScoreCounts>();

@@ -9,10 +9,19 @@ namespace syncyte {
 // What scArches trains of a module when a query is mapped.
 enum class Adapts : std::uint8_t { nothing, added_categories, categories, all };
 
-// A matrix whose rows are looked up. It starts as standard normal draws.
+// An initial value: a constant, plus a uniform draw on +-`uniform_bound` or a standard normal one.
+struct InitialValue {
+  float constant = 0;
+  float uniform_bound = 0;
+  bool normal = false;
+};
+
+// A matrix whose rows are looked up.
 struct LookUp {
   Matrix matrix;
-  bool is_vector = false;  // to scvi-tools, which then has no axis for its one row
+  bool is_transposed = false;  // in scvi-tools
+  bool is_vector = false;      // there, with no axis for its one row
+  InitialValue start{.normal = true};
 };
 
 // One of scvi-tools' modules, or a parameter that is in none.
@@ -79,6 +88,12 @@ struct NetworkPlan {
   }
   const op::EncodeGenes& latent_encoder() const { return encoder_at(the<op::DrawLatent>().posterior); }
   bool draws_library() const { return find<op::DrawLibrary>() != nullptr; }
+  // Where the weights that train at the adversary's rate start; nothing if there is none.
+  std::optional<Matrix> first_adversary_matrix() const {
+    const auto* const adversary = find<op::OpposeBatches>();
+    if (adversary == nullptr) return std::nullopt;
+    return adversary->classifier.layers[0].linear.matrix;
+  }
 
   Index place_of_gene(Index gene) const { return gene_places.empty() ? gene : gene_places[gene]; }
   bool is_frozen(const Matrix& matrix, Range rows) const;

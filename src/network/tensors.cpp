@@ -12,19 +12,12 @@
 namespace syncyte {
 namespace {
 
-// A constant, plus a uniform draw on +-`uniform_bound` or a standard normal one.
-struct Start {
-  float constant = 0;
-  float uniform_bound = 0;
-  bool normal = false;
-};
-
 // One of scvi-tools' tensors, and where its elements are in the weights or the running statistics.
 struct TensorPlace {
   std::string name;
   std::vector<Index> shape;
   std::function<Index(Index, Index)> position;  // of element [i, j]; j is 0 in a vector
-  Start start;
+  InitialValue start;
   bool is_statistic = false;
 
   Index size() const { return shape[0] * inner(); }
@@ -50,7 +43,7 @@ auto column_finder(const NetworkPlan& plan, const Module& module) {
 
 void add_places(Places& places, const NetworkPlan& plan, const Module& module, const Linear& linear) {
   const Index n_inputs = linear.matrix.rows - 1;
-  const Start start{.uniform_bound = 1 / std::sqrt(static_cast<float>(n_inputs))};
+  const InitialValue start{.uniform_bound = 1 / std::sqrt(static_cast<float>(n_inputs))};
   const auto column = column_finder(plan, module);
   const auto weight = [&plan, linear, column](Index output, Index input) {
     if (input < linear.n_genes) input = plan.place_of_gene(input);
@@ -76,19 +69,18 @@ void add_places(Places& places, const NetworkPlan& plan, const Module& module, c
   places.push_back({module.name + ".running_var", {width}, running(width), {.constant = 1}, true});
 }
 
-// In scvi-tools, genes are always the first axis.
 void add_places(Places& places, const NetworkPlan& plan, const Module& module, const LookUp& table) {
   const Matrix matrix = table.matrix;
   TensorPlace& place =
       places.emplace_back(TensorPlace{module.name,
                                       {matrix.rows, matrix.columns},
                                       [matrix](Index row, Index i) { return matrix.at(row, i); },
-                                      {.normal = true}});
-  if (!module.columns_are_genes) return;
+                                      table.start});
+  if (!table.is_transposed) return;
   place.shape = {matrix.columns, matrix.rows};
   if (table.is_vector) place.shape.pop_back();
-  place.position = [&plan, matrix](Index gene, Index row) {
-    return matrix.at(row, plan.place_of_gene(gene));
+  place.position = [matrix, column = column_finder(plan, module)](Index i, Index row) {
+    return matrix.at(row, column(i));
   };
 }
 
@@ -110,6 +102,11 @@ const Tensor& tensor_for(const TensorPlace& place, std::span<const Tensor> tenso
   return *tensor;
 }
 
+void put_tensor(const TensorPlace& place, std::span<const Tensor> tensors, std::span<float> buffer) {
+  const Tensor& tensor = tensor_for(place, tensors);
+  place.for_each([&](Index element, Index position) { buffer[position] = tensor.values[element]; });
+}
+
 // Calls set(element, position, initial value) for the whole tensor.
 template <class Set>
 void draw(const TensorPlace& place, std::uint64_t seed, const Set& set) {
@@ -117,7 +114,7 @@ void draw(const TensorPlace& place, std::uint64_t seed, const Set& set) {
   for (const char letter : place.name)
     name_hash = (name_hash ^ static_cast<unsigned char>(letter)) * 0x100000001B3U;
   RandomStream stream(derive_key(seed, Purpose::initial_weights), static_cast<Index>(name_hash));
-  const Start start = place.start;
+  const InitialValue start = place.start;
   place.for_each([&](Index element, Index position) {
     set(element, position,
         start.normal ? stream.normal() : start.constant + start.uniform_bound * (2 * stream.uniform() - 1));
@@ -179,10 +176,15 @@ void for_each_tensor_piece(const NetworkPlan& plan, std::span<const float> weigh
 void from_tensors(const NetworkPlan& plan, std::span<const Tensor> tensors, std::span<float> weights,
                   std::span<float> statistics) {
   std::ranges::fill(weights, 0);
+  for (const auto& place : tensor_places(plan))
+    put_tensor(place, tensors, place.is_statistic ? statistics : weights);
+}
+
+void overlay_tensors(const NetworkPlan& plan, std::span<const Tensor> tensors, std::span<float> weights,
+                     std::span<float> statistics) {
   for (const auto& place : tensor_places(plan)) {
-    const Tensor& tensor = tensor_for(place, tensors);
-    const auto buffer = place.is_statistic ? statistics : weights;
-    place.for_each([&](Index element, Index position) { buffer[position] = tensor.values[element]; });
+    if (std::ranges::count(tensors, place.name, &Tensor::name) > 0)
+      put_tensor(place, tensors, place.is_statistic ? statistics : weights);
   }
 }
 

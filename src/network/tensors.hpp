@@ -40,6 +40,9 @@ std::vector<Tensor> needed_tensors(const NetworkPlan& plan, std::span<const Tens
 // The reverse of to_tensors. It refuses likewise.
 void from_tensors(const NetworkPlan& plan, std::span<const Tensor> tensors, std::span<float> weights,
                   std::span<float> statistics);
+// The same for only some of the plan's tensors. The others stay as they are.
+void overlay_tensors(const NetworkPlan& plan, std::span<const Tensor> tensors, std::span<float> weights,
+                     std::span<float> statistics);
 
 // The tensors that scvi-tools requires and the loss never touches, at their initial values.
 std::vector<Tensor> unused_tensors(const NetworkPlan& plan, std::uint64_t seed);

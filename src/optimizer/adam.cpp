@@ -23,7 +23,7 @@ HWY_FLATTEN bool apply_adam(const AdamStep& step, Index offset, std::span<const 
   float* HWY_RESTRICT weights = step.weights + offset;
   float* HWY_RESTRICT first = step.first_moments + (offset - step.first_owned);
   float* HWY_RESTRICT second = step.second_moments + (offset - step.first_owned);
-  const AdamRule rule = step.rule;
+  const AdamRule rule = offset < step.first_adversary_weight ? step.rule : step.rule.for_adversary();
   const float scale = step.gradient_scale;
 #pragma omp simd
   for (Index i = 0; i < n; ++i) rule.update(scale * g[i], weights[i], first[i], second[i]);
@@ -40,6 +40,10 @@ namespace syncyte {
 HWY_EXPORT(apply_adam);
 
 void AdamStep::apply(Index offset, std::span<const float> gradient) const {
+  if (const Index before = first_adversary_weight - offset; before > 0 && before < std::ssize(gradient)) {
+    apply(offset, gradient.first(before));
+    return apply(first_adversary_weight, gradient.subspan(before));
+  }
   const auto update = [&](Index first, Index size) {
     if (!HWY_DYNAMIC_DISPATCH(apply_adam)(*this, offset + first, gradient.subspan(first, size)) &&
         refused != nullptr)

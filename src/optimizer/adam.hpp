@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <limits>
 #include <span>
 
 #include "core/aligned.hpp"
@@ -23,6 +24,7 @@ struct AdamStep {
   float gradient_scale = 1;
   std::atomic<bool>* refused = nullptr;
   std::span<const std::uint8_t> frozen_rows;  // as in ParameterLayout
+  Index first_adversary_weight = std::numeric_limits<Index>::max();
 };
 
 // Adam's state on the host.

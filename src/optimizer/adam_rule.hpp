@@ -26,9 +26,13 @@ struct AdamRule {
                      double beta2 = 0.999) {
     const double first_correction = 1 - std::pow(0.9, number);
     const double root_second_correction = std::sqrt(1 - std::pow(beta2, number));
-    return {static_cast<float>(weight_decay),
-            static_cast<float>(learning_rate * root_second_correction / first_correction),
-            static_cast<float>(epsilon * root_second_correction), static_cast<float>(1 - beta2)};
+    const auto rate = static_cast<float>(learning_rate * root_second_correction / first_correction);
+    return {static_cast<float>(weight_decay), rate, static_cast<float>(epsilon * root_second_correction),
+            static_cast<float>(1 - beta2), rate};
+  }
+
+  SYNCYTE_PORTABLE AdamRule for_adversary() const {
+    return {weight_decay, adversary_rate, epsilon, forgetting, adversary_rate};
   }
 
   SYNCYTE_PORTABLE void update(float gradient, float& weight, float& first_moment,
@@ -44,6 +48,7 @@ struct AdamRule {
   float rate = 0;
   float epsilon = 0;
   float forgetting = 0.001F;  // 1 - beta2
+  float adversary_rate = 0;
 };
 
 }  // namespace syncyte

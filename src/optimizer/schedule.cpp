@@ -43,6 +43,10 @@ Index scvi_epochs(Index n_cells) {
   return std::clamp<Index>(std::llrint(8e6 / static_cast<double>(n_cells)), 1, 400);
 }
 
+bool is_past_scvi_epochs(Index n_cells) {
+  return scvi_epochs(n_cells) < atlas_epochs;
+}
+
 Schedule::Schedule(const TrainingOptions& options, Index n_cells, Index steps_per_epoch,
                    Index blocks_per_step, Task task)
     : is_fast_(options.schedule == ScheduleKind::fast),
@@ -64,7 +68,7 @@ void Schedule::plan_as_scvi_tools(const TrainingOptions& options, Index n_cells)
 
   // scvi-tools' rule would give a large atlas one epoch, all of it at KL weight 0.
   const bool any_given = options.max_epochs || options.n_epochs_kl_warmup || options.n_steps_kl_warmup;
-  const bool is_atlas = !any_given && scvi_epochs(n_cells) < atlas_epochs;
+  const bool is_atlas = !any_given && is_past_scvi_epochs(n_cells);
   steps_ = steps_per_epoch_ * (is_atlas ? atlas_epochs : options.max_epochs.value_or(scvi_epochs(n_cells)));
   steps_ = std::min(steps_, options.max_steps.value_or(steps_));
 
@@ -92,6 +96,10 @@ double Schedule::learning_rate(Index step) const {
                           ? peak_rate_
                           : std::lerp(first_rate_, peak_rate_, share(step, rate_warmup_steps_));
   return rate_fall_steps_ == 0 ? rate : rate * share(steps_ - step, rate_fall_steps_);
+}
+
+double Schedule::adversary_rate(double rate) const {
+  return is_fast_ ? rate : base_rate;
 }
 
 Index Schedule::end_of_round(Index round) const {

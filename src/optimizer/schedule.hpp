@@ -8,6 +8,8 @@ namespace syncyte {
 
 // The length that scvi-tools gives scVI by default.
 Index scvi_epochs(Index n_cells);
+// Whether that is so short that a longer run, with its own KL warm-up, takes its place.
+bool is_past_scvi_epochs(Index n_cells);
 
 // What a run has to learn, which decides the fast schedule's length and rate.
 enum class Task : std::uint8_t { model, classes, mapping };
@@ -28,6 +30,8 @@ class Schedule {
   Index epochs() const { return divide_up(steps_, steps_per_epoch_); }
   Index steps() const { return steps_; }
   double learning_rate(Index step) const;
+  // That of totalVI's adversarial classifier, when the model's is `rate`.
+  double adversary_rate(double rate) const;
   double peak_learning_rate() const { return peak_rate_; }
   double epsilon() const { return epsilon_; }
   double beta2() const { return beta2_; }

@@ -39,6 +39,9 @@ struct TrainingOptions {
   Index lr_patience = 30;
   Index seed = 0;
   ScheduleKind schedule = ScheduleKind::automatic;
+  // These two are totalVI's.
+  std::optional<bool> adversarial_classifier;              // by default, if some cells lack some proteins
+  std::optional<bool> empirical_protein_background_prior;  // by default, with over 10 proteins
 
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {
@@ -64,6 +67,8 @@ struct TrainingOptions {
     visit("lr_patience", self.lr_patience);
     visit("seed", self.seed);
     visit("schedule", self.schedule);
+    visit("adversarial_classifier", self.adversarial_classifier);
+    visit("empirical_protein_background_prior", self.empirical_protein_background_prior);
   }
 };
 

@@ -73,6 +73,8 @@ class HostLearner final : public Learner {
   StepNews step(const StepOrder& order) override {
     AdamStep update = adam_.step(order.adam);
     update.refused = &reducer_.refused();
+    if (const auto matrix = setup_.layout.first_adversary_matrix())
+      update.first_adversary_weight = matrix->offset;
     std::span<const std::uint8_t> frozen = setup_.layout.frozen_rows;
     if (!is_fused_ && !resting_rows_.empty() && !order.pass.genes.empty()) {
       mark_resting_rows(setup_.layout, order.pass.genes, resting_rows_);

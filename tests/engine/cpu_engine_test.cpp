@@ -67,6 +67,9 @@ void train(Bench& bench, Index steps) {
 TEST(CpuEngineAdam, TwentyFusedStepsStayWithTorch) {
   ModelOptions linear = defaults_of(ModelKind::linear);
   linear.n_hidden = 32;
+  ModelOptions totalvi = defaults_of(ModelKind::totalvi);
+  totalvi.n_hidden = 16;
+  totalvi.has_adversary = true;
   for (const Case& c :
        {Case{"two blocks",
              {.n_hidden = 32, .n_layers = 2, .dispersion = Dispersion::gene_batch},
@@ -75,6 +78,7 @@ TEST(CpuEngineAdam, TwentyFusedStepsStayWithTorch) {
              {37, 20}},
         Case{"scANVI", {.n_hidden = 32, .n_classes = 3}, {70, {2, 3}}, {}, {37, 20}, 0, {30, 10}},
         Case{"linear", linear, {70, {2, 1}}, {}, {37, 20}},
+        Case{"totalVI", totalvi, {70, {2, 1}, 0, false, 9}, {}, {37, 20}},
         Case{"embedding",
              {.n_hidden = 32,
               .gene_likelihood = Likelihood::nb,

@@ -36,8 +36,9 @@ COMMANDS = {
     "pack": [],
     "simulate": ["--cells=8000", "--genes=200"],
     "inspect": ["--json"],
+    "doublets": ["MODEL", "--sample-key=cell_type", "--max-epochs=3", "--checkpoint-every=0s"],
 }
-RUNS = ["train", "annotate", "map"]
+RUNS = ["train", "annotate", "map", "doublets"]
 FORMS = ["h5ad", "zarr", "pack"]
 
 
@@ -256,7 +257,7 @@ def strike(seed, world, folder):
     return has_met
 
 
-@pytest.mark.parametrize("seed", [0, 5, 10, 15, 17, 22, 24, 31])
+@pytest.mark.parametrize("seed", [0, 5, 10, 15, 17, 22, 24, 31, 36])
 def test_a_few_faults(seed, world, tmp_path):
     # A fault may come too late, so later seeds of the same kind follow until one has met its job.
     assert any(strike(seed + again * len(PAIRS), world, tmp_path) for again in range(60))

@@ -43,6 +43,28 @@ def test_gpus_train_the_linear_model(data, tmp_path):
     run.assert_matches(train(data, tmp_path / "cpu", engine="cpu", **options))
 
 
+def test_gpus_train_totalvi(tmp_path):
+    data = inputs.save(inputs.cite_atlas(90, 40), tmp_path / "cite.h5ad")
+    options = OPTIONS | {"model": "totalvi", "protein_expression_obsm_key": "protein"}
+    run = train(data, tmp_path / "gpu", ranks=2, **gpus(), **options)
+    assert (run.facts["engine"], run.facts["adversarial_classifier"]) == ("cuda", True)
+    run.assert_matches(train(data, tmp_path / "cpu", engine="cpu", **options))
+    assert (
+        "only to train" in program.run("embed", run.path, data, "--out", tmp_path / "e.h5ad", **gpus()).stdout
+    )
+
+
+def test_gpus_find_the_doublets_that_the_cpus_do(data, on_cpu, tmp_path):
+    words = ["doublets", on_cpu.path, data, "--min-sample-cells=10", "--max-epochs=2", "--threads=1"]
+    program.run(*words, "--out", tmp_path / "cpu")
+    program.run(*words, "--engine=cuda", "--out", tmp_path / "gpu", ranks=2, **gpus())
+    on_cpus, on_gpus = (program.Run(tmp_path / name) for name in ["cpu", "gpu"])
+    assert on_gpus.facts["engine"] == "cuda"
+    np.testing.assert_allclose(
+        on_gpus.adata.obs["doublet_score"], on_cpus.adata.obs["doublet_score"], atol=1e-4
+    )
+
+
 @pytest.mark.parametrize("command", ["annotate", "map"])
 def test_gpus_annotate_and_map_as_the_cpus_do(command, data, tmp_path):
     base = train(data, tmp_path / "base", encode_covariates=True, **OPTIONS)

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <numbers>
 #include <numeric>
 #include <utility>
 
+#include "engine/protein_inputs.hpp"
 #include "kernels/trial.hpp"
 #include "network/model_options.hpp"
 
@@ -64,6 +66,47 @@ inline CountFit fit_of(Likelihood likelihood, double x, double log_mu, double lo
     return softplus_of(pi) - (x > 0 ? nb : std::log(std::exp(pi) + std::exp(nb)));
   };
   return {-loss(), slope_by(log_mu, loss), slope_by(log_theta, loss), slope_by(pi, loss)};
+}
+
+// totalVI's terms for one protein in one cell. A negative count was not measured.
+struct ProteinFit {
+  double reconstruction = 0;
+  double kl = 0;
+  ByProteinInput<double> gradients{};  // of their sum
+};
+
+inline ProteinFit fit_of_protein(double count, double noise, ByProteinInput<double> inputs) {
+  const auto terms = [&] {
+    const auto [background, spread, fold, mixing, log_theta, log_efficiency, prior_mean, prior_log_scale] =
+        inputs;
+    const double is_background = 1 / (1 + std::exp(-mixing));
+    const double of_efficiency =
+        log_efficiency + square(log_efficiency) / 2 + std::log(2 * std::numbers::pi) / 2;
+    ProteinFit fit{.kl = of_efficiency - background_preference * std::log(is_background)};
+    if (count < 0) return fit;
+    const double deviation = softplus_of(spread);
+    const double log_mu = background + deviation * noise + log_efficiency;
+    const double of_back =
+        fit_of(Likelihood::nb, count, log_mu, log_theta, 0).log_likelihood + std::log(is_background);
+    const double of_fore =
+        fit_of(Likelihood::nb, count, log_mu + std::log1p(std::max(0.0, fold)), log_theta, 0).log_likelihood +
+        std::log1p(-is_background);
+    fit.reconstruction = -std::max(of_back, of_fore) - softplus_of(-std::abs(of_back - of_fore));
+    fit.kl += prior_log_scale - std::log(deviation) - 0.5 +
+              (square(deviation) + square(background - prior_mean)) / (2 * std::exp(2 * prior_log_scale));
+    return fit;
+  };
+  ProteinFit fit = terms();
+  for (std::size_t i = 0; i < inputs.size(); ++i)
+    fit.gradients[i] = slope_by(inputs[i], [&] { return terms().reconstruction + terms().kl; });
+  return fit;
+}
+
+// A fifth were not measured.
+inline Floats protein_counts(Trial& t, Index n) {
+  const Floats counts = t.zeros(n);
+  for (double& count : counts.twin) count = t.whole(0, 4) == 0 ? -1 : std::floor(std::exp(t.real(0, 5))) - 1;
+  return counts;
 }
 
 inline Likelihood some_likelihood(Trial& t) {

@@ -62,6 +62,8 @@ def shortened(line):
 
 
 def run_line(line, folder):
+    # The reader's samples are larger than those here.
+    line = line.replace("syncyte doublets ", "syncyte doublets --min-sample-cells=10 ")
     printed = call("sh", "-c", f"{line} 2>&1", env=ENVIRONMENT, cwd=folder)
     assert output_of(line) is None or (folder / output_of(line)).exists(), line
     return printed
@@ -81,6 +83,7 @@ def readers_files(tmp_path_factory):
     obs["is_primary_data"] = True
     adata.var_names = ["CD3D", "CD79A", "LYZ", *adata.var_names[3:]]
     adata.var["highly_variable"] = np.arange(adata.n_vars) < 500
+    adata.obsm["protein_expression"] = adata[:, :12].to_df().add_prefix("anti-") + 1
     adata.raw = adata
     adata.layers["counts"] = adata.X
     inputs.save(adata, data)

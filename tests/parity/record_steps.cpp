@@ -1,8 +1,9 @@
-// record_steps DATA MODEL ENGINE STEPS CELLS OUT.h5 [evaluation]
+// record_steps DATA MODEL ENGINE STEPS CELLS OUT.h5 [evaluation | adversary]
 //
 // Takes Adam steps from a saved model, each on the next CELLS cells of DATA. It records the noise that they
 // used, their losses, the first one's gradient and the last one's weights, for test_mathematics.py to repeat
 // in scvi-tools. For scANVI, the labelled block of each step is the labelled among the next step's cells.
+// For SOLO, the features are columns of obs, named by their numbers.
 #include <numeric>
 
 #include "dataset/dataset.hpp"
@@ -24,6 +25,8 @@ DataOptions options_of(const Registry& registry) {
                       .labels_key = registry.categorical[label_column].key,
                       .size_factor_key = registry.size_factor_key,
                       .continuous_covariate_keys = registry.continuous_keys};
+  options.proteins = registry.proteins.place;
+  options.takes_proteins = registry.proteins.size() > 0;
   for (const auto& column : std::span(registry.categorical).subspan(first_covariate_column))
     options.categorical_covariate_keys.push_back(column.key);
   return options;
@@ -39,38 +42,41 @@ void write_noise(const Hdf5Node& group, const ParameterLayout& layout, const Noi
     for (Index i = 0; i < std::ssize(cells); ++i) draw(cells[i], slice(values, {i * width, (i + 1) * width}));
     group.add_array<float>(name, {std::ssize(cells), width}, values);
   };
-  const auto write_dropout = [&](const std::string& stack, const Encoder& encoder) {
-    for (std::size_t i = 0; i < encoder.layers.size(); ++i) {
-      const Layer& layer = encoder.layers[i];
-      write(
-          fmt::format("{}.fc_layers.Layer {}", stack, i), layout.options.n_hidden,
-          [&](Index cell, std::span<float> row) { noise.dropout(cell, layer.id, layer.dropout_rate, row); });
-    }
-  };
   write("z", layout.options.n_latent, [&](Index cell, std::span<float> row) { noise.latent(cell, row); });
   write("library", 1, [&](Index cell, std::span<float> row) { row[0] = noise.library(cell); });
-  write_dropout("z_encoder.encoder", layout.z_encoder);
-  if (layout.l_encoder) write_dropout("l_encoder.encoder", *layout.l_encoder);
-  if (!layout.scanvi) return;
-  write_dropout("classifier.classifier.0", layout.scanvi->classifier);
-  write_dropout("encoder_z2_z1.encoder", layout.scanvi->u_encoder);
+  if (const Index n = layout.data.n_proteins; n > 0)
+    write("background", n, [&](Index cell, std::span<float> row) { noise.background(cell, row); });
+  for (const Layer& layer : layout.hidden_layers) {
+    const Matrix& matrix = layer.linear.matrix;
+    const std::string& name = std::ranges::find(layout.modules, matrix.offset, [](const Module& module) {
+                                return module.matrix().offset;
+                              })->name;
+    if (layer.dropout_rate == 0) continue;
+    write(name.substr(0, name.rfind('.')), matrix.columns,
+          [&](Index cell, std::span<float> row) { noise.dropout(cell, layer.id, layer.dropout_rate, row); });
+  }
 }
 
 void record(const std::vector<std::string>& arguments) {
   const Model model = open_model(arguments.at(1));
-  const Mode mode = arguments.size() > 6 ? Mode::evaluation : Mode::training;
-  const ParameterLayout layout = model.layout();
+  const Mode mode = arguments.size() > 6 && arguments[6] == "evaluation" ? Mode::evaluation : Mode::training;
+  ModelOptions trained = model.options;
+  trained.has_adversary = arguments.size() > 6 && arguments[6] == "adversary";
+  const ParameterLayout layout(trained, model.registry.shape());
   AlignedVector<float> weights(layout.n_weights);
   AlignedVector<float> gradient(layout.n_weights);
   std::vector<float> statistics(layout.n_statistics);
   std::vector<float> block_statistics(layout.n_statistics);
-  from_tensors(layout, model.tensors, weights, statistics);
+  initialize_weights(layout, 0, weights);
+  initialize_statistics(layout, statistics);
+  overlay_tensors(layout, model.tensors, weights, statistics);
 
   const Cluster cluster(Communicator::world());
   ThreadTeam team(1);
   Reporter silent;
   const Dataset dataset({arguments.at(0)}, options_of(model.registry), {cluster, team, silent, "."});
-  const CellColumns columns = load_cell_columns(dataset, options_of(model.registry), cluster);
+  CellColumns columns = load_cell_columns(dataset, options_of(model.registry), cluster);
+  columns.load_proteins(dataset, model.options.totalvi.override_missing_proteins, cluster);
   const auto rows =
       load_resident_rows(*dataset.open_counts(team),
                          {Permutation(dataset.n_cells(), 0), {}, 1 << 20, 1 << 30}, cluster, team, silent);
@@ -82,6 +88,7 @@ void record(const std::vector<std::string>& arguments) {
 
   const Hdf5Node out = Hdf5Node::create(arguments.at(5));
   out.set_number<double>("kl_weight", kl_weight);
+  write_tensors(out.add_group("start"), to_tensors(layout, weights, statistics));
   const TrainingOptions defaults;
   Adam adam(weights, {0, layout.n_weights}, defaults.weight_decay, Schedule(defaults, 1, 1, 1).epsilon());
   for (Index step = 0; step < std::stoi(arguments.at(3)); ++step) {

@@ -40,6 +40,11 @@ def cluster(latent, out, ranks=1, **options):
     return program.Run(Path(out), result.stdout, result.stderr)
 
 
+def doublets(model, data, out, ranks=1, **options):
+    result = _run("doublets", [model, data], out, ranks, options)
+    return program.Run(Path(out), result.stdout, result.stderr)
+
+
 def map_query(model, data, out, ranks=1, **options):
     result = _run("map", [model, data], out, ranks, options)
     return program.Run(Path(out), result.stdout, result.stderr)

@@ -126,6 +126,25 @@ std::vector<Case> cases() {
   linear.gene_likelihood = poisson;
   linear.use_observed_lib_size = true;
   all.push_back({"linear with poisson, and one batch", linear, {70, {1, 1}}});
+  ModelOptions totalvi = defaults_of(ModelKind::totalvi);
+  totalvi.n_hidden = 40;
+  totalvi.n_latent = 7;
+  all.push_back({"totalVI", totalvi, {203, {3, 1}, 0, false, 14}});
+  totalvi.has_adversary = true;
+  all.push_back({"totalVI in mapping", totalvi, {90, {4, 3, 5}, 1, false, 5}, {}, {20, 9}, 0, {}, true});
+  totalvi.dispersion = gene_batch;
+  totalvi.totalvi = {
+      .n_layers_encoder = 1, .n_layers_decoder = 2, .protein_dispersion = ProteinDispersion::protein_batch};
+  all.push_back({"totalVI with an adversary, covariates and a wide panel",
+                 totalvi,
+                 {70, {3, 1, 4}, 2, true, 71},
+                 {},
+                 {21, 9}});
+  totalvi.has_adversary = totalvi.encode_covariates = false;
+  totalvi.use_batch_norm = Stacks::none;
+  totalvi.use_layer_norm = Stacks::both;
+  all.push_back({"totalVI with one protein and one batch", totalvi, {70, {1, 1}, 0, false, 1}});
+  all.push_back({"SOLO", defaults_of(ModelKind::solo), {0, {1, 2}, 11}, {}, {37, 8}});
   all.push_back({"fewer cells than threads", {.use_batch_norm = Stacks::none}, {5, {1, 1}}, {}, {2, 1}});
   return all;
 }
@@ -179,6 +198,7 @@ LossTerms Bench::run(Mode mode, Index step, const AdamStep* update) {
 }
 
 std::vector<float> Bench::encode() {
+  if (layout.find<op::DrawLatent>() == nullptr) return {};
   std::vector<float> both(2 * blocks[0].size() * layout.options.n_latent, NAN);
   engine->encode(blocks[0], std::span(both).first(both.size() / 2), std::span(both).last(both.size() / 2));
   return both;
@@ -223,7 +243,7 @@ std::string compare_pass(const Bench& bench, const LossTerms& terms, const Bench
                          const LossTerms& expected) {
   for (const auto term :
        {&LossTerms::cells, &LossTerms::reconstruction, &LossTerms::kl_latent, &LossTerms::kl_library,
-        &LossTerms::classified, &LossTerms::classification, &LossTerms::correct}) {
+        &LossTerms::classified, &LossTerms::classification, &LossTerms::correct, &LossTerms::proteins}) {
     if (!(std::abs(terms.*term - expected.*term) <= tolerance / 10 * std::abs(expected.*term)))
       return fmt::format("a term of the loss is {}, not {}", terms.*term, expected.*term);
   }

@@ -65,6 +65,32 @@ def small_atlas(n_cells=600, n_genes=70, seed=0):
     return anndata.AnnData(scipy.sparse.csr_matrix(counts.astype(np.float32)), obs=obs, var=var)
 
 
+def cite_atlas(n_cells=600, n_genes=70, seed=0):
+    """The same with twelve proteins, three for each type. Batch "a" lacks four of them, and "b" has none."""
+    adata = small_atlas(n_cells, n_genes, seed)
+    rng = np.random.default_rng(seed)
+    is_on = adata.obs["cell_type"].cat.codes.to_numpy()[:, None] == np.arange(12) % 4
+    means = np.where(is_on, 800, 12) * rng.lognormal(0, 0.3, (n_cells, 1))
+    names = [f"CD{i}" for i in range(11)] + ["HLA-DR"]
+    true = pd.DataFrame(rng.negative_binomial(8, 8 / (8 + means)), adata.obs_names, names)
+    measured = true.copy()
+    measured.loc[adata.obs["batch"] == "a", names[:4]] = 0
+    measured.loc[adata.obs["batch"] == "b"] = 0
+    adata.obsm["protein"], adata.obsm["true"] = measured, true
+    return adata
+
+
+def with_doublets(n_cells=900, seed=0):
+    """A tenth of the cells are the sum of two. `doublet` marks those of two types."""
+    adata = small_atlas(n_cells, 200, seed)
+    rng = np.random.default_rng(seed)
+    others = small_atlas(n_cells, 200, seed)[rng.permutation(n_cells)]
+    is_sum = rng.random(n_cells) < 0.1
+    adata.X = scipy.sparse.csr_matrix(adata.X + others.X.multiply(is_sum[:, None]), dtype=np.float32)
+    adata.obs["doublet"] = is_sum & (adata.obs["cell_type"].to_numpy() != others.obs["cell_type"].to_numpy())
+    return adata
+
+
 def cloud(n_cells, width=10, seed=0):
     """A latent with eight types, and columns of several kinds."""
     random = np.random.default_rng(seed)

@@ -14,8 +14,10 @@ SETUP_OPTIONS = {
     "size_factor_key",
     "categorical_covariate_keys",
     "continuous_covariate_keys",
+    "protein_expression_obsm_key",
+    "protein_names_uns_key",
 }
-CLASSES = {"scvi": scvi.model.SCVI, "linear": scvi.model.LinearSCVI}
+CLASSES = {"scvi": scvi.model.SCVI, "linear": scvi.model.LinearSCVI, "totalvi": scvi.model.TOTALVI}
 
 scvi.settings.verbosity = logging.ERROR
 for name in ("lightning.pytorch", "lightning.fabric"):

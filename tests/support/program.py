@@ -110,7 +110,7 @@ class Run:
     @functools.cached_property
     def latent(self):
         with h5py.File(self.path / "latent.h5ad") as file:
-            return file["obsm/X_scVI"][:]
+            return file["obsm/X_totalVI" if "X_totalVI" in file["obsm"] else "obsm/X_scVI"][:]
 
     def by_rank(self, name):
         return [rank[name] for rank in self.facts["layout"]]

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/protein_place.hpp"
 #include "core/random.hpp"
 
 namespace syncyte::test {
@@ -43,6 +44,8 @@ void RandomCells::locate(CodedBlock& block) {
           static_cast<std::int32_t>(stream.bits() % shape_.n_categories[j]);
     }
     stream.fill_normal(slice(block.continuous, {i * shape_.n_continuous, (i + 1) * shape_.n_continuous}));
+    for (float& count : slice(block.proteins, {i * shape_.n_proteins, (i + 1) * shape_.n_proteins}))
+      count = stream.uniform() < 0.2F ? unmeasured : std::floor(std::pow(3000.0F, stream.uniform())) - 1;
   }
 }
 

@@ -49,19 +49,32 @@ def assert_tensors_close(ours, theirs):
         np.testing.assert_allclose(ours[name][:], expected, rtol=0, atol=1e-4 * float(scale), err_msg=name)
 
 
+def give_noise(module, monkeypatch):
+    """From now on the module takes its noise from the dictionary that this returns."""
+    draws = {}
+    for name, layer in list(module.named_modules()):
+        if isinstance(layer, torch.nn.Dropout):
+            parent, _, child = name.rpartition(".")
+            setattr(module.get_submodule(parent), child, Mask(lambda parent=parent: draws[parent]))
+
+    def draw(normal, *_):
+        name = (
+            "library"
+            if normal.loc.shape[1] == 1
+            else "z"
+            if draws["z"] or "background" not in draws
+            else "background"
+        )
+        return normal.loc + normal.scale * draws[name].pop(0)
+
+    monkeypatch.setattr(torch.distributions.Normal, "rsample", draw)
+    return draws
+
+
 def check(model, path, loss_of, monkeypatch, training=True, compared=lambda name: True):
     """`loss_of(model, record, step)` gives the noise, as a list of arrays under each name in the order of
     their use, and a function that computes the loss."""
-    draws = {}
-    for name, layer in list(model.module.named_modules()):
-        if isinstance(layer, torch.nn.Dropout):
-            parent, _, child = name.rpartition(".")
-            setattr(model.module.get_submodule(parent), child, Mask(lambda parent=parent: draws[parent]))
-    monkeypatch.setattr(
-        torch.distributions.Normal,
-        "rsample",
-        lambda self, *_: self.loc + self.scale * draws["library" if self.loc.shape[1] == 1 else "z"].pop(0),
-    )
+    draws = give_noise(model.module, monkeypatch)
     model.module.train(training)
     adam = model._training_plan_cls(model.module, **n_classes(model)).configure_optimizers()["optimizer"]
     with h5py.File(path) as ours:

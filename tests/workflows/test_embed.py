@@ -267,8 +267,8 @@ def test_what_is_not_a_usable_model_gets_one_message(saved, tmp_path):
         tmp_path / "notes.zip": "pickle is damaged",
         changed("bare.pt", lambda c: c.pop("attr_dict")): "not a model saved by scvi-tools",
         changed(
-            "total.pt", lambda c: c["attr_dict"]["registry_"].update(model_name="TOTALVI")
-        ): '"TOTALVI" model',
+            "total.pt", lambda c: c["attr_dict"]["registry_"].update(model_name="PEAKVI")
+        ): '"PEAKVI" model',
         changed(
             "raw.pt",
             lambda c: c["attr_dict"]["init_params_"]["kwargs"]["kwargs"].update(log_variational=False),

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/enum_names.hpp"
+#include "core/protein_place.hpp"
 #include "core/range.hpp"
 
 namespace syncyte {
@@ -85,6 +86,11 @@ struct DataOptions {
   // For a command that needs neither the counts nor the genes. It sets `only_describes` too.
   bool ignores_counts = false;
 
+  // Users give the first. Commands say whether the model has proteins, and which if it is trained.
+  ProteinPlace proteins;
+  bool takes_proteins = false;
+  std::vector<std::string> model_proteins;
+
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {
     visit("layer", self.layer);
@@ -114,6 +120,7 @@ struct DataOptions {
     visit("span", self.span);
     visit("index_unique", self.index_unique);
     visit("encoding", self.encoding);
+    ProteinPlace::fields(self.proteins, visit);
   }
 };
 

@@ -18,17 +18,6 @@ MatrixName named_x() {
   return {.layer = "X"};
 }
 
-void append_texts(Bytes& out, std::span<const std::string> texts) {
-  append_varint(out, std::ssize(texts));
-  for (const std::string& text : texts) append_text(out, text);
-}
-
-std::vector<std::string> take_texts(ByteReader& in) {
-  std::vector<std::string> texts(in.varint());
-  for (std::string& text : texts) text = take_text(in);
-  return texts;
-}
-
 // A key of several columns joins their labels with underscores.
 bool are_all_known(std::span<const std::string> names, std::span<const std::string> labels) {
   const std::set<std::string> whole(labels.begin(), labels.end());
@@ -142,7 +131,8 @@ Inputs::Inputs(std::span<const std::string> data, const DataOptions& options, co
                context.scratch,
                watch_,
                options.encoding,
-               {options.layer, options.model_layer, "counts"}}),
+               {options.layer, options.model_layer, "counts"},
+               options.takes_proteins ? std::optional(options.proteins) : std::nullopt}),
       follows_model_(options.model_uses_raw || !options.model_layer.empty()),
       gene_key_(options.gene_key),
       list_(list_on_first_rank(data, options, context)) {

@@ -89,6 +89,17 @@ void append_text(Bytes& out, std::string_view text) {
   append_sized(out, bytes_of(std::span(text)));
 }
 
+void append_texts(Bytes& out, std::span<const std::string> texts) {
+  append_varint(out, std::ssize(texts));
+  for (const std::string& text : texts) append_text(out, text);
+}
+
+std::vector<std::string> take_texts(ByteReader& in) {
+  std::vector<std::string> texts(in.varint());
+  for (std::string& text : texts) text = take_text(in);
+  return texts;
+}
+
 std::string take_text(ByteReader& in) {
   const ByteView text = take_sized(in);
   return {text.begin(), text.end()};

@@ -23,6 +23,8 @@ Category converted(Category value, ValueType type);
 
 void append_text(Bytes& out, std::string_view text);
 std::string take_text(ByteReader& in);
+void append_texts(Bytes& out, std::span<const std::string> texts);
+std::vector<std::string> take_texts(ByteReader& in);
 void append_category(Bytes& out, const Category& value);
 Category take_category(ByteReader& in);
 void append_type(Bytes& out, const ColumnType& type);

@@ -38,6 +38,8 @@ class OptionSet {
     } else if constexpr (std::is_same_v<T, bool>) {
       kind = Kind::flag;
       if (target) help += " (default true)";
+    } else if constexpr (std::is_same_v<T, std::optional<bool>>) {
+      kind = Kind::flag;
     } else if constexpr (std::is_arithmetic_v<T>) {
       help += fmt::format(" (default {})", target);
     } else if constexpr (requires { target.emplace_back(); }) {

@@ -55,9 +55,7 @@ std::string latent_file_of(const ClusterRequest& request, const Communicator& wo
     const auto has = [&](const fs::path& folder, const char* name) {
       return fs::exists(folder / name, unseen);
     };
-    if (has(request.out, "model.h5") || has(request.out, "checkpoint.h5"))
-      refuse("{} holds a model, whose latent.h5ad and report would be lost. Give another --out.",
-             printable(request.out));
+    require_no_model_in(request.out);
     if (has(file, "latent.h5ad")) {
       file = fs::path(file) / "latent.h5ad";
     } else if (has(file, "checkpoint.h5")) {
@@ -128,7 +126,7 @@ void finish_clustering(RunDirectory& out, Json& facts, const CellGroups& batches
                        int threads) {
   const Communicator& world = job.cluster.world;
   const Stopwatch watch;
-  facts["layout"] = cluster_layout_json(job.cluster, threads);
+  facts.update(job_json(job.cluster, threads));
   std::string page;
   on_first_rank(world, [&] {
     const auto note_times = [&] {
@@ -221,7 +219,7 @@ void load_and_cluster(const ClusterRequest& request, const std::shared_ptr<Input
     });
     on_first_rank(world, [&] {
       record_identities(out.pending("latent.h5ad"), identities);
-      facts = cluster_json(job, results, embedding, team.size());
+      facts = cluster_json(job, results, embedding);
       facts.update({{"batch_key", option_json(batches.column.key)},
                     {"node_planned_bytes", planned_bytes},
                     {"load_seconds", load_seconds},

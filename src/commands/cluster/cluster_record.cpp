@@ -5,11 +5,8 @@
 #include <fstream>
 
 #include "commands/cluster/graph_file.hpp"
-#include "core/machine.hpp"
-#include "core/version.hpp"
 #include "io/bytes/digest.hpp"
 #include "parallel/agreement.hpp"
-#include "parallel/session.hpp"
 #include "training/run/record_parts.hpp"
 
 namespace syncyte {
@@ -47,8 +44,7 @@ Identity identify_clustering(const ClusterOptions& options, std::span<const floa
       {"--seed", std::to_string(options.seed)}};
 }
 
-Json cluster_json(const GraphJob& job, const GraphResults& results, const InputEmbedding& embedding,
-                  int threads) {
+Json cluster_json(const GraphJob& job, const GraphResults& results, const InputEmbedding& embedding) {
   Json clusterings = Json::array();
   for (std::size_t i = 0; const std::string& key : cluster_keys(job.request.graph)) {
     const Clustering& clustering = results.state.clusterings[i];
@@ -63,28 +59,10 @@ Json cluster_json(const GraphJob& job, const GraphResults& results, const InputE
           {"dimensions", embedding.width()},
           {"edges", results.graph.to.size() / 2},
           {"clusterings", clusterings},
-          {"ranks", job.cluster.world.size()},
-          {"nodes", job.cluster.n_nodes()},
-          {"threads", threads},
-          {"processor", processor_name()},
           {"neighbors_seconds", results.neighbours_seconds},
           {"leiden_seconds", results.leiden_seconds},
           {"umap_seconds", results.umap_seconds},
-          {"options", cluster_options_json(job.request)},
-          {"versions",
-           {{"syncyte", version},
-            {"mpi", MpiSession::library_version()},
-            {"hdf5", Hdf5Node::library_version()}}}};
-}
-
-Json cluster_layout_json(const Cluster& cluster, int threads) {
-  return gather_json({{"rank", cluster.world.rank()},
-                      {"node", cluster.node_index},
-                      {"host", host_name()},
-                      {"cpus", allowed_cpus().size()},
-                      {"threads", threads},
-                      {"peak_resident_bytes", memory_use().peak_resident_bytes}},
-                     cluster.world);
+          {"options", cluster_options_json(job.request)}};
 }
 
 std::string batch_key_of_run(const std::filesystem::path& folder, const Communicator& ranks) {

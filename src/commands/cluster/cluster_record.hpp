@@ -11,11 +11,8 @@ namespace syncyte {
 Identity identify_clustering(const ClusterOptions& options, std::span<const float> values, Index width,
                              const std::optional<Restriction>& restriction);
 
-// On the first rank: all but the ranks' layout, the identity, and the times of reading and writing.
-Json cluster_json(const GraphJob& job, const GraphResults& results, const InputEmbedding& embedding,
-                  int threads);
-// Collective over the world.
-Json cluster_layout_json(const Cluster& cluster, int threads);
+// On the first rank: all but what job_json gives, the identity, and the times of reading and writing.
+Json cluster_json(const GraphJob& job, const GraphResults& results, const InputEmbedding& embedding);
 
 // Collective. The batch key of the run in `folder`; empty if it had none, or that is no run.
 std::string batch_key_of_run(const std::filesystem::path& folder, const Communicator& ranks);

@@ -9,7 +9,7 @@ namespace syncyte {
 namespace {
 
 constexpr Index most_dimensions = 1024;
-constexpr std::array usual_embeddings{"X_scANVI", "X_scVI", "X_pca"};
+constexpr std::array usual_embeddings{"X_scANVI", "X_scVI", "X_totalVI", "X_pca"};
 // Clusters of these would be clusters of a picture.
 constexpr std::array picture_embeddings{"X_umap", "X_tsne", "spatial"};
 
@@ -40,8 +40,10 @@ std::string choose_embedding(const DataFile& file, const std::string& given) {
   std::erase_if(likely,
                 [](const std::string& name) { return std::ranges::count(picture_embeddings, name) > 0; });
   if (likely.size() != 1) {
-    refuse("{} has no X_scVI, X_scANVI or X_pca in obsm. Give --use-rep the embedding to use: it has {}.",
-           file.name(), list_names(names));
+    refuse(
+        "{} has no X_scVI, X_scANVI, X_totalVI or X_pca in obsm. Give --use-rep the embedding to use: it has "
+        "{}.",
+        file.name(), list_names(names));
   }
   return likely[0];
 }

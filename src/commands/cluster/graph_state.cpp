@@ -14,18 +14,6 @@ void store_array(const Hdf5Node& group, const std::string& name, const SharedArr
   group.add_array<T>(name, {array.size()}, array.values());
 }
 
-Hdf5Node open_graph_checkpoint(const std::filesystem::path& path) {
-  if (check_seal(path) != Seal::intact) {
-    refuse(
-        "{} is damaged: it is not as it was written. Copy it again, or start again with --overwrite in place "
-        "of --resume.",
-        printable(path.string()));
-  }
-  Hdf5Node root = Hdf5Node::open(path);
-  require_checkpoint_format(root, graph_checkpoint_format, graph_checkpoint_version);
-  return root;
-}
-
 }  // namespace
 
 void save_graph_checkpoint(const std::filesystem::path& folder, const Identity& identity,
@@ -55,7 +43,8 @@ GraphState restore_graph_checkpoint(const std::filesystem::path& folder, const I
   std::optional<Hdf5Node> root;
   const Index n_clusterings = crew.once([&]() -> Index {
     if (!std::filesystem::exists(folder / graph_checkpoint_name)) return -1;
-    root = open_graph_checkpoint(folder / graph_checkpoint_name);
+    root = open_sealed_checkpoint(folder / graph_checkpoint_name, graph_checkpoint_format,
+                                  graph_checkpoint_version);
     require_same(identity, read_identity(*root), folder);
     return root->numbers_attribute<Index>("clusterings").at(0);
   });

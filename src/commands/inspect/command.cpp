@@ -88,8 +88,8 @@ void propose_command(Facts& facts) {
   for (const std::string& input : run.inputs) facts.command += spell_path(input);
   facts.command += spell_changes(data);
   if (run.model.kind != ModelKind::scvi) facts.command += fmt::format(" --model {}", name_of(run.model.kind));
-  facts.command +=
-      spell_changes(run.model, defaults_of(run.model.kind)) + spell_changes(run.training) + " --out " + out;
+  facts.command += spell_changes(run.model, defaults_of(run.model.kind)) + spell_changes(run.model.totalvi) +
+                   spell_changes(run.training) + " --out " + out;
 }
 
 }  // namespace syncyte

@@ -5,6 +5,7 @@
 #include "commands/inspect/facts.hpp"
 #include "dataset/cell_columns.hpp"
 #include "job/watching.hpp"
+#include "network/description.hpp"
 #include "parallel/agreement.hpp"
 #include "training/data/memory_plan.hpp"
 
@@ -34,7 +35,8 @@ std::string describe_inputs(const InspectRequest& request, const DataOptions& da
   const TrainRequest& run = request.run;
   const Cluster& cluster = context.cluster;
   const Dataset dataset(run.inputs, data, context);
-  const CellColumns columns = load_cell_columns(dataset, data, cluster);
+  CellColumns columns = load_cell_columns(dataset, data, cluster);
+  columns.load_proteins(dataset, run.model.totalvi.override_missing_proteins, cluster);
 
   Facts facts{request, dataset, find_matrices(dataset.inputs(), cluster.world),
               examine_obs(dataset.obs(), cluster.world)};
@@ -42,7 +44,7 @@ std::string describe_inputs(const InspectRequest& request, const DataOptions& da
     facts.counts = examine_counts(dataset, context);
     dataset.warn_of_mixed_values(context.reporter);
     const CountTotals& totals = facts.counts.totals;
-    facts.identity = dataset.identify(totals.digest).text();
+    facts.identity = dataset.identify(totals.digest + columns.proteins.digest()).text();
     const Footprint footprint(run, ParameterLayout(run.model, columns.registry.shape()), engine,
                               context.team.size(),
                               {facts.counts.code, totals.coded_bytes, totals.max_cell_nonzeros},
@@ -74,6 +76,7 @@ std::string inspect(const InspectRequest& request, const Cluster& cluster, Repor
   });
   ThreadTeam team(choose_threads(run.running, cluster));
   DataOptions data = run.data;
+  data.takes_proteins = description_of(run.model).takes_proteins;
   data.only_describes = true;
   const DataContext context{cluster, team, reporter,
                             choose_scratch(run.running, std::filesystem::temp_directory_path(), cluster),

@@ -90,8 +90,13 @@ RunStart start_mapping(const MapRequest& request, const TrainRequest& run, const
   const ModelColumns query(dataset.obs(), reference, run.data,
                            {.size_factor = true, .trains = true, .adds_categories = true},
                            context.cluster.world);
-  const Model model = with_categories(reference, registry_on(dataset, query.registry()), run.training.seed);
-  RunStart start{query.load(context.cluster), model, model.layout(), Mode::evaluation};
+  CellColumns columns = query.load(context.cluster);
+  columns.load_proteins(dataset, reference.options.totalvi.override_missing_proteins, context.cluster);
+  const Model model = with_categories(reference, registry_on(dataset, columns.registry), run.training.seed);
+  columns.registry.n_cells = dataset.n_cells();
+  ParameterLayout layout = layout_to_train(model, columns, run.training);
+  RunStart start{std::move(columns), model, std::move(layout), Mode::evaluation};
+  start.first_new_batch = reference.registry.shape().n_categories[batch_column];
   start.task = Task::mapping;
   freeze_for_mapping(start.layout, reference.registry.shape(), request.train_shared_categories);
   report_mapping(request, reference, query, start.layout, context.reporter);
@@ -121,7 +126,7 @@ void map_query(const MapRequest& request, const Cluster& cluster, Reporter& repo
   if (!comparison && !reference.is_scanvi() && !request.run.data.labels_key.empty() &&
       reference.options.dispersion != Dispersion::gene_label)
     reporter.warn(
-        "An scVI reference has no classifier. To transfer the labels of --labels-key, give "
+        "Only a scANVI reference has a classifier. To transfer the labels of --labels-key, give "
         "--reference-latent too.");
 
   recipe.start = [&](const Dataset& dataset, const DataContext& context) {

@@ -54,7 +54,7 @@ SharedArray<float> log_misfits(const RunOutput& output) {
       block.read(view.cells(), cells, output.context.team);
       const std::vector<Index> offsets(block.offsets.begin(), block.offsets.begin() + block.size() + 1);
       const SparseCounts counts{offsets, block.genes, block.counts};
-      const Covariates covariates{block.codes, block.continuous};
+      const Covariates covariates{block.codes, block.continuous, block.proteins};
       evaluators.encode(counts, covariates, posteriors);
       evaluators.share(block.size(), [&](Evaluator& evaluator, Range own) {
         std::vector<float> expression(misfit_cells * row);

@@ -21,11 +21,11 @@ TrainRequest request_for(const Model& model, TrainRequest given, const Communica
 void require_extensible(const Model& model, std::string_view command, const Communicator& ranks) {
   const Description& description = description_of(model.options);
   agree(ranks, [&] {
-    if (description.can_be_extended) return;
+    const bool maps = command == "map";
+    if (maps ? description.can_be_mapped : description.can_be_annotated) return;
     refuse(
-        "syncyte {} needs an scVI or scANVI model, and this one is {}. Train one without --model, or use "
-        "syncyte embed.",
-        command, description.title);
+        "syncyte {} needs an {} model, and this one is {}. Train one without --model, or use syncyte embed.",
+        command, maps ? "scVI, scANVI or totalVI" : "scVI or scANVI", description.title);
   });
 }
 

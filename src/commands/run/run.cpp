@@ -16,8 +16,8 @@
 namespace syncyte {
 namespace {
 
-void report_data(const TrainRequest& request, const Dataset& dataset, const LoadedAtlas& atlas,
-                 double seconds, Reporter& reporter) {
+void report_data(const TrainRequest& request, const Dataset& dataset, const CellColumns& columns,
+                 const LoadedAtlas& atlas, double seconds, Reporter& reporter) {
   const Rows& rows = atlas.rows();
   // By Placement.
   constexpr std::array where{"", "They take", "They are divided among the nodes, and take",
@@ -27,6 +27,10 @@ void report_data(const TrainRequest& request, const Dataset& dataset, const Load
       counted(std::ssize(dataset.gene_names()), "gene"), counted(rows.totals().nonzeros, "nonzero count"),
       format_duration(seconds), where.at(static_cast<std::size_t>(atlas.plan().placement)),
       format_bytes(rows.node_bytes())));
+  if (const ProteinStore& proteins = columns.proteins; proteins.n_proteins() > 0)
+    reporter.say(fmt::format("Their {} {} on each node.",
+                             counted(proteins.n_proteins(), "protein takes", "proteins take"),
+                             format_bytes(proteins.bytes())));
   if (const Index empty = std::ssize(rows.empty_slots()); empty > 0) {
     reporter.warn(fmt::format(
         "{} no counts in the model's genes: left out of training, still embedded, and marked \"unused\" in "
@@ -70,6 +74,7 @@ void load_and_fit(TrainRequest request, const Recipe& recipe, const Cluster& clu
   const Stopwatch since_start;
   const Communicator& world = cluster.world;
   agree(world, [&] { check(request); });
+  adopt_model_defaults(request);
   ThreadTeam team(choose_threads(request.running, cluster));
   InputWatch& watch = *recipe.watch;
   for (const auto* files : {&std::as_const(request.inputs), &recipe.other_inputs}) {
@@ -90,6 +95,7 @@ void load_and_fit(TrainRequest request, const Recipe& recipe, const Cluster& clu
   const RunStart start = recipe.start(dataset, context);
   out.require_not_read(watch, world);
   settle_steps(request.training, start, compute.engine(), dataset.n_cells(), world.size());
+  adopt_habits(request, start, dataset.n_cells());
   if (!former.is_finished())
     on_first_rank(world, [&] { require_room_for_output(out, start.layout, dataset.n_cells()); });
   const LoadedAtlas atlas({request, dataset, start.columns.bytes(), start.layout, compute.engine(), scratch,
@@ -97,7 +103,8 @@ void load_and_fit(TrainRequest request, const Recipe& recipe, const Cluster& clu
                           cluster, team, reporter);
   const AtlasView view(atlas, {request.training, start.columns, dataset.training_marks()}, cluster);
   if (!former.is_finished()) start_latent_file(out, dataset, start, recipe, world, reporter);
-  const DataIdentity data_identity = dataset.identify(atlas.rows().totals(), team, reporter);
+  DataIdentity data_identity = dataset.identify(atlas.rows().totals(), team, reporter);
+  data_identity.counts += start.columns.proteins.digest();
   finish_reading(watch, world);
   out.require_not_read(watch, world);
 
@@ -120,7 +127,7 @@ void load_and_fit(TrainRequest request, const Recipe& recipe, const Cluster& clu
                    .compute = compute,
                    .threads = team.size(),
                    .load_seconds = since_start.seconds()};
-  report_data(request, dataset, atlas, record.load_seconds, reporter);
+  report_data(request, dataset, start.columns, atlas, record.load_seconds, reporter);
   if (const auto& checkpoint = former.checkpoint()) {
     fit.resume(*checkpoint);
   } else {

@@ -1,6 +1,7 @@
 #include "engine/evaluator.hpp"
 
 #include <cmath>
+#include <deque>
 #include <limits>
 
 #include "core/error.hpp"
@@ -11,13 +12,15 @@
 #include "engine/cpu/operations/cell_features.hpp"
 #include "engine/cpu/operations/class_mixture.hpp"
 #include "engine/cpu/operations/gene_encoder.hpp"
+#include "engine/protein_inputs.hpp"
 
 namespace syncyte {
 
 using namespace cpu;
 
 Covariates Covariates::of(Range cells, const DataShape& shape) const {
-  return {rows_of(codes, cells, shape.n_code_columns()), rows_of(continuous, cells, shape.n_continuous)};
+  return {rows_of(codes, cells, shape.n_code_columns()), rows_of(continuous, cells, shape.n_continuous),
+          rows_of(proteins, cells, proteins.empty() ? 0 : shape.n_proteins)};
 }
 
 // Each part is made when it is first wanted.
@@ -26,9 +29,9 @@ class Evaluator::Parts {
   explicit Parts(const TrainedWeights& model)
       : model_(model),
         layout_(model.layout),
-        head_(layout_.the<op::ScoreCounts>().scale),
-        n_latent_(layout_.latent_encoder().width()),
-        block_(layout_.data, group_cells, 0) {}
+        n_latent_(layout_.options.n_latent),
+        block_(layout_.data, group_cells, 0),
+        decoder_inputs_(group_cells, n_latent_ + layout_.n_cell_features()) {}
 
   void encode(SparseCounts counts, Covariates covariates, std::span<float> means,
               std::span<float> variances) {
@@ -40,12 +43,15 @@ class Evaluator::Parts {
   }
 
   void classify(std::span<const float> means, std::span<float> probabilities) {
-    if (!classifier_)
-      classifier_ = std::make_unique<DenseStack>(layout_.the<op::MixClasses>().parts.classifier, capacity(0));
-    const Index n_classes = layout_.options.n_classes;
-    in_blocks(std::ssize(means) / n_latent_, [&](Range cells, const Worker& worker) {
+    const auto* const alone = layout_.find<op::Classify>();
+    const Encoder& part =
+        alone != nullptr ? alone->classifier : layout_.the<op::MixClasses>().parts.classifier;
+    if (!classifier_) classifier_ = std::make_unique<DenseStack>(part, capacity(0));
+    const Index n_classes = part.head.matrix.columns;
+    const Index width = alone != nullptr ? layout_.n_cell_features() : n_latent_;
+    in_blocks(std::ssize(means) / width, [&](Range cells, const Worker& worker) {
       for (Index i = 0; i < cells.size(); ++i)
-        std::copy_n(&means[(cells.begin + i) * n_latent_], n_latent_, classifier_->input(i));
+        std::copy_n(&means[(cells.begin + i) * width], width, classifier_->input(i));
       classifier_->forward(worker);
       for (Index i = 0; i < cells.size(); ++i) {
         const std::span logits(classifier_->output(i), n_classes);
@@ -57,26 +63,16 @@ class Evaluator::Parts {
   }
 
   void decode(std::span<const float> z, Covariates covariates) {
-    if (!head_input_) make_decoder();
+    if (!head_input_) {
+      head_input_ = std::make_unique<LayerInput>(head().linear, layout_, group_cells);
+      decoder_ = make_decoder(layout_.the<op::ScoreCounts>().input, *head_input_);
+    }
     hidden_offsets_.assign(1, 0);
     hidden_units_.clear();
     hidden_values_.clear();
-    std::vector<float> input(n_latent_ + layout_.n_cell_features());
     in_blocks(std::ssize(z) / n_latent_, [&](Range cells, const Worker& worker) {
-      set_covariates(covariates.of(cells, layout_.data));
-      for (Index i = 0; i < cells.size(); ++i) {
-        std::copy_n(&z[(cells.begin + i) * n_latent_], n_latent_, input.begin());
-        if (layout_.the<op::DrawLatent>().distribution == LatentDistribution::logistic_normal) {
-          log_softmax(std::span(input).first(n_latent_));
-          for (Index j = 0; j < n_latent_; ++j) input[j] = std::exp(input[j]);
-        }
-        write_cell_features(worker, i, input.data() + n_latent_);
-        (decoder_ ? decoder_->first().input() : *head_input_).set_values(worker, i, input.data());
-      }
-      if (decoder_) {
-        decoder_->first().forward(worker);
-        decoder_->finish(worker, *head_input_);
-      }
+      set_decoder_inputs(worker, rows_of(z, cells, n_latent_), covariates.of(cells, layout_.data));
+      run_decoder(worker, decoder_.get(), *head_input_);
       keep_hidden(head_input_->rows({0, cells.size()}));
     });
     tile_.resize(n_decoded() * panel_width);
@@ -98,7 +94,34 @@ class Evaluator::Parts {
     return tile_;
   }
 
+  void decode_proteins(std::span<const float> z, Covariates covariates, std::span<ProteinLevel> levels) {
+    const auto& spec = layout_.the<op::ScoreProteins>();
+    for (std::size_t h = protein_heads_.size(); h < spec.heads.size(); ++h) {
+      DenseLayer& map = protein_heads_.emplace_back(spec.heads[h].linear, layout_, group_cells, 1);
+      protein_decoders_.push_back(make_decoder(spec.heads[h].input, map.input()));
+    }
+    const Index n = spec.n_proteins();
+    in_blocks(std::ssize(z) / n_latent_, [&](Range cells, const Worker& worker) {
+      set_decoder_inputs(worker, rows_of(z, cells, n_latent_), covariates.of(cells, layout_.data));
+      for (std::size_t h = 0; h < spec.heads.size(); ++h) {
+        run_decoder(worker, protein_decoders_[h].get(), protein_heads_[h].input());
+        protein_heads_[h].forward(worker);
+      }
+      for (Index i = 0; i < cells.size() * n; ++i) {
+        using namespace protein_input;
+        const auto output = [&](int input) {
+          return protein_heads_[head_of(input)].output().row(i / n)[run_of(input) * n + i % n];
+        };
+        const float softplus =
+            std::max(0.0F, output(spread)) + std::log1p(std::exp(-std::abs(output(spread))));
+        levels[cells.begin * n + i] = {output(background), softplus + spread_floor,
+                                       1 + std::max(0.0F, output(fold)), 1 / (1 + std::exp(output(mixing)))};
+      }
+    });
+  }
+
  private:
+  const Layer& head() const { return layout_.the<op::ScoreCounts>().scale; }
   Capacity capacity(Index nonzeros_per_cell) const { return {layout_, group_cells, nonzeros_per_cell, 1}; }
   Index n_decoded() const { return std::ssize(hidden_offsets_) - 1; }
 
@@ -114,15 +137,39 @@ class Evaluator::Parts {
     }
   }
 
-  void make_decoder() {
-    if (const auto* const stack = layout_.find<op::Decode>())
-      decoder_ = std::make_unique<HiddenStack>(stack->layers, capacity(0));
-    head_input_ = std::make_unique<LayerInput>(head_.linear, layout_, group_cells);
+  // The stack that feeds a head; null if the latent does.
+  std::unique_ptr<HiddenStack> make_decoder(op::Source source, LayerInput& head_input) const {
+    const auto* const stack = std::get_if<op::Decode>(&layout_.operations[source].what);
+    if (stack == nullptr) return nullptr;
+    if (stack->passes_input_on) head_input.pass_on(decoder_inputs_, n_latent_ + layout_.n_cell_features());
+    return std::make_unique<HiddenStack>(stack->layers, capacity(0));
+  }
+
+  void set_decoder_inputs(const Worker& worker, std::span<const float> z, Covariates covariates) {
+    set_covariates(covariates);
+    for (Index i = 0; i < block_.size(); ++i) {
+      const std::span input(decoder_inputs_.row(i), n_latent_);
+      std::copy_n(&z[i * n_latent_], n_latent_, input.begin());
+      if (layout_.the<op::DrawLatent>().distribution == LatentDistribution::logistic_normal) {
+        log_softmax(input);
+        for (float& value : input) value = std::exp(value);
+      }
+      write_cell_features(worker, i, input.data() + n_latent_);
+    }
+  }
+
+  void run_decoder(const Worker& worker, HiddenStack* stack, LayerInput& head_input) const {
+    LayerInput& first = stack != nullptr ? stack->first().input() : head_input;
+    for (Index i = 0; i < block_.size(); ++i) first.set_values(worker, i, decoder_inputs_.row(i));
+    if (stack == nullptr) return;
+    stack->first().forward(worker);
+    stack->finish(worker, head_input);
   }
 
   void set_covariates(Covariates covariates) {
     std::ranges::copy(covariates.codes, block_.codes.begin());
     std::ranges::copy(covariates.continuous, block_.continuous.begin());
+    std::ranges::copy(covariates.proteins, block_.proteins.begin());
   }
 
   // Puts the counts in the block. The encoder grows with the fullest block so far.
@@ -152,13 +199,14 @@ class Evaluator::Parts {
   }
 
   void logits(Index panel, Range cells, float* tile) const {
+    const Layer& layer = head();
     const std::int32_t* const begin = &hidden_offsets_[cells.begin];
     gather_rows({cells.size(), begin, begin + 1, hidden_units_.data(), hidden_values_.data()},
-                panel_of(model_.weights.data(), head_.linear.matrix, panel), {tile}, false);
-    if (!head_.batch_norm) return;
+                panel_of(model_.weights.data(), layer.linear.matrix, panel), {tile}, false);
+    if (!layer.batch_norm) return;
     PanelNorm norm;
-    norm.take_running(*head_.batch_norm, panel, model_.statistics.data());
-    norm.take_weights(*head_.batch_norm, panel, model_.weights.data());
+    norm.take_running(*layer.batch_norm, panel, model_.statistics.data());
+    norm.take_weights(*layer.batch_norm, panel, model_.weights.data());
     norm.apply(tile, cells.size(), tile);
   }
 
@@ -189,18 +237,20 @@ class Evaluator::Parts {
 
   TrainedWeights model_;
   const NetworkPlan& layout_;
-  const Layer& head_;
   Index n_latent_;
   ThreadTeam team_{1};
   PhaseClock clock_;
   Pass pass_;
   std::array<Index, group_cells> unnumbered_{};  // evaluation draws no noise, so cells need no numbers
   Block block_;
+  Activations decoder_inputs_;          // z, and then the features
   CountsByGene unsorted_{capacity(0)};  // only a gradient needs them
   std::unique_ptr<GeneEncoder> encoder_;
   std::unique_ptr<DenseStack> classifier_;
   std::unique_ptr<HiddenStack> decoder_;
   std::unique_ptr<LayerInput> head_input_;
+  std::deque<DenseLayer> protein_heads_;
+  std::vector<std::unique_ptr<HiddenStack>> protein_decoders_;
   // The decoded cells' last hidden layer, as sparse rows.
   std::vector<std::int32_t> hidden_offsets_{0};
   std::vector<std::int32_t> hidden_units_;
@@ -227,6 +277,11 @@ void Evaluator::decode(std::span<const float> z, Covariates covariates) {
 }
 std::span<const float> Evaluator::expression(Index panel) {
   return parts_->expression(panel);
+}
+
+void Evaluator::decode_proteins(std::span<const float> z, Covariates covariates,
+                                std::span<ProteinLevel> levels) {
+  parts_->decode_proteins(z, covariates, levels);
 }
 
 void log_of_panel(std::span<float> values) {

@@ -1,8 +1,10 @@
 #include "engine/cpu/network.hpp"
 
 #include "engine/cpu/operations/class_mixture.hpp"
+#include "engine/cpu/operations/classifiers.hpp"
 #include "engine/cpu/operations/decoder.hpp"
 #include "engine/cpu/operations/gene_heads.hpp"
+#include "engine/cpu/operations/protein_heads.hpp"
 
 namespace syncyte::cpu {
 namespace {
@@ -49,7 +51,7 @@ std::unique_ptr<Step> Network::make_step(const Operation& operation, const Capac
                                                     capacity);
              },
              [&](const op::Decode& spec) -> Made {
-               auto step = std::make_unique<Decoder>(spec, capacity);
+               auto step = std::make_unique<Decoder>(spec, at<LatentDraw>(spec.latent), capacity);
                connect(spec.latent, step->input());
                return step;
              },
@@ -61,6 +63,18 @@ std::unique_ptr<Step> Network::make_step(const Operation& operation, const Capac
              },
              [&](const op::MixClasses& spec) -> Made {
                return std::make_unique<ClassMixture>(spec.parts, at<LatentDraw>(spec.latent), capacity);
+             },
+             [&](const op::ScoreProteins& spec) -> Made {
+               auto step = std::make_unique<ProteinHeads>(spec, capacity);
+               for (std::size_t i = 0; i < spec.heads.size(); ++i)
+                 connect(spec.heads[i].input, step->input(i));
+               return step;
+             },
+             [&](const op::OpposeBatches& spec) -> Made {
+               return std::make_unique<Adversary>(spec, at<LatentDraw>(spec.latent), capacity);
+             },
+             [&](const op::Classify& spec) -> Made {
+               return std::make_unique<FeatureClassifier>(spec, capacity);
              }},
       operation.what);
 }

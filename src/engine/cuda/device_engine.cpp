@@ -26,6 +26,12 @@ std::vector<std::uint8_t> DeviceEngine::frozen_rows() const {
   return frozen;
 }
 
+Index DeviceEngine::first_adversary_weight() const {
+  const std::optional<Matrix> matrix = layout_.first_adversary_matrix();
+  if (!matrix) return n_weights();
+  return order_ ? order_->place_of(*matrix) : matrix->offset;
+}
+
 void DeviceEngine::upload(std::span<const float> from, float* to) {
   stream().upload(from, order_ ? sums() : to);
   if (!order_) return;

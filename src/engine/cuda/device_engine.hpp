@@ -48,6 +48,9 @@ class DeviceEngine : public Engine {
   // The layout's frozen_rows, in the order of the arrays here.
   std::vector<std::uint8_t> frozen_rows() const;
 
+  // As in UpdateJob.
+  Index first_adversary_weight() const;
+
   // For arrays shaped as the weights. They wait for the stream, and overwrite the sums.
   void upload(std::span<const float> from, float* to);
   void download(const float* from, Range part, std::span<float> to);

@@ -2,8 +2,10 @@
 #include "engine/cuda/device_engine.hpp"
 
 #include "engine/cuda/operations/class_mixture.hpp"
+#include "engine/cuda/operations/classifiers.hpp"
 #include "engine/cuda/operations/decoder.hpp"
 #include "engine/cuda/operations/gene_heads.hpp"
+#include "engine/cuda/operations/protein_heads.hpp"
 
 namespace syncyte::cuda {
 namespace {
@@ -63,7 +65,7 @@ class FusedEngine final : public DeviceEngine {
   CellInputs inputs_;
   std::vector<std::unique_ptr<Step>> steps_;  // by operation
   const Step* heads_ = nullptr;               // its weights and those after are most of all
-  GeneEncoder* first_encoder_ = nullptr;      // the latent's, whose first map the reading takes
+  GeneEncoder* first_encoder_ = nullptr;      // the latent's, whose first map the reading takes; or none
   LatentDraw* latent_ = nullptr;
   DeviceArray<CountPair> pairs_;
   DeviceArray<int> sorted_;
@@ -88,7 +90,7 @@ FusedEngine::FusedEngine(const EngineSetup& setup, Index max_blocks, const GpuOp
       groups_(Index{2} * n_codes_) {
   for (const Operation& operation : layout_.operations)
     steps_.push_back(make_step(operation, setup.library_prior));
-  first_encoder_->leave_gene_job();
+  if (first_encoder_ != nullptr) first_encoder_->leave_gene_job();
 }
 
 std::unique_ptr<Step> FusedEngine::make_step(const Operation& operation, const LibraryPrior& prior) {
@@ -111,6 +113,8 @@ std::unique_ptr<Step> FusedEngine::make_step(const Operation& operation, const L
                                                  prior, own_);
           },
           [&](const op::Decode& spec) -> Made {
+            if (spec.passes_input_on)
+              return std::make_unique<PassingDecoder>(memory_, spec, at<LatentDraw>(spec.latent), own_);
             return std::make_unique<Decoder>(memory_, spec, at<LatentDraw>(spec.latent), own_);
           },
           [&](const op::ScoreCounts& spec) -> Made {
@@ -122,6 +126,18 @@ std::unique_ptr<Step> FusedEngine::make_step(const Operation& operation, const L
           },
           [&](const op::MixClasses& spec) -> Made {
             return std::make_unique<ClassMixture>(memory_, spec.parts, at<LatentDraw>(spec.latent), own_);
+          },
+          [&](const op::ScoreProteins& spec) -> Made {
+            std::vector<const Feeder*> sources(spec.heads.size());
+            std::ranges::transform(spec.heads, sources.begin(),
+                                   [&](const auto& head) { return &at<Feeder>(head.input); });
+            return std::make_unique<ProteinHeads>(memory_, spec, sources, inputs_, own_);
+          },
+          [&](const op::OpposeBatches& spec) -> Made {
+            return std::make_unique<Adversary>(memory_, spec, at<LatentDraw>(spec.latent), own_);
+          },
+          [&](const op::Classify& spec) -> Made {
+            return std::make_unique<FeatureClassifier>(memory_, spec, inputs_, own_);
           }},
       operation.what);
 }
@@ -135,10 +151,11 @@ void FusedEngine::start() {
 
 LayerPass FusedEngine::start_pass(const PassRows& rows, bool is_second) {
   const Index first = is_second ? n_codes_ : 0;
+  const auto* const counts = layout_.find<op::ScoreCounts>();
   for (Index column = 0; column < n_codes_; ++column) {
     const Index n_categories = layout_.data.n_categories[column];
     const bool is_used = std::ranges::count(layout_.one_hots, column, &OneHot::column) > 0 ||
-                         layout_.the<op::ScoreCounts>().dispersion_column == column ||
+                         (counts != nullptr && counts->dispersion_column == column) ||
                          (layout_.embedding && column == batch_column);
     int* const sorted = sorted_.data() + 2 * (first + column) * all_.rows();
     groups_[first + column] =
@@ -167,7 +184,8 @@ void FusedEngine::sort_rows(const LayerPass& pass) const {
 }
 
 void FusedEngine::read(const LayerPass& pass, bool with_gradient) const {
-  GeneJob genes = first_encoder_->gene_job(pass);
+  GeneJob genes = first_encoder_ != nullptr ? first_encoder_->gene_job(pass)
+                                            : GeneJob{.rows = inputs_.counts(), .facts = inputs_.facts(pass)};
   if (with_gradient) genes.dense = inputs_.dense();
   read_genes(stream(), pass.rows,
              {feed_.records(), pairs_.data(), max_nonzeros_, layout_.data.has_size_factor, inputs_.scales()},
@@ -201,7 +219,8 @@ void FusedEngine::enqueue_pass(const Errand& errand, const StepHooks& hooks) {
   if (with_gradient) sort_rows(pass);
   if (with_gradient && takes_labelled_) sort_rows(all);
   for (const auto& step : steps_) {
-    if (step.get() == heads_) hooks.end_phase(Phase::hidden_layers);
+    if (step.get() == (heads_ != nullptr ? heads_ : steps_.back().get()))
+      hooks.end_phase(Phase::hidden_layers);
     step->forward(turn);
   }
   hooks.end_phase(Phase::heads_and_likelihood);

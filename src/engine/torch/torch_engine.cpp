@@ -30,13 +30,18 @@ class TorchEngine final : public Engine {
       if (is_paired)
         terms += classify(pass.labelled_with(i), static_cast<double>(cells.size()), weights, pass);
       block_.read(setup_.cells, cells, reader_);
-      const auto [reconstruction, kl_latent, kl_library] =
+      const auto [reconstruction, kl_latent, kl_library, proteins, adversary] =
           TorchModel(setup_, weights, block_, pass, is_paired).losses();
-      terms += {static_cast<double>(cells.size()), reconstruction.item<double>(), kl_latent.item<double>(),
-                kl_library.item<double>()};
+      terms += {.cells = static_cast<double>(cells.size()),
+                .reconstruction = reconstruction.item<double>(),
+                .kl_latent = kl_latent.item<double>(),
+                .kl_library = kl_library.item<double>(),
+                .proteins = proteins.item<double>()};
       if (!with_gradient) continue;
       forward_seconds_ += watch.lap();
-      ((reconstruction + pass.kl_weight * kl_latent + kl_library) * pass.loss_scale).backward();
+      ((reconstruction - proteins + pass.kl_weight * (kl_latent + proteins) + kl_library + adversary) *
+       pass.loss_scale)
+          .backward();
       backward_seconds_ += watch.lap();
     }
     if (!with_gradient) return terms;
@@ -49,7 +54,7 @@ class TorchEngine final : public Engine {
     block_.read(setup_.cells, cells, reader_);
     const Pass evaluation;
     const auto q = TorchModel(setup_, view_of(setup_.weights, setup_.gpu).to(type_), block_, evaluation)
-                       .encode(setup_.layout.latent_encoder().encoder);
+                       .encode(setup_.layout.latent_encoder());
     view_of(means, {}).copy_(q.mean.flatten());
     view_of(variances, {}).copy_(q.variance.flatten());
   }

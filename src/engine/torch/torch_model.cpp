@@ -5,6 +5,8 @@
 #include <numbers>
 #include <utility>
 
+#include "engine/protein_inputs.hpp"
+
 namespace syncyte {
 namespace {
 
@@ -18,6 +20,15 @@ Tensor kl_divergence(const TorchModel::Normal& q, const TorchModel::Normal& p) {
 
 Tensor log_density(const TorchModel::Normal& p, const Tensor& x) {
   return -0.5 * ((x - p.mean).square() / p.variance + (2 * std::numbers::pi * p.variance).log()).sum(1);
+}
+
+// The log likelihood of a zero, and what any other count adds to that.
+std::pair<Tensor, Tensor> negative_binomial(const Tensor& x, const Tensor& mu, const Tensor& theta) {
+  constexpr double epsilon = likelihood_epsilon;
+  const Tensor log_total = (theta + mu + epsilon).log();
+  const Tensor a = theta * ((theta + epsilon).log() - log_total);
+  return {a,
+          x * ((mu + epsilon).log() - log_total) + (x + theta).lgamma() - theta.lgamma() - (x + 1).lgamma()};
 }
 
 TorchModel::Normal standard_like(const TorchModel::Normal& q) {
@@ -38,7 +49,6 @@ TorchModel::TorchModel(const EngineSetup& setup, Tensor weights, const Block& bl
                        bool is_paired)
     : setup_(setup),
       layout_(setup.layout),
-      heads_(layout_.the<op::ScoreCounts>()),
       weights_(std::move(weights)),
       block_(block),
       pass_(pass),
@@ -50,6 +60,7 @@ TorchModel::TorchModel(const EngineSetup& setup, Tensor weights, const Block& bl
       dense[cell][block.genes[i]] = block.counts[i];
   }
   counts_ = counts_.to(weights_.options());
+  proteins_ = constant(block.proteins, {block.size(), layout_.data.n_proteins});
 }
 
 Tensor TorchModel::constant(std::span<const float> values, at::IntArrayRef shape) const {
@@ -150,11 +161,15 @@ Tensor TorchModel::head_after_stack(const Encoder& part, const Tensor& x, Rows r
   return linear(part.head, stack(part.layers, x, rows));
 }
 
-TorchModel::Normal TorchModel::encode(const Encoder& encoder) {
-  Tensor x = counts_.log1p();
-  if (layout_.options.encode_covariates) x = with_cell_features(x);
+TorchModel::Normal TorchModel::encode(const op::EncodeGenes& spec) {
+  const auto logarithms = [&](const Tensor& counts) {
+    return (spec.divides_by_mean ? counts / (1 + counts.mean(1, true)) : counts).log1p();
+  };
+  Tensor x = logarithms(counts_);
+  if (layout_.data.n_proteins > 0) x = at::cat({x, logarithms(proteins_.relu())}, 1);
+  if (spec.takes_features) x = with_cell_features(x);
   const auto halves =
-      head_after_stack(encoder, x, &encoder == &layout_.latent_encoder().encoder ? Rows::shared : Rows::own)
+      head_after_stack(spec.encoder, x, &spec == &layout_.latent_encoder() ? Rows::shared : Rows::own)
           .chunk(2, 1);
   const bool is_exp = layout_.options.var_activation == VarActivation::exp;
   return {halves[0], (is_exp ? halves[1].exp() : at::softplus(halves[1])) + variance_floor};
@@ -166,9 +181,10 @@ Tensor TorchModel::gene_head(const Layer& head, const Tensor& x) {
 }
 
 Tensor TorchModel::log_theta(const Tensor& hidden) {
-  if (heads_.dispersion) return gene_head(*heads_.dispersion, hidden);
-  const Tensor rows = matrix(heads_.dispersion_table.value());
-  const auto column = heads_.dispersion_column;
+  const auto& heads = layout_.the<op::ScoreCounts>();
+  if (heads.dispersion) return gene_head(*heads.dispersion, hidden);
+  const Tensor rows = matrix(heads.dispersion_table.value());
+  const auto column = heads.dispersion_column;
   return column ? rows.index_select(0, codes(*column)) : rows;
 }
 
@@ -186,28 +202,30 @@ Tensor TorchModel::log_likelihood(const Tensor& hidden, const Tensor& mu) {
     return -0.5 * ((x - mu) / theta).square() - theta.log() - 0.5 * std::log(2 * std::numbers::pi);
   }
 
-  constexpr double epsilon = likelihood_epsilon;
-  const Tensor log_total = (theta + mu + epsilon).log();
-  const Tensor a = theta * ((theta + epsilon).log() - log_total);
-  const Tensor c =
-      x * ((mu + epsilon).log() - log_total) + (x + theta).lgamma() - theta.lgamma() - (x + 1).lgamma();
+  const auto [a, c] = negative_binomial(x, mu, theta);
   if (likelihood == Likelihood::nb) return a + c;
 
-  const Tensor pi = gene_head(heads_.dropout.value(), hidden);
+  const auto& heads = layout_.the<op::ScoreCounts>();
+  const Tensor pi = gene_head(heads.dropout.value(), outputs_.at(heads.dropout_input.value_or(heads.input)));
   return at::where(x > 0, a - pi + c, at::softplus(a - pi)) - at::softplus(-pi);
 }
 
 TorchModel::Losses TorchModel::losses() {
-  Losses result;
-  const Normal qz = encode(layout_.latent_encoder().encoder);
+  const Tensor zero = weights_.new_zeros({});
+  Losses result{zero, zero, zero, zero, zero};
+  if (const auto* const alone = layout_.find<op::Classify>()) {
+    const Tensor logits = head_after_stack(alone->classifier, with_cell_features(counts_), Rows::own);
+    result.reconstruction = at::cross_entropy_loss(logits, codes(label_column), {}, at::Reduction::Sum);
+    return result;
+  }
+  const Normal qz = encode(layout_.latent_encoder());
   result.kl_latent = kl_divergence(qz, standard_like(qz)).sum();
   Tensor z = draw_from(qz, Rows::own);
   if (layout_.options.latent_distribution == LatentDistribution::logistic_normal) z = z.softmax(1);
 
   Tensor scale = constant(block_.scale, {block_.size(), 1});
-  result.kl_library = at::zeros_like(result.kl_latent);
   if (const auto* const library = layout_.find<op::DrawLibrary>()) {
-    const Normal ql = encode(layout_.encoder_at(library->posterior).encoder);
+    const Normal ql = encode(layout_.encoder_at(library->posterior));
     const auto of_batch = [&](const std::vector<float>& values) {
       return constant(values, {std::ssize(values), 1}).index_select(0, codes(batch_column));
     };
@@ -216,18 +234,78 @@ TorchModel::Losses TorchModel::losses() {
     const Tensor draws = noise(1, Rows::own, [](const Noise& source, Index cell, std::span<float> row) {
       row[0] = source.library(cell);
     });
-    scale = (ql.mean + ql.variance.sqrt() * draws).exp();
+    scale =
+        (ql.mean + ql.variance.sqrt() * draws).clamp_max(library->largest_logarithm.value_or(INFINITY)).exp();
   }
 
-  Tensor hidden = with_cell_features(z);
-  if (const auto* const decoder = layout_.find<op::Decode>())
-    hidden = stack(decoder->layers, hidden, Rows::own);
-  const Tensor logits = gene_head(heads_.scale, hidden);
+  for (op::Source source = 0; source < layout_.operations.size(); ++source) {
+    const auto& what = layout_.operations[source].what;
+    if (std::holds_alternative<op::DrawLatent>(what)) outputs_[source] = with_cell_features(z);
+    if (const auto* const decoder = std::get_if<op::Decode>(&what)) {
+      const Tensor& input = outputs_.at(decoder->latent);
+      const Tensor output = stack(decoder->layers, input, Rows::own);
+      outputs_[source] = decoder->passes_input_on ? at::cat({output, input}, 1) : output;
+    }
+  }
+  const auto& heads = layout_.the<op::ScoreCounts>();
+  const Tensor& hidden = outputs_.at(heads.input);
+  const Tensor logits = gene_head(heads.scale, hidden);
   const Tensor rho = layout_.data.has_size_factor ? at::softplus(logits) : logits.softmax(1);
   result.reconstruction = -log_likelihood(hidden, scale * rho).sum(1).sum();
   if (const auto* const mixture = layout_.find<op::MixClasses>())
     add_class_terms(mixture->parts, qz, z, result);
+  if (const auto* const proteins = layout_.find<op::ScoreProteins>()) add_protein_terms(*proteins, result);
+  if (const auto* const adversary = layout_.find<op::OpposeBatches>();
+      adversary != nullptr && !pass_.gradient.empty())
+    result.adversary = adversary_weight(pass_.kl_weight) * adversary_losses(adversary->classifier, z);
   return result;
+}
+
+void TorchModel::add_protein_terms(const op::ScoreProteins& spec, Losses& losses) {
+  const auto head = [&](std::size_t i) {
+    return linear(spec.heads.at(i).linear, outputs_.at(spec.heads.at(i).input));
+  };
+  const auto table = [&](int input) {
+    const Tensor rows = matrix(spec.tables.at(input - protein_input::first_table));
+    return rows.size(0) == 1 ? rows.expand({block_.size(), -1}) : rows.index_select(0, codes(batch_column));
+  };
+  const auto background = head(0).chunk(2, 1);
+  const Tensor deviation = at::softplus(background[1]) + spread_floor;
+  const Tensor draws =
+      noise(spec.n_proteins(), Rows::own,
+            [](const Noise& source, Index cell, std::span<float> row) { source.background(cell, row); });
+  const Tensor efficiency = table(protein_input::log_efficiency);
+  const Tensor mu = (background[0] + deviation * draws + efficiency).exp();
+  const Tensor mixing = head(2);
+  const auto log_part = [&](const Tensor& mean, const Tensor& logit) {
+    const auto [a, c] = negative_binomial(proteins_.relu(), mean, table(protein_input::log_theta).exp());
+    return a + c + at::log_sigmoid(logit);
+  };
+  const Tensor is_measured = proteins_ >= 0;
+  const Tensor log_likelihood =
+      at::logaddexp(log_part(mu, mixing), log_part(mu * (1 + head(1).relu()), -mixing));
+  losses.proteins = -at::where(is_measured, log_likelihood, 0).sum();
+  losses.reconstruction = losses.reconstruction + losses.proteins;
+
+  const auto column = [&](const Tensor& values) { return values.masked_select(is_measured).unsqueeze(1); };
+  const Normal posterior{column(background[0]), column(deviation).square()};
+  const Normal prior{column(table(protein_input::prior_mean)),
+                     column(2 * table(protein_input::prior_log_scale)).exp()};
+  const Tensor of_efficiency = efficiency.sum() - log_density(standard_like({efficiency}), efficiency).sum();
+  losses.kl_latent = losses.kl_latent + kl_divergence(posterior, prior).sum() + of_efficiency -
+                     background_preference * at::log_sigmoid(mixing).sum();
+}
+
+// The classifier learns from the first term, and the rest of the model from the second.
+Tensor TorchModel::adversary_losses(const Encoder& classifier, const Tensor& z) {
+  const Index n_batches = classifier.head.matrix.columns;
+  const Tensor own = at::one_hot(codes(batch_column), n_batches).to(weights_.options());
+  pass_.mode = Mode::training;
+  const Tensor telling = -(own * head_after_stack(classifier, z.detach(), Rows::own).log_softmax(1)).sum();
+  pass_.statistics = {};
+  weights_ = weights_.detach();
+  return telling -
+         ((1 - own) * head_after_stack(classifier, z, Rows::own).log_softmax(1)).sum() / (n_batches - 1);
 }
 
 // The prior of z becomes a mixture over the classes. As in scvi-tools, the two terms in z count as
@@ -251,7 +329,7 @@ void TorchModel::add_class_terms(const ClassParts& parts, const Normal& qz, cons
 
 TorchModel::Classification TorchModel::classification() {
   const Tensor logits = head_after_stack(layout_.the<op::MixClasses>().parts.classifier,
-                                         encode(layout_.latent_encoder().encoder).mean, Rows::shared);
+                                         encode(layout_.latent_encoder()).mean, Rows::shared);
   const Tensor labels = codes(label_column);
   return {at::cross_entropy_loss(logits, labels), (logits.argmax(1) == labels).to(at::kDouble).mean()};
 }

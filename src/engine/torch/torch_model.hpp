@@ -2,6 +2,8 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <map>
+
 #include "engine/engine.hpp"
 
 namespace syncyte {
@@ -22,13 +24,15 @@ class TorchModel {
     at::Tensor mean;
     at::Tensor variance;
   };
-  Normal encode(const Encoder& encoder);
+  Normal encode(const op::EncodeGenes& spec);
 
   // Scalars: sums over the block's cells.
   struct Losses {
     at::Tensor reconstruction;
     at::Tensor kl_latent;
     at::Tensor kl_library;
+    at::Tensor proteins;   // their part of the reconstruction
+    at::Tensor adversary;  // with its weight
   };
   Losses losses();
 
@@ -52,6 +56,8 @@ class TorchModel {
   at::Tensor stack(const std::vector<Layer>& layers, at::Tensor x, Rows rows);
   at::Tensor head_after_stack(const Encoder& part, const at::Tensor& x, Rows rows);
   void add_class_terms(const ClassParts& parts, const Normal& qz, const at::Tensor& z, Losses& losses);
+  void add_protein_terms(const op::ScoreProteins& spec, Losses& losses);
+  at::Tensor adversary_losses(const Encoder& classifier, const at::Tensor& z);
   at::Tensor gene_head(const Layer& head, const at::Tensor& x);
   at::Tensor log_theta(const at::Tensor& hidden);
   at::Tensor log_likelihood(const at::Tensor& hidden, const at::Tensor& mu);
@@ -63,12 +69,13 @@ class TorchModel {
 
   const EngineSetup& setup_;
   const NetworkPlan& layout_;
-  const op::ScoreCounts& heads_;
   at::Tensor weights_;
   const Block& block_;
-  const Pass& pass_;
+  Pass pass_;
   bool is_paired_;
   at::Tensor counts_;  // [cells, genes]
+  at::Tensor proteins_;
+  std::map<op::Source, at::Tensor> outputs_;  // of the operations that heads take
 };
 
 }  // namespace syncyte

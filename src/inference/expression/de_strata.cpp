@@ -16,7 +16,8 @@ DeStrata::DeStrata(ModelJob& job, const DeRequest& request, const CellGroups& gr
       request_(request),
       groups_(groups),
       stratum_of_group_(std::move(stratum_of_group)),
-      n_genes_(std::ssize(job.model.registry.genes)),
+      n_proteins_(job.model.registry.proteins.size()),
+      n_genes_(std::ssize(job.model.registry.genes) + n_proteins_),
       n_latent_(job.model.options.n_latent),
       sizes_(std::ranges::max(stratum_of_group_) + 1),
       pool_starts_{0} {
@@ -24,8 +25,11 @@ DeStrata::DeStrata(ModelJob& job, const DeRequest& request, const CellGroups& gr
   const ColumnNeeds needs{
       .batch = encodes || !request.test.batch_correction,
       .other_cure = encodes ? "" : ", or decode as the batches that it knows with --batch-correction"};
-  columns_ =
-      ModelColumns(job.dataset.obs(), job.model, job.options, needs, job.world).load(job.context.cluster);
+  const ModelColumns known(job.dataset.obs(), job.model, job.options, needs, job.world);
+  known.require_known_panels(job.dataset, job.world);
+  columns_ = known.load(job.context.cluster);
+  columns_.load_proteins(job.dataset, true, job.context.cluster);
+  if (job.world.is_first()) job.digest += columns_.proteins.digest();
   for (Index cell = 0; cell < groups.codes.size(); ++cell) ++sizes_[stratum_of(cell)];
   for (const Index size : sizes_)
     pool_starts_.push_back(pool_starts_.back() + std::min(size, request.test.n_samples_overall));
@@ -82,7 +86,7 @@ void DeStrata::append_covariates(Index cell, std::vector<std::int32_t>& codes,
   for (const auto& column : columns_.continuous) continuous.push_back(column[cell]);
 }
 
-void DeStrata::add_to_sums(Index stratum, CountRow row) {
+void DeStrata::add_to_sums(Index stratum, CountRow row, std::span<const float> proteins) {
   const double scale =
       1e4 / std::reduce(row.counts.begin(), row.counts.end(), 0.0, [](double a, double b) { return a + b; });
   double* const of_stratum = &sums_[stratum * n_genes_ * n_gene_sums];
@@ -92,6 +96,11 @@ void DeStrata::add_to_sums(Index stratum, CountRow row) {
     of_gene[1] += 1;
     of_gene[2] += scale * row.counts[e];
   }
+  for (Index p = 0; p < n_proteins_; ++p) {
+    double* const of_protein = of_stratum + (n_genes_ - n_proteins_ + p) * n_gene_sums;
+    of_protein[0] += std::max(0.0F, proteins[p]);
+    of_protein[1] += proteins[p] > 0 ? 1 : 0;
+  }
 }
 
 void DeStrata::read_slab(const RowSlab& slab) {
@@ -99,11 +108,13 @@ void DeStrata::read_slab(const RowSlab& slab) {
   CountSlab pooled;
   ModelColumns::Values covariates;
   std::vector<Index> places;
+  std::vector<float> proteins(n_proteins_);
   for (std::size_t i = 0; i < slab.cells.size(); ++i) {
     const Index cell = slab.cells[i];
     const Index stratum = stratum_of(cell);
     const CountRow row = slab.rows[i];
-    add_to_sums(stratum, row);
+    columns_.proteins.read(cell, proteins);
+    add_to_sums(stratum, row, proteins);
     const auto pool = slice(pool_, pool_of(stratum));
     const auto found = std::ranges::lower_bound(pool, cell);
     if (found == pool.end() || *found != cell) continue;
@@ -112,10 +123,11 @@ void DeStrata::read_slab(const RowSlab& slab) {
     pooled.counts.insert(pooled.counts.end(), row.counts.begin(), row.counts.end());
     pooled.offsets.push_back(std::ssize(pooled.genes));
     append_covariates(cell, covariates.codes, covariates.continuous);
+    covariates.proteins.insert(covariates.proteins.end(), proteins.begin(), proteins.end());
   }
   Evaluators::Posteriors encoded;
   job_.evaluators.encode({pooled.offsets, pooled.genes, pooled.counts},
-                         {covariates.codes, covariates.continuous}, encoded);
+                         {covariates.codes, covariates.continuous, covariates.proteins}, encoded);
   if (job_.stored.any()) {
     // All the slab's, so that the data's identity does not depend on the pools.
     Evaluators::Posteriors all{std::vector<float>(slab.cells.size() * n_latent_),
@@ -153,6 +165,7 @@ ComparisonSide DeStrata::side(std::span<const Index> strata, Index number) const
   const Permutation order(n_samples, key);
   std::vector<Index> taken(strata.size());
   result.z.resize(n_samples * n_latent_);
+  result.background_noise.resize(n_samples * n_proteins_);
   for (Index sample = 0; sample < n_samples; ++sample) {
     RandomStream stream(key, sample, 1);
     const double share =
@@ -168,6 +181,7 @@ ComparisonSide DeStrata::side(std::span<const Index> strata, Index number) const
     const float* const q = &posteriors_[place * 2 * n_latent_];
     const auto z = rows_of(result.z, {sample, sample + 1}, n_latent_);
     stream.fill_normal(z);
+    stream.fill_normal(rows_of(result.background_noise, {sample, sample + 1}, n_proteins_));
     for (Index i = 0; i < n_latent_; ++i) z[i] = q[i] + std::sqrt(q[n_latent_ + i]) * z[i];
     append_covariates(pool_[place], result.codes, result.continuous);
     if (request_.test.batch_correction)

@@ -22,7 +22,7 @@ class DeStrata {
   Range pool_of(Index stratum) const { return {pool_starts_[stratum], pool_starts_[stratum + 1]}; }
   void require_memory() const;
   void choose_pools();
-  void add_to_sums(Index stratum, CountRow row);
+  void add_to_sums(Index stratum, CountRow row, std::span<const float> proteins);
   void read_slab(const RowSlab& slab);
   void append_covariates(Index cell, std::vector<std::int32_t>& codes, std::vector<float>& continuous) const;
 
@@ -31,7 +31,8 @@ class DeStrata {
   const CellGroups& groups_;
   std::vector<Index> stratum_of_group_;
   CellColumns columns_;
-  Index n_genes_;
+  Index n_proteins_;
+  Index n_genes_;  // with the proteins, which follow them
   Index n_latent_;
   std::vector<Index> sizes_;        // by stratum
   std::vector<Index> pool_starts_;  // by stratum, and the end

@@ -11,7 +11,7 @@ namespace syncyte {
 
 ExpressionDecoder::ExpressionDecoder(const Model& model, const ExpressionOptions& options, Index seed,
                                      const std::string& encoding, Reporter& reporter)
-    : options_(options), seed_(seed) {
+    : options_(options), seed_(seed), proteins_(model.registry.proteins) {
   require_between("--n-samples", options.n_samples, 0, 100'000);
   if (options.library_size && !(*options.library_size > 0 && *options.library_size < 1e30))
     refuse("--library-size is {}. Give a number above 0, such as 1e4, or latent.", *options.library_size);
@@ -114,6 +114,27 @@ void ExpressionDecoder::decode(Evaluators& evaluators, const EncodedSlab& slab, 
                   [&](Draws draws, std::span<const float> factors) {
                     evaluator.decode(draws.z, draws.covariates);
                     add_decoded(evaluator, factors, rows_of(out, part, std::ssize(genes_)));
+                  });
+  });
+}
+
+void ExpressionDecoder::decode_proteins(Evaluators& evaluators, const EncodedSlab& slab, Range cells,
+                                        Proteins& out) const {
+  const DataShape& shape = evaluators.layout().data;
+  const float weight = 1 / static_cast<float>(std::max<Index>(1, options_.n_samples) *
+                                              std::max<Index>(1, std::ssize(batches_)));
+  for (auto* const values : {&out.denoised, &out.foreground_probability})
+    values->assign(cells.size() * shape.n_proteins, 0);
+  evaluators.share(cells.size(), [&](Evaluator& evaluator, Range part) {
+    std::vector<ProteinLevel> levels;
+    for_each_draw(evaluators.layout(), slab, {cells.begin + part.begin, cells.begin + part.end},
+                  [&](Draws draws, std::span<const float> /*factors*/) {
+                    proteins_.decode(evaluator, draws, shape, levels);
+                    for (Index i = part.begin * shape.n_proteins; const ProteinLevel& level : levels) {
+                      out.denoised[i] +=
+                          weight * (options_.n_samples == 0 ? denoised(level, 0) : mean_denoised(level));
+                      out.foreground_probability[i++] += weight * level.foreground_probability;
+                    }
                   });
   });
 }

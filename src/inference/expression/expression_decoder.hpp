@@ -2,6 +2,7 @@
 
 #include "inference/evaluators.hpp"
 #include "inference/expression/expression_options.hpp"
+#include "inference/expression/protein_decoder.hpp"
 #include "inference/model_columns.hpp"
 
 namespace syncyte {
@@ -25,6 +26,12 @@ class ExpressionDecoder {
   const std::vector<std::string>& genes() const { return names_; }
   // As [cells, genes], for some of the slab's cells, counted from its first.
   void decode(Evaluators& evaluators, const EncodedSlab& slab, Range cells, std::vector<float>& out) const;
+  // Likewise as [cells, proteins], for totalVI.
+  struct Proteins {
+    std::vector<float> denoised;
+    std::vector<float> foreground_probability;
+  };
+  void decode_proteins(Evaluators& evaluators, const EncodedSlab& slab, Range cells, Proteins& out) const;
 
  private:
   void choose_genes(const std::vector<std::string>& all, const std::string& encoding, Reporter& reporter);
@@ -38,6 +45,7 @@ class ExpressionDecoder {
   std::vector<Index> batches_;  // to decode as; none for each cell's own
   std::vector<Index> genes_;
   std::vector<std::string> names_;
+  ProteinDecoder proteins_;
 };
 
 }  // namespace syncyte

@@ -1,6 +1,6 @@
 // AnnData and MuData, in HDF5 or zarr.
 #include "core/text.hpp"
-#include "io/formats/formats.hpp"
+#include "io/formats/protein_counts.hpp"
 
 namespace syncyte {
 namespace {
@@ -54,15 +54,79 @@ std::vector<std::string> children_among(const Node& group, std::vector<std::stri
   return likely;
 }
 
+// A data frame, or an array whose columns a list in uns may name.
+ProteinCounts proteins_in_obsm(const NodePtr& data, const ProteinPlace& place, MatrixContext context) {
+  const NodePtr node = data->at("obsm/" + place.obsm_key);
+  context.label = fmt::format("obsm[{}]", in_quotes(place.obsm_key));
+  const std::vector<Index> shape = matrix_shape(*node);
+  if (shape.size() != 2) {
+    const Table table = anndata_table(node, nullptr);
+    if (table.rows() == context.n_cells) return proteins_of_table(context.label, table);
+  }
+  if (shape.size() != 2 || shape[0] != context.n_cells || shape[1] < 0)
+    refuse("{}: {} does not have a row for each cell. Write the file again.", context.file, context.label);
+  context.n_genes = shape[1];
+  std::vector<std::string> names;
+  // The Python package stores a data frame as a sparse array that has its own list.
+  NodePtr list = node->is_group() ? node->find("column_names") : nullptr;
+  if (list || !place.names_key.empty()) {
+    if (!list) list = data->find("uns/" + place.names_key);
+    if (!list || list->is_group() || list->shape() != std::vector{shape[1]} ||
+        list->kind() != ValueKind::text)
+      refuse("{}: uns[{}] is not a list of names for the {} of {}. Give --protein-names-uns-key one that is.",
+             context.file, in_quotes(place.names_key), counted(shape[1], "column"), context.label);
+    names = list->read_texts({0, shape[1]});
+  }
+  return proteins_of_matrix(context.label, std::move(names), open_stored_matrix(node, context));
+}
+
+ProteinCounts proteins_in_modality(const NodePtr& data, const ProteinPlace& place, const Table& cells,
+                                   MatrixContext context) {
+  const MatrixName matrix{.layer = place.layer};
+  context.label = fmt::format("{} of modality {}", matrix.label(), in_quotes(place.modality));
+  const NodePtr node = find_part(*data, matrix.path());
+  if (!node)
+    refuse("{} has no {}. Give --protein-layer the layer that has the proteins' counts.", context.file,
+           context.label);
+  const Table own_cells = open_axis(*data, "obs", "X", 0);
+  const Table var = open_axis(*data, "var", "X", 1);
+  require_within_limits(context.file, own_cells.rows(), var.rows());
+  context.n_genes = var.rows();
+  MatrixContext stored = context;
+  stored.n_cells = own_cells.rows();
+  stored.key += " as stored";
+  return proteins_of_matrix(context.label, var.read_index(),
+                            match_cells(open_stored_matrix(node, stored), own_cells, cells, context));
+}
+
+void find_proteins(const NodePtr& root, const OpenRequest& request, const ProteinPlace& place,
+                   FileParts& parts) {
+  const NodePtr data = parts.anndata;
+  const Table cells = parts.obs();
+  const MatrixContext context{
+      parts.name, "", cells.rows(), 0, request.scratch, request.address + "\nproteins"};
+  if (!place.obsm_key.empty() && data->find("obsm/" + place.obsm_key)) {
+    parts.open_proteins = [=] { return proteins_in_obsm(data, place, context); };
+  } else if (const NodePtr modality =
+                 place.modality.empty() ? nullptr : root->find("mod/" + place.modality)) {
+    parts.open_proteins = [=] { return proteins_in_modality(modality, place, cells, context); };
+  }
+}
+
 }  // namespace
 
 FileParts open_anndata(const NodePtr& root, std::string_view format, const OpenRequest& request) {
   FileParts parts{.name = root->file_name(), .format = format, .matrices = {{}, {.raw = true}}};
   NodePtr data = root;
   std::string modality;
+  const std::optional<ProteinPlace>& proteins = request.options.proteins;
   if (const NodePtr modalities = root->find("mod")) {
-    modality = choose_part(parts.name, children_among(*modalities, {request.options.modality}),
-                           request.options.modality, "--modality", "modality", "modalities");
+    std::vector<std::string> choices = children_among(*modalities, {request.options.modality});
+    if (proteins) std::erase(choices, proteins->modality);
+    modality =
+        choose_part(parts.name, choices, request.options.modality, "--modality", "modality", "modalities");
+    std::erase(choices, modality);
+    parts.other_modalities = choices;
     data = modalities->at(modality);
     if (format == "h5ad") parts.format = "h5mu";
   }
@@ -89,6 +153,7 @@ FileParts open_anndata(const NodePtr& root, std::string_view format, const OpenR
     return open_stored_matrix(node, {data->file_name(), matrix.label(), n_cells, var(matrix.raw).rows(),
                                      scratch, address + '\n' + node->path()});
   };
+  if (proteins) find_proteins(root, request, *proteins, parts);
   return parts;
 }
 

@@ -49,6 +49,11 @@ class AssembledFile final : public DataFile {
                : "";
   }
 
+  std::optional<ProteinCounts> proteins() const override {
+    return parts_.open_proteins ? std::optional(parts_.open_proteins()) : std::nullopt;
+  }
+  std::vector<std::string> other_modalities() const override { return parts_.other_modalities; }
+
  private:
   std::unique_ptr<CellMatrix> open_matrix(const MatrixName& wanted) const override {
     return parts_.open_matrix(wanted);

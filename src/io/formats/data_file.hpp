@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <memory>
 
+#include "core/protein_place.hpp"
 #include "core/reporter.hpp"
 #include "core/text.hpp"
 #include "io/bytes/input_watch.hpp"
@@ -20,13 +21,23 @@ struct OpenOptions {
   std::filesystem::path scratch;  // --scratch: by default the system's temporary folder
   std::shared_ptr<InputWatch> watch = std::make_shared<InputWatch>();  // is told of every file that is opened
   std::string encoding;                                                // --encoding: of text
-  std::vector<std::string> layers;  // to look for at an address whose server lists no folders
+  std::vector<std::string> layers;       // to look for at an address whose server lists no folders
+  std::optional<ProteinPlace> proteins;  // if they are wanted
 };
 
 // An array of obsm, which has a row of numbers for each cell.
 struct CellArray {
   Index width = 0;
   std::function<void(Range cells, std::span<float> out)> read;
+};
+
+// The counts of a file's proteins.
+struct ProteinCounts {
+  std::string label;  // in messages
+  Index width = 0;
+  std::vector<std::string> names;  // none if the file does not name them
+  // As [cells, width], with NaN for what was not measured. The values may be anything.
+  std::function<void(Range cells, std::span<float> out, ThreadTeam& team)> read;
 };
 
 // Cells by genes, with their annotations. It is closed once it, and the tables, columns and matrices that
@@ -53,6 +64,11 @@ class DataFile {
   virtual std::vector<std::string> cell_array_names() const { return {}; }
   // A text of uns, by its path there. Empty if there is none.
   virtual std::string unstructured_text(const std::string& /*path*/) const { return ""; }
+
+  // Nothing if it has none where the opener was told to look.
+  virtual std::optional<ProteinCounts> proteins() const { return std::nullopt; }
+  // The names of an h5mu file's modalities, but for that of the genes.
+  virtual std::vector<std::string> other_modalities() const { return {}; }
 
   // Refuses one that is absent, naming those that there are.
   std::unique_ptr<CellMatrix> matrix(const MatrixName& wanted) const;

@@ -6,6 +6,7 @@
 
 #include "core/text.hpp"
 #include "io/formats/known_names.hpp"
+#include "io/formats/protein_counts.hpp"
 
 namespace syncyte {
 namespace {
@@ -15,6 +16,27 @@ bool is_type_of_genes(std::string_view type) {
   return names.contains(bare_name(type));
 }
 
+bool is_type_of_proteins(std::string_view type) {
+  static const std::set<std::string_view> names{"adt", "antibodycapture", "proteinexpression"};
+  return names.contains(bare_name(type));
+}
+
+void take_antibodies(const Features& features, const std::function<std::unique_ptr<CellMatrix>()>& open_all,
+                     FileParts& parts) {
+  std::vector<std::int32_t> places(features.ids.size(), -1);
+  std::vector<std::string> names;
+  for (std::size_t row = 0; row < features.types.size(); ++row) {
+    if (!is_type_of_proteins(features.types[row])) continue;
+    places[row] = static_cast<std::int32_t>(names.size());
+    names.push_back(features.names[row]);
+  }
+  if (names.empty()) return;
+  parts.open_proteins = [=] {
+    return proteins_of_matrix("the Antibody Capture features", names,
+                              place_genes(open_all(), places, std::ssize(names)));
+  };
+}
+
 // The rows of gene expression. One with no type, such as a transgene that was added by hand, is a gene.
 std::vector<Index> rows_of_genes(const Features& features, FileParts& parts) {
   const bool has_types = std::ranges::any_of(features.types, is_feature_type);
@@ -22,13 +44,15 @@ std::vector<Index> rows_of_genes(const Features& features, FileParts& parts) {
   std::map<std::string, Index> others;
   for (Index row = 0; row < std::ssize(features.ids); ++row) {
     if (has_types && !is_type_of_genes(features.types[row]) && !means_missing(features.types[row])) {
-      ++others[features.types[row]];
+      if (!parts.open_proteins || !is_type_of_proteins(features.types[row])) ++others[features.types[row]];
     } else if (role_of_line(features.names[row]) == LineRole::tally) {
       ++others["the tally " + features.names[row]];
     } else {
       rows.push_back(row);
     }
   }
+  if (rows.empty() && parts.open_proteins)
+    refuse("{} has antibodies, and no Gene Expression features. Give a file that has both.", parts.name);
   if (others.empty()) return rows;
   std::vector<std::string> left_out;
   left_out.reserve(others.size());
@@ -170,7 +194,9 @@ bool is_feature_type(std::string_view text) {
 }
 
 void take_features(Features features, const std::string& genome,
-                   std::function<std::unique_ptr<CellMatrix>()> open_all, FileParts& parts) {
+                   std::function<std::unique_ptr<CellMatrix>()> open_all, FileParts& parts,
+                   bool wants_proteins) {
+  if (wants_proteins) take_antibodies(features, open_all, parts);
   std::vector<Index> rows = rows_of_genes(features, parts);
   if (!genome.empty()) keep_genome(features, genome, rows, parts);
   std::vector<FeatureUse> uses = fold_splice_states(features.ids, rows);

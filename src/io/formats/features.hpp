@@ -18,8 +18,9 @@ struct Features {
 
 // A file's var and matrices: its features of gene expression, and of `genome` if that is given. A gene's
 // spliced and unspliced counts, where they are features of their own, are layers, and X is their sum.
-// `open_all` gives the matrix of all the features.
+// `open_all` gives the matrix of all the features. The antibodies are its proteins, if those are wanted.
 void take_features(Features features, const std::string& genome,
-                   std::function<std::unique_ptr<CellMatrix>()> open_all, FileParts& parts);
+                   std::function<std::unique_ptr<CellMatrix>()> open_all, FileParts& parts,
+                   bool wants_proteins = false);
 
 }  // namespace syncyte

@@ -32,7 +32,9 @@ struct FileParts {
   std::vector<MatrixName> matrices{{}};
   std::function<std::unique_ptr<CellMatrix>(const MatrixName&)> open_matrix;
   Remarks remarks;
-  NodePtr anndata;  // the group that has obsm and uns, if any does
+  NodePtr anndata;                               // the group that has obsm and uns, if any does
+  std::function<ProteinCounts()> open_proteins;  // if they are wanted, and it has them
+  std::vector<std::string> other_modalities;
 };
 
 // An AnnData, or one modality of a MuData. `format` is "h5ad" or "zarr".

@@ -200,7 +200,8 @@ FileParts open_matrix_market(const fs::path& path, const OpenRequest& request) {
                              "gene_bc_matrices") != std::string::npos;
   take_features(
       lists.features(), is_chosen ? "" : request.options.genome,
-      [=] { return std::make_unique<MarketMatrix>(path, survey, context); }, parts);
+      [=] { return std::make_unique<MarketMatrix>(path, survey, context); }, parts,
+      request.options.proteins.has_value());
   return parts;
 }
 

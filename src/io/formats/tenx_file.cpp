@@ -54,7 +54,7 @@ FileParts open_tenx(const NodePtr& root, const OpenRequest& request) {
   // A group of version 2 is one genome.
   take_features(
       std::move(features), group->path() == "matrix" ? request.options.genome : "",
-      [=] { return open_csr(group, context); }, parts);
+      [=] { return open_csr(group, context); }, parts, request.options.proteins.has_value());
   return parts;
 }
 

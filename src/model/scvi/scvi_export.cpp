@@ -86,13 +86,13 @@ Value init_params(const ModelOptions& options) {
   Items others;
   // scvi-tools refuses an argument that it does not know, so those that came after 0.15 are there only if
   // used.
-  ModelOptions::fields(options, [&](const char* name, const auto& value) {
+  for_each_option(options, [&](const char* name, const auto& value) {
     if (name == std::string_view("batch_representation") &&
         options.batch_representation == BatchRepresentation::one_hot)
       return;
     if (!model.has_option(name)) return;
     (std::ranges::count(model.arguments, name) > 0 ? named_arguments : others)
-        .emplace_back(name, to_python(value));
+        .emplace_back(model.scvi_name(name), to_python(value));
   });
   if (options.n_classes > 0 && options.linear_classifier)
     named_arguments.emplace_back("linear_classifier", boolean(true));
@@ -115,6 +115,36 @@ Value categorical_field(const std::string& name, const CategoricalColumn& column
   return field("obs", text(own_key), state, {{"n_" + name, integer(std::ssize(column.categories))}});
 }
 
+const std::vector<std::string>& input_names(const Model& model) {
+  return model.options.kind == ModelKind::solo ? model.registry.continuous_keys : model.registry.genes;
+}
+
+void erase_items(Items& items, std::initializer_list<std::string_view> names) {
+  std::erase_if(items, [&](const auto& item) { return std::ranges::count(names, item.first) > 0; });
+}
+
+// scvi-tools gets an AnnData, wherever the proteins came from. It sets up no labels.
+void add_proteins(const ProteinRegistry& proteins, Items& fields, Items& setup_arguments) {
+  const Value key = text(proteins.place.obsm_key.empty() ? "protein_expression" : proteins.place.obsm_key);
+  Items masks;
+  for (Index batch = 0; batch * proteins.size() < std::ssize(proteins.measured); ++batch) {
+    std::vector<Value> marks(proteins.size());
+    for (Index p = 0; p < proteins.size(); ++p) marks[p] = boolean(proteins.is_measured(batch, p));
+    masks.emplace_back(std::to_string(batch), list(marks));
+  }
+  Items state{{"column_names", list(each_to_python(proteins.names))}};
+  if (std::ranges::count(proteins.measured, 0) > 0)
+    state.emplace_back("protein_batch_mask", dictionary(masks));
+  erase_items(fields, {"labels"});
+  erase_items(setup_arguments, {"labels_key"});
+  fields.insert(fields.end(),
+                {{"labels", categorical_field("labels", {})},
+                 {"proteins", field("obsm", key, state, {{"n_proteins", integer(proteins.size())}})}});
+  setup_arguments.insert(setup_arguments.end(),
+                         {{"protein_expression_obsm_key", key},
+                          {"protein_names_uns_key", key_or_none(proteins.place.names_key)}});
+}
+
 Value data_registry(const Model& model) {
   const Registry& registry = model.registry;
   Items unlabeled;
@@ -130,11 +160,11 @@ Value data_registry(const Model& model) {
     mappings.emplace_back(column.key, list(each_to_python(column.categories)));
   }
   const Value n_cells = integer(registry.n_cells);
-  const Value n_genes = integer(std::ssize(registry.genes));
+  const Value n_genes = integer(std::ssize(input_names(model)));
   Items fields{{"X", field(registry.layer.empty() ? "X" : "layers", key_or_none(registry.layer),
                            {{"n_obs", n_cells},
                             {"n_vars", n_genes},
-                            {"column_names", list(each_to_python(registry.genes))}},
+                            {"column_names", list(each_to_python(input_names(model)))}},
                            {{"n_vars", n_genes}, {"n_cells", n_cells}})},
                {"batch", categorical_field("batch", registry.categorical[batch_column])},
                {"labels", categorical_field("labels", registry.categorical[label_column], unlabeled)},
@@ -156,10 +186,17 @@ Value data_registry(const Model& model) {
                         {"size_factor_key", key_or_none(registry.size_factor_key)},
                         {"categorical_covariate_keys", keys_or_none(covariate_keys)},
                         {"continuous_covariate_keys", keys_or_none(registry.continuous_keys)}};
-  // The last three of each are not in every class.
-  if (!description_of(model.options).takes_covariates) {
-    for (Items* const items : {&fields, &setup_arguments}) items->erase(items->end() - 3, items->end());
+  const bool is_solo = model.options.kind == ModelKind::solo;
+  if (is_solo || !description_of(model.options).takes_covariates) {
+    erase_items(fields, {"size_factor", "extra_categorical_covs", "extra_continuous_covs"});
+    erase_items(setup_arguments,
+                {"size_factor_key", "categorical_covariate_keys", "continuous_covariate_keys"});
   }
+  if (is_solo) {
+    erase_items(fields, {"batch"});
+    erase_items(setup_arguments, {"batch_key"});
+  }
+  if (registry.proteins.size() > 0) add_proteins(registry.proteins, fields, setup_arguments);
   setup_arguments.insert(setup_arguments.end(), unlabeled.begin(), unlabeled.end());
   return dictionary({{"scvi_version", text("1.4.2")},
                      {"model_name", text(description_of(model.options).scvi_class)},
@@ -172,10 +209,16 @@ Value data_registry(const Model& model) {
 Value own_record(const Model& model) {
   Items sources;
   for (const auto& [name, digest] : model.registry.sources) sources.emplace_back(name, text(digest));
-  return dictionary({{"model_identity", text(model_identity(model))},
-                     {"data_identity", text(model.data_identity)},
-                     {"use_raw", boolean(model.registry.use_raw)},
-                     {"sources", dictionary(sources)}});
+  Items record{{"model_identity", text(model_identity(model))},
+               {"data_identity", text(model.data_identity)},
+               {"use_raw", boolean(model.registry.use_raw)},
+               {"sources", dictionary(sources)}};
+  Items place;
+  ProteinPlace::fields(model.registry.proteins.place, [&](const char* name, const std::string& value) {
+    place.emplace_back(name, text(value));
+  });
+  if (model.registry.proteins.size() > 0) record.emplace_back("proteins", dictionary(place));
+  return dictionary(record);
 }
 
 // scvi-tools loads strictly, so the layers that this model never uses must be there too. They keep the values
@@ -214,7 +257,7 @@ void export_to_scvi(const Model& model, const std::filesystem::path& path) {
                                        {"registry_", data_registry(model)},
                                        {"syncyte_", own_record(model)}});
   const Bytes pickled = dump(dictionary({{"model_state_dict", dictionary(state.items())},
-                                         {"var_names", list(each_to_python(model.registry.genes))},
+                                         {"var_names", list(each_to_python(input_names(model)))},
                                          {"attr_dict", attributes}}));
   const auto literal = [](std::string_view contents) { return bytes_of(std::span(contents)); };
   std::vector<ZipEntry> entries{

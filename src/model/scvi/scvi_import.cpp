@@ -22,6 +22,10 @@ constexpr std::size_t max_state_entries = 5'000;
 void read_own_record(const Object& record, ValueReader& reader, Model& model) {
   if (record.is_none()) return;
   model.registry.use_raw = record["use_raw"].integer == 1 && model.registry.layer.empty();
+  if (!record["proteins"].is_none())
+    ProteinPlace::fields(model.registry.proteins.place, [&](const char* name, std::string& text) {
+      text = reader.text(record["proteins"][name]);
+    });
   record["sources"].for_each_entry([&](const Object& name, const Object& digest) {
     model.registry.sources[reader.text(name)] = reader.text(digest);
   });
@@ -75,6 +79,9 @@ Model model_from_pickle(ByteView pickled, const pickle::StorageReader& storage, 
   ValueReader reader(64 * std::ssize(pickled) + 4 * file_bytes, storage);
   Model model{.options = options_from(attributes["init_params_"], description, reader),
               .registry = registry_from(registry, document.root()["var_names"], reader)};
+  // To scvi-tools a classifier's features are its genes.
+  if (model.options.kind == ModelKind::solo) std::swap(model.registry.genes, model.registry.continuous_keys);
+  if (model.options.totalvi.override_missing_proteins) std::ranges::fill(model.registry.proteins.measured, 1);
   read_state(document.root()["model_state_dict"], reader, model);
   if (model.is_scanvi()) place_unlabeled_category(registry, reader, model);
   settle(model);

@@ -62,6 +62,7 @@ bool is_harmless(std::string_view name, const Object& value, ValueReader& reader
                                                  "use_gpu",
                                                  "extra_payload_autotune",
                                                  "labels_groups",
+                                                 "empirical_protein_background_prior",
                                                  "library_log_means",
                                                  "library_log_vars"};
   // Those that are so at one value. A dot leads into a dictionary of arguments.
@@ -117,7 +118,7 @@ ModelOptions options_from(const Object& init_params, const Description& model, V
   for (std::size_t i = 0; i < groups.size(); ++i) {
     groups[i]->for_each_entry([&](const Object& key, const Object& value) {
       const std::string_view name = key.text;
-      if (name == "kwargs" || name == "non_kwargs" || name == "model_kwargs") {
+      if (name == "kwargs" || name == "non_kwargs" || name == "model_kwargs" || name == model.keyword_group) {
         if (groups.size() == most_groups) refuse("its arguments are nested too deep");
         return groups.push_back(&value);
       }
@@ -128,10 +129,11 @@ ModelOptions options_from(const Object& init_params, const Description& model, V
       }
       bool is_known = false;
       const auto offer = [&](std::string_view known, auto& option) {
-        if (name == known) set_from_python(name, value, reader, option);
-        is_known = is_known || name == known;
+        if (name != model.scvi_name(known)) return;
+        set_from_python(name, value, reader, option);
+        is_known = true;
       };
-      ModelOptions::fields(options, offer);
+      for_each_option(options, offer);
       offer("linear_classifier", options.linear_classifier);
       if (!is_known && !is_harmless(name, value, reader)) refuse_option(name);
     });

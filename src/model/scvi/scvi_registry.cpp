@@ -14,7 +14,7 @@ using pickle::Object;
 using pickle::ValueReader;
 
 // Refuses data that was set up with something which syncyte would pass over, unless that plays no part in
-// SCVI or SCANVI.
+// the model.
 void require_known_setup(const Object& registry) {
   static const std::set<std::string_view> arguments{"layer",
                                                     "batch_key",
@@ -25,11 +25,26 @@ void require_known_setup(const Object& registry) {
                                                     "unlabeled_category",
                                                     "use_minified",
                                                     "sample_key",
-                                                    "copy"};
-  static const std::set<std::string_view> fields{
-      "X",          "batch",  "labels",     "size_factor", "extra_categorical_covs", "extra_continuous_covs",
-      "ind_x",      "sample", "latent_qzm", "latent_qzv",  "observed_lib_size",      "minify_type",
-      "latent_mode"};
+                                                    "copy",
+                                                    "protein_expression_obsm_key",
+                                                    "protein_names_uns_key",
+                                                    "rna_layer",
+                                                    "protein_layer",
+                                                    "modalities"};
+  static const std::set<std::string_view> fields{"X",
+                                                 "batch",
+                                                 "labels",
+                                                 "size_factor",
+                                                 "extra_categorical_covs",
+                                                 "extra_continuous_covs",
+                                                 "ind_x",
+                                                 "sample",
+                                                 "latent_qzm",
+                                                 "latent_qzv",
+                                                 "observed_lib_size",
+                                                 "minify_type",
+                                                 "latent_mode",
+                                                 "proteins"};
   registry["setup_args"].for_each_entry([](const Object& name, const Object& value) {
     if (!arguments.contains(name.text) && !value.is_none()) refuse_option(name.text);
   });
@@ -73,7 +88,8 @@ CategoricalColumn column_from(const Object& registry, const std::string& name, V
   const Object& state = state_of(registry, name);
   CategoricalColumn column{reader.text(state["original_key"]),
                            categories_from(state["categorical_mapping"], reader)};
-  if (is_from_data_module(registry) && column.categories.empty()) return {};
+  if ((is_from_data_module(registry) || registry["model_name"].text == "SOLO") && column.categories.empty())
+    return {};
   const bool is_unused = is_from_data_module(registry) && registry["setup_args"][name + "_key"].is_none();
   if (is_unused || column.key == "_scvi_" + name) column.key.clear();
   return column;
@@ -99,6 +115,28 @@ std::vector<CategoricalColumn> covariates_from(const Object& registry, ValueRead
   return columns;
 }
 
+// The mask has a key for each batch that had cells, and is absent if they all had every protein.
+ProteinRegistry proteins_from(const Object& registry, Index n_batches, ValueReader& reader) {
+  const Object& arguments = registry["setup_args"];
+  const Object& state = state_of(registry, "proteins");
+  ProteinRegistry proteins{{.obsm_key = reader.text(arguments["protein_expression_obsm_key"]),
+                            .names_key = reader.text(arguments["protein_names_uns_key"]),
+                            .modality = reader.text(arguments["modalities"]["protein_layer"]),
+                            .layer = reader.text(arguments["protein_layer"])},
+                           reader.texts(state["column_names"])};
+  if (n_batches * proteins.size() > Index{1} << 28) refuse("it has too many batches and proteins");
+  proteins.measured.assign(n_batches * proteins.size(), 1);
+  state["protein_batch_mask"].for_each_entry([&](const Object& key, const Object& mask) {
+    const double batch = parse_number(reader.text(key)).value_or(-1);
+    const std::vector<Category> marks = reader.values(mask);
+    if (!(batch >= 0 && batch < static_cast<double>(n_batches)) || std::ssize(marks) != proteins.size())
+      refuse("its mask of proteins does not suit its batches");
+    std::ranges::transform(marks, proteins.measured.begin() + static_cast<Index>(batch) * proteins.size(),
+                           [](const Category& mark) { return mark == Category(true) ? 1 : 0; });
+  });
+  return proteins;
+}
+
 }  // namespace
 
 Registry registry_from(const Object& stored, const Object& var_names, ValueReader& reader) {
@@ -109,13 +147,17 @@ Registry registry_from(const Object& stored, const Object& var_names, ValueReade
   Registry registry{
       .layer = reader.text(counts["attr_name"].text == "layers" ? counts["attr_key"] : arguments["layer"]),
       .n_cells = fields["X"]["summary_stats"]["n_cells"].integer,
-      .genes = reader.texts(var_names),
+      // A MuData's names are those of all its modalities.
+      .genes =
+          reader.texts(arguments["modalities"].is_none() ? var_names : state_of(stored, "X")["column_names"]),
       .categorical = {column_from(stored, "batch", reader), column_from(stored, "labels", reader)},
       .continuous_keys = reader.texts(state_of(stored, "extra_continuous_covs")["columns"]),
       .size_factor_key = reader.text(fields["size_factor"]["data_registry"]["attr_key"])};
   // Given no layer, setup_annbatch reads a file's raw.X if it has one.
   registry.use_raw = is_from_data_module(stored) && !is_from_lamindb(stored) && registry.layer.empty();
   std::ranges::move(covariates_from(stored, reader), std::back_inserter(registry.categorical));
+  registry.proteins =
+      proteins_from(stored, std::ssize(registry.categorical[batch_column].categories), reader);
   return registry;
 }
 

@@ -54,7 +54,7 @@ Description describe_linear() {
       .gene_likelihood = Likelihood::nb, .use_observed_lib_size = false, .kind = ModelKind::linear};
   model.check = check_linear;
   model.gene_arrays = loadings_of;
-  model.takes_covariates = model.can_be_extended = false;
+  model.takes_covariates = model.can_be_annotated = model.can_be_mapped = false;
   model.keywords = {};
   model.keyword_group = "model_kwargs";
   model.fixed_arguments = {{"use_batch_norm", 1}, {"bias", 0}};

@@ -4,7 +4,8 @@ namespace syncyte {
 
 std::span<const Description> descriptions() {
   // The kinds in their order, and then scANVI, which is scVI with classes.
-  static const std::array all{describe_scvi(), describe_linear(), describe_scanvi()};
+  static const std::array all{describe_scvi(), describe_linear(), describe_totalvi(), describe_solo(),
+                              describe_scanvi()};
   return all;
 }
 

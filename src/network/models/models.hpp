@@ -6,6 +6,8 @@ namespace syncyte {
 
 Description describe_scvi();
 Description describe_linear();
+Description describe_totalvi();
+Description describe_solo();
 Description describe_scanvi();
 
 // For the models that are built on scVI.

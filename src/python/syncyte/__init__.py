@@ -6,14 +6,16 @@ adata.obsm["X_scVI"] = run.latent
 
 import importlib.metadata
 
+from ._doublets import doublets
 from .errors import InputError, NotInstalledError, StoppedError, SyncyteError, SyncyteWarning
 from .graph import cluster
 from .queries import de, embed
-from .results import Clusters, Embedding, Run
+from .results import Clusters, Doublets, Embedding, Run
 from .training import annotate, map, train
 
 __all__ = [
     "Clusters",
+    "Doublets",
     "Embedding",
     "InputError",
     "NotInstalledError",
@@ -24,6 +26,7 @@ __all__ = [
     "annotate",
     "cluster",
     "de",
+    "doublets",
     "embed",
     "map",
     "train",

@@ -10,8 +10,17 @@ from typing import Any, TypeVar
 
 import anndata
 import h5py
+import numpy as np
 
-from ._counts import MatrixName, holds_counts, layer_names, point_to_counts, write_counts, write_embeddings
+from ._counts import (
+    MatrixName,
+    add_proteins,
+    holds_counts,
+    layer_names,
+    point_to_counts,
+    write_counts,
+    write_embeddings,
+)
 from ._locate import start_words
 from ._options import Data, option_words, path_word
 from ._process import run_program
@@ -23,11 +32,36 @@ OUTPUT_NAMES = {"embed": "latent.h5ad", "de": "genes.csv"}
 NO_OTHER_MATRIX = re.compile(r"No other matrix in the file holds counts\.(?: Give a file that does\.)?")
 
 
+def _model_file(model: Path) -> Path:
+    return model / ("model.h5" if (model / "model.h5").exists() else "model.pt") if model.is_dir() else model
+
+
+def _pickle_of(model: Path) -> bytes:
+    """scvi-tools' pickle is not safe to load, but can be searched for a name."""
+    with zipfile.ZipFile(model) as archive:
+        return b"".join(archive.read(name) for name in archive.namelist() if name.endswith("data.pkl"))
+
+
+def _protein_keys(
+    model: str | None, adata: anndata.AnnData, options: dict[str, Any]
+) -> tuple[list[str], list[str]]:
+    """Those of obsm and of uns that the proteins may be under."""
+    names = ["protein_expression_obsm_key", "protein_names_uns_key"]
+    wanted = {options.get(name) for name in names}
+    with contextlib.suppress(OSError, KeyError, zipfile.BadZipFile):
+        if model and h5py.is_hdf5(path := _model_file(Path(model))):
+            with h5py.File(path, locking=False) as file:
+                wanted |= {file["data/proteins"].attrs[name] for name in names}
+        elif model and b"TOTALVI" in (pickled := _pickle_of(path)):
+            wanted |= {key for key in [*adata.obsm, *adata.uns] if key.encode() in pickled}
+    lists = [key for key in adata.uns if key in wanted and np.ndim(adata.uns[key]) == 1]
+    return [key for key in adata.obsm if key in wanted and not key.startswith("_scvi")], lists
+
+
 def _model_matrices(model: Path, adata: anndata.AnnData) -> list[MatrixName]:
     """The matrices that a model may ask for. What is wrong with a model is for the program to say."""
     layers, may_use_raw = layer_names(adata), True
-    if model.is_dir():
-        model /= "model.h5" if (model / "model.h5").exists() else "model.pt"
+    model = _model_file(model)
     with contextlib.suppress(OSError, KeyError, zipfile.BadZipFile):
         if h5py.is_hdf5(model):
             with h5py.File(model, locking=False) as file:
@@ -37,10 +71,7 @@ def _model_matrices(model: Path, adata: anndata.AnnData) -> list[MatrixName]:
             if layers:
                 return [(layers[0], False)]
         else:
-            # The name of the layer is somewhere in scvi-tools' pickle, which is not safe to load.
-            with zipfile.ZipFile(model) as archive:
-                names = [name for name in archive.namelist() if name.endswith("data.pkl")]
-                pickled = b"".join(archive.read(name) for name in names)
+            pickled = _pickle_of(model)
             layers = [name for name in layers if name.encode() in pickled]
     matrices: list[MatrixName] = [(name, False) for name in layers]
     if may_use_raw and adata.raw is not None and holds_counts(adata.raw.X):
@@ -54,10 +85,12 @@ def _write_input(adata: anndata.AnnData, path: Path, model: str | None, options:
     """Only what the command reads."""
     if "use_rep" in options:
         write_embeddings(adata, path)
-    elif options["layer"] or options["use_raw"] or not model:
+        return
+    if options["layer"] or options["use_raw"] or not model:
         write_counts(adata, [(options["layer"], bool(options["use_raw"]))], path)
     else:
         write_counts(adata, _model_matrices(Path(model), adata), path)
+    add_proteins(adata, *_protein_keys(model, adata, options), path)
 
 
 def _data_words(

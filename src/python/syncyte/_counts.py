@@ -194,6 +194,24 @@ def write_embeddings(adata: anndata.AnnData, path: Path) -> None:
                 obsm[name] = array.astype(np.float32, copy=False)
 
 
+def add_proteins(adata: anndata.AnnData, arrays: Iterable[str], names: Iterable[str], path: Path) -> None:
+    """Copies these arrays of obsm, and these lists of uns, to a file of `write_counts`."""
+    with h5py.File(path, "r+") as file:
+        for key in arrays:
+            value, group = adata.obsm[key], file.create_group(f"obsm/{key}")
+            if isinstance(value, pd.DataFrame):
+                if not value.columns.is_unique:
+                    raise InputError(f'obsm["{key}"] has a protein twice. Give each its own name.')
+                # A protein's name may be one that HDF5 cannot give a column.
+                group["column_names"] = np.array(
+                    [str(name) for name in value.columns], dtype=h5py.string_dtype()
+                )
+                value = value.to_numpy(np.float32, na_value=np.nan)
+            _write_matrix(group, value)
+        for key in names:
+            file[f"uns/{key}"] = np.array([str(name) for name in adata.uns[key]], dtype=h5py.string_dtype())
+
+
 def write_counts(adata: anndata.AnnData, matrices: Iterable[MatrixName], path: Path) -> None:
     """An h5ad file with obs, var, and these matrices. Its memory is that of one slab."""
     with h5py.File(path, "w") as file:

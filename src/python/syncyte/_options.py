@@ -26,9 +26,9 @@ LISTS = {
     "restrict_categories",
     "transform_batch",
 }
-JOINED_KEYS = {"batch_key", "hvg_batch_key", "gene_key", "groupby"}
+JOINED_KEYS = {"batch_key", "hvg_batch_key", "gene_key", "groupby", "sample_key"}
 GENE_LISTS = {"gene_list", "include_genes", "exclude_genes"}
-PATHS = {"init_from", "obs", "reference_latent", "scratch", *GENE_LISTS}
+PATHS = {"classifier", "init_from", "obs", "reference_latent", "scratch", *GENE_LISTS}
 
 
 def path_word(path: PathLike) -> str:

@@ -43,6 +43,20 @@ def _column(key: str, obs: pd.DataFrame, trained: pd.DataFrame) -> "pd.Series[An
     raise InputError(f'obs has no column "{key}", which the model needs. Add it.')
 
 
+def _proteins(adata: anndata.AnnData, group: h5py.Group) -> dict[str, pd.DataFrame]:
+    """obsm as scvi-tools needs it: the model's proteins, with zeros for those that are lacking."""
+    key = group.attrs["protein_expression_obsm_key"] or "protein_expression"
+    names = list(group["names"].asstr()[:])
+    if key not in adata.obsm:
+        raise InputError(f'The AnnData has no obsm["{key}"]. Put the proteins there, as a DataFrame.')
+    given = adata.obsm[key]
+    if not isinstance(given, pd.DataFrame):
+        values = take_genes(given, range(given.shape[1])).toarray()
+        own = adata.uns.get(group.attrs["protein_names_uns_key"], names)
+        given = pd.DataFrame(values, adata.obs_names, own)
+    return {key: given.rename(columns=str).reindex(columns=names).fillna(0).astype("float32")}
+
+
 def load_in_scvi(
     folder: Path, summary: dict[str, Any], trained: pd.DataFrame, adata: anndata.AnnData, how: dict[str, Any]
 ) -> Any:
@@ -63,6 +77,7 @@ def load_in_scvi(
         labels_key, labels = labels.attrs["key"], (labels.asstr() if labels.dtype.kind in "OS" else labels)[:]
         keys = [column.attrs["key"] for column in data["categories"].values()]
         keys += [*data.attrs["continuous_keys"], data.attrs["size_factor_key"]]
+        obsm = _proteins(adata, data["proteins"]) if "proteins" in data else {}
 
     matrix, var = choose_counts(adata, layer if layer in adata.layers else None, use_raw)
     gene_keys = [key for key in (options["gene_key"] or "").split(",") if key in var]
@@ -81,6 +96,7 @@ def load_in_scvi(
     fitted = anndata.AnnData(
         counts, obs=obs, var=pd.DataFrame(index=genes), layers={layer: counts} if layer else None
     )
+    fitted.obsm.update(obsm)
     # The runs of version 0.1 do not name their class.
     name = summary.get("model_class", "SCANVI" if unlabeled_code >= 0 else "SCVI")
     return getattr(scvi.model, name).load(str(folder), fitted, **how)

@@ -1,14 +1,13 @@
 """The commands that apply a trained model. Each keyword is the program's option of that name."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Literal
 
 import pandas as pd
 
 from ._command import run_command
 from ._options import Data, Genes, Label, Labels, Names, PathLike
-from .results import Embedding
+from .results import Embedding, read_table
 
 
 def embed(
@@ -46,6 +45,10 @@ def embed(
     cells: str | None = None,
     min_genes: int | None = None,
     min_counts: float | None = None,
+    protein_expression_obsm_key: str | None = None,
+    protein_names_uns_key: str | None = None,
+    protein_modality: str | None = None,
+    protein_layer: str | None = None,
     threads: int | None = None,
     stall_timeout: str | None = None,
     device: str | int | Sequence[int] | None = None,
@@ -55,20 +58,11 @@ def embed(
 ) -> Embedding:
     """Gives any cells a model's latent, its labels if it is scANVI, and with `normalized` their expression.
 
-    `model` is a `Run`, or a folder that syncyte or scvi-tools saved. `out` is an h5ad file. The other
-    arguments are as in `train`; `syncyte embed --help` explains them.
+    `model` is a `Run`, or a folder that syncyte or scvi-tools saved. `out` is an h5ad file. totalVI also
+    gives the result's `denoised_protein`. The other arguments are as in `train`; `syncyte embed --help`
+    explains them.
     """
     return run_command("embed", locals(), Embedding)
-
-
-def _read_comparisons(path: Path) -> pd.DataFrame:
-    texts = ["gene", "comparison", "group1", "group2"]
-    # A converter keeps a gene called NA, and a group called 01, as they are.
-    table = pd.read_csv(path, converters=dict.fromkeys(texts, str))
-    for name in texts:
-        # The file has an apostrophe before a name that a spreadsheet would run as a formula.
-        table[name] = table[name].str.replace(r"^'(?=[' \n]*[-=+@\t\r])", "", regex=True)
-    return table.set_index("gene")
 
 
 def de(
@@ -107,6 +101,10 @@ def de(
     cells: str | None = None,
     min_genes: int | None = None,
     min_counts: float | None = None,
+    protein_expression_obsm_key: str | None = None,
+    protein_names_uns_key: str | None = None,
+    protein_modality: str | None = None,
+    protein_layer: str | None = None,
     threads: int | None = None,
     stall_timeout: str | None = None,
     device: str | int | Sequence[int] | None = None,
@@ -119,4 +117,6 @@ def de(
     `model` is a `Run`, or a folder that syncyte or scvi-tools saved. `out` also keeps the table as CSV. The
     other arguments are as in `train`; `syncyte de --help` explains them.
     """
-    return run_command("de", locals(), _read_comparisons)
+    return run_command(
+        "de", locals(), lambda path: read_table(path, ["gene", "comparison", "group1", "group2"])
+    )

@@ -20,6 +20,16 @@ from .errors import InputError
 Folder = TypeVar("Folder", bound="_Folder")
 
 
+def read_table(path: Path, texts: list[str]) -> pd.DataFrame:
+    """A CSV file of the program's, indexed by the first of its columns of text."""
+    # A converter keeps a gene called NA, and a group called 01, as they are.
+    table = pd.read_csv(path, converters=dict.fromkeys(texts, str))
+    for name in texts:
+        # The file has an apostrophe before a name that a spreadsheet would run as a formula.
+        table[name] = table[name].str.replace(r"^'(?=[' \n]*[-=+@\t\r])", "", regex=True)
+    return table.set_index(texts[0])
+
+
 class Embedding:
     """The h5ad file that `embed` wrote."""
 
@@ -49,10 +59,25 @@ class Embedding:
     @property
     def latent(self) -> npt.NDArray[np.float32]:
         """The latent means, [cells, n_latent], as from scvi-tools' `get_latent_representation`."""
-        for key in ("X_scANVI", "X_scVI"):
+        for key in ("X_scANVI", "X_scVI", "X_totalVI"):
             if key in self.adata.obsm:
                 return np.asarray(self.adata.obsm[key])
         raise InputError("The means of groups have no latent. They are in .adata.X; or leave out groupby.")
+
+    def _proteins(self, key: str) -> pd.DataFrame:
+        if key not in self.adata.obsm:
+            raise InputError(f"There is no {key} here. It comes from embed, with a totalVI model.")
+        return pd.DataFrame(np.asarray(self.adata.obsm[key]), self.obs.index, self.adata.uns["protein_names"])
+
+    @property
+    def denoised_protein(self) -> pd.DataFrame:
+        """totalVI's proteins without their background, and imputed where they were not measured."""
+        return self._proteins("denoised_protein")
+
+    @property
+    def protein_foreground_probability(self) -> pd.DataFrame:
+        """Each protein's chance of being above the background in each cell."""
+        return self._proteins("protein_foreground_probability")
 
 
 class _Folder(Embedding):
@@ -93,6 +118,15 @@ class Run(_Folder):
         Keywords, such as `accelerator`, go to scvi-tools' `load`.
         """
         return load_in_scvi(self.path, self.summary, self.obs, adata, load_options)
+
+
+class Doublets(_Folder):
+    """The folder that `doublets` wrote. Its `obs` has `doublet_score` and `predicted_doublet`."""
+
+    @functools.cached_property
+    def samples(self) -> pd.DataFrame:
+        """A row for each sample, with its cells and its rate of doublets."""
+        return read_table(self.path / "samples.csv", ["sample"])
 
 
 class Clusters(_Folder):

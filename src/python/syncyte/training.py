@@ -44,7 +44,7 @@ def train(
     gene_list: Genes | None = None,
     exclude_genes: Genes | None = None,
     include_genes: Genes | None = None,
-    model: Literal["scvi", "linear"] | None = None,
+    model: Literal["scvi", "linear", "totalvi"] | None = None,
     preset: Literal["reference"] | None = None,
     n_hidden: int | None = None,
     n_latent: int | None = None,
@@ -60,6 +60,18 @@ def train(
     deeply_inject_covariates: bool | None = None,
     batch_representation: Literal["one-hot", "embedding"] | None = None,
     var_activation: Literal["exp", "softplus"] | None = None,
+    protein_expression_obsm_key: str | None = None,
+    protein_names_uns_key: str | None = None,
+    protein_modality: str | None = None,
+    protein_layer: str | None = None,
+    n_layers_encoder: int | None = None,
+    n_layers_decoder: int | None = None,
+    dropout_rate_encoder: float | None = None,
+    dropout_rate_decoder: float | None = None,
+    protein_dispersion: Literal["protein", "protein-batch"] | None = None,
+    override_missing_proteins: bool | None = None,
+    adversarial_classifier: bool | None = None,
+    empirical_protein_background_prior: bool | None = None,
     schedule: Literal["auto", "fast", "scvi-tools"] | None = None,
     max_epochs: int | None = None,
     max_steps: int | None = None,
@@ -103,6 +115,7 @@ def train(
     results; without it they are temporary. `ranks` is the number of MPI ranks, or "auto" for those that suit
     the node or the Slurm job. `launcher`, such as "srun", starts them. `init_from` is a `Run`, or a saved
     model, to go on from. `model="linear"` trains LinearSCVI, whose loadings are in the result's `adata.varm`.
+    `model="totalvi"` also models the proteins of `protein_expression_obsm_key`.
 
     The other keywords have the names of scvi-tools' `setup_anndata`, `SCVI`, `train` and `plan_kwargs`. None
     leaves one at its default, which `syncyte train --help` gives; but `n_epochs_kl_warmup=None` means no
@@ -204,6 +217,12 @@ def map(
     reference_latent: PathLike | None = None,
     n_neighbors: int | None = None,
     umap: bool | None = None,
+    protein_expression_obsm_key: str | None = None,
+    protein_names_uns_key: str | None = None,
+    protein_modality: str | None = None,
+    protein_layer: str | None = None,
+    adversarial_classifier: bool | None = None,
+    empirical_protein_background_prior: bool | None = None,
     layer: str | None = None,
     use_raw: bool | None = None,
     modality: str | None = None,

@@ -224,11 +224,12 @@ class DeviceLearner final : public GpuLearner {
 
   void enqueue_update(bool timed, bool in_graph) const {
     if (timed) mark(n_phases - 1, in_graph);
-    update_weights(stream_, {engine_->feed().rows(0, false).header, engine_->n_weights(),
-                             static_cast<int>(layout_.n_statistics), mode_ == Mode::training, gradient_clip_,
-                             frozen_.data(), engine_->sums(), engine_->weights(), first_moments_.data(),
-                             second_moments_.data(), engine_->statistics(), partial_squares_.data(),
-                             engine_->of_pass(), of_steps_.data(), outcome_.data()});
+    update_weights(
+        stream_,
+        {engine_->feed().rows(0, false).header, engine_->n_weights(), static_cast<int>(layout_.n_statistics),
+         mode_ == Mode::training, gradient_clip_, frozen_.data(), engine_->sums(), engine_->weights(),
+         first_moments_.data(), second_moments_.data(), engine_->statistics(), partial_squares_.data(),
+         engine_->of_pass(), of_steps_.data(), outcome_.data(), engine_->first_adversary_weight()});
     if (timed) mark(n_phases, in_graph);
   }
 

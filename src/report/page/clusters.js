@@ -34,14 +34,7 @@ function clustersSection({ clusters: { clusterings, batches }, atlas, run }) {
       note("To see each cluster's batches, give ", element("code", {}, "--batch-key"), "."));
 }
 
-function clusterResourcesSection({ run }) {
-  return section("resources", "Time and memory",
-    element("div.panels", {},
-      panel("Time by phase", timeBars([
-        ["loading", run.load_seconds], ["neighbours", run.neighbors_seconds], ["Leiden", run.leiden_seconds],
-        ["UMAP", run.umap_seconds], ["writing the results", run.output_seconds],
-      ])),
-      panel("Peak memory by rank", rankBars(run, [{ colour: BLUE }], (rank) => [rank.peak_resident_bytes], formatBytes),
-        run.ranks > run.nodes && note("The ranks of a node share the graph, so the bars do not add up."))),
-    note(`${counted(run.ranks, "rank")} of ${counted(run.threads, "thread")} on ${counted(run.nodes, "node")}. ${run.processor}.`));
-}
+const clusterResourcesSection = ({ run }) => jobSection(run, [
+  ["loading", run.load_seconds], ["neighbours", run.neighbors_seconds], ["Leiden", run.leiden_seconds],
+  ["UMAP", run.umap_seconds], ["writing the results", run.output_seconds],
+], run.ranks > run.nodes && note("The ranks of a node share the graph, so the bars do not add up."));

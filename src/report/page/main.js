@@ -9,6 +9,7 @@ const tile = (value, name) => element("div", {}, element("b", {}, value), elemen
 
 const trainingTiles = (run) => [
   tile(withCommas(run.genes), "genes"),
+  "proteins" in run && tile(withCommas(run.proteins), "proteins"),
   tile(withCommas(run.epochs), run.epochs === 1 ? "epoch" : "epochs"),
   tile(formatDuration(run.load_seconds + run.train_seconds + run.output_seconds + run.report_seconds), "in all"),
   tile(withCommas(run.cells_per_second), "cells a second"),
@@ -21,6 +22,14 @@ const clusterTiles = (run) => [
   tile(formatDuration(run.total_seconds), "in all"),
 ];
 
+const doubletTiles = (run) => [
+  tile(withCommas(run.samples), run.samples === 1 ? "sample" : "samples"),
+  tile(withCommas(run.doublets), `doublets, ${percent(run.doublets / (run.scored_cells || 1))}`),
+  tile(formatDuration(run.total_seconds), "in all"),
+];
+
+const TILES = { cluster: clusterTiles, doublets: doubletTiles };
+
 function heading({ run }) {
   const inputs = run.options.data;
   const source = inputs.slice(0, 3).join(", ") + (inputs.length > 3 ? ` and ${withCommas(inputs.length - 3)} more` : "");
@@ -28,7 +37,7 @@ function heading({ run }) {
   return element("header", {},
     element("h1", {}, `syncyte ${run.command}`),
     note(element("bdi", {}, source), " → ", element("bdi", {}, run.options.out)),
-    element("div.tiles", {}, tile(withCommas(run.cells), "cells"), run.clusterings ? clusterTiles(run) : trainingTiles(run)));
+    element("div.tiles", {}, tile(withCommas(run.cells), "cells"), (TILES[run.command] ?? trainingTiles)(run)));
 }
 
 function adviceSection({ run }) {
@@ -47,8 +56,8 @@ function optionsSection({ run }) {
 }
 
 const data = JSON.parse(document.getElementById("data").textContent);
-const parts = data.clusters ? [heading, atlasSection, clustersSection, clusterResourcesSection, optionsSection] : [
-  heading, adviceSection, referenceSection, cellsSection, scoresSection, confusionSection, curvesSection, resourcesSection,
-  optionsSection,
-];
-for (const part of parts) fill(document.querySelector("main"), {}, [part(data)]);
+const sections = {
+  cluster: [atlasSection, clustersSection, clusterResourcesSection],
+  doublets: [doubletScoresSection, doubletSamplesSection, doubletResourcesSection],
+}[data.run.command] ?? [adviceSection, referenceSection, cellsSection, scoresSection, confusionSection, curvesSection, resourcesSection];
+for (const part of [heading, ...sections, optionsSection]) fill(document.querySelector("main"), {}, [part(data)]);

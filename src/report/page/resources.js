@@ -43,6 +43,15 @@ function rankBars(run, parts, values, format) {
   return [parts.length > 1 && colourKey(parts), ...bars(rows, parts.map((part) => part.colour), format)];
 }
 
+// For a command that trains no model.
+function jobSection(run, phases, memoryNote = null) {
+  return section("resources", "Time and memory",
+    element("div.panels", {},
+      panel("Time by phase", timeBars(phases)),
+      panel("Peak memory by rank", rankBars(run, [{ colour: BLUE }], (rank) => [rank.peak_resident_bytes], formatBytes), memoryNote)),
+    note(`${counted(run.ranks, "rank")} of ${counted(run.threads, "thread")} on ${counted(run.nodes, "node")}. ${run.processor}.`));
+}
+
 function resourcesSection({ run, rank_seconds: rankSeconds }) {
   const meanOf = (phase) => sum(run.layout.map((rank) => rank.phase_seconds[phase] ?? 0)) / run.ranks;
   const inTraining = Object.keys(run.layout[0].phase_seconds)

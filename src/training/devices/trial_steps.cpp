@@ -40,7 +40,8 @@ void hold_from_zero(const Layer& layer, std::span<float> weights) {
 
 TrialStep::TrialStep(const Trial& trial, Index number, const Communicator& world) {
   const LearnerSetup& setup = trial.setup;
-  const Index most = std::max<Index>(24, trial_elements / setup.layout.data.n_genes / setup.max_blocks);
+  const Index most =
+      std::max<Index>(24, trial_elements / std::max<Index>(1, setup.layout.data.n_genes) / setup.max_blocks);
   Index cells = 0;
   for (const CellList block : trial.sampler.step(number).own_blocks) {
     const Index whole = std::min(std::ssize(block), most);

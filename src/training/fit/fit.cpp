@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/text.hpp"
+#include "training/data/background_prior.hpp"
 #include "training/data/library_prior.hpp"
 #include "training/fit/informed_start.hpp"
 #include "training/fit/trainer.hpp"
@@ -17,6 +18,22 @@ LibraryPrior prior_for(const Fit::Setup& setup) {
   std::ranges::copy(known.log_means, prior.log_means.begin());
   std::ranges::copy(known.log_variances, prior.log_variances.begin());
   return prior;
+}
+
+void start_background_prior(const Fit::Setup& setup, const NetworkPlan& plan, std::span<float> weights) {
+  const auto* const proteins = plan.find<op::ScoreProteins>();
+  if (proteins == nullptr ||
+      !setup.options.empirical_protein_background_prior.value_or(proteins->n_proteins() > 10))
+    return;
+  const std::vector<BackgroundPrior> priors =
+      measure_background(setup.start.columns, setup.options.seed, setup.team);
+  const auto& [theta, efficiency, means, log_scales] = proteins->tables;
+  for (Index batch = setup.start.first_new_batch; batch < std::ssize(priors); ++batch) {
+    for (Index p = 0; p < proteins->n_proteins(); ++p) {
+      weights[means.at(batch, p)] = static_cast<float>(priors[batch].mean);
+      weights[log_scales.at(batch, p)] = static_cast<float>(std::log(priors[batch].scale));
+    }
+  }
 }
 
 Shortcuts shortcuts_for(const Fit::Setup& setup) {
@@ -52,12 +69,15 @@ Schedule Fit::plan_schedule(const TrainingOptions& options) const {
 void Fit::start() {
   const Snapshot& first = state_.last.view();
   const std::vector<Tensor>& given = setup_.start.model.tensors;
-  if (setup_.group.node.is_first() && given.empty()) {
-    initialize_weights(layout_, setup_.options.seed, first.weights);
-    initialize_statistics(layout_, first.statistics);
-    if (shortcuts_.profile) inform_start(layout_, *shortcuts_.profile, first.weights);
-  } else if (setup_.group.node.is_first()) {
-    from_tensors(layout_, given, first.weights, first.statistics);
+  if (setup_.group.node.is_first()) {
+    // No saved model has an adversary.
+    if (given.empty() || layout_.options.has_adversary) {
+      initialize_weights(layout_, setup_.options.seed, first.weights);
+      initialize_statistics(layout_, first.statistics);
+    }
+    overlay_tensors(layout_, given, first.weights, first.statistics);
+    start_background_prior(setup_, layout_, first.weights);
+    if (given.empty() && shortcuts_.profile) inform_start(layout_, *shortcuts_.profile, first.weights);
   }
   state_.last.publish();
 }
@@ -172,6 +192,7 @@ Model Fit::model() const {
   Model model = setup_.start.model;
   model.library_prior = prior_;
   model.tensors = to_tensors(layout_, state_.last.view().weights, state_.last.view().statistics);
+  if (layout_.options.has_adversary) model.tensors = needed_tensors(model.layout(), model.tensors);
   return model;
 }
 

@@ -17,7 +17,12 @@ struct RunStart {
   float classification_ratio = 0;
   std::optional<Index> default_epochs;  // of scvi-tools' schedule
   Task task = Task::model;
-  Identity of_results;  // what else they depend on, and the training does not
+  Identity of_results;        // what else they depend on, and the training does not
+  Index first_new_batch = 0;  // those before it were in the model that the run starts from
 };
+
+// The plan that a run trains: the model's, with an adversary if it is to have one.
+ParameterLayout layout_to_train(const Model& model, const CellColumns& columns,
+                                const TrainingOptions& options);
 
 }  // namespace syncyte

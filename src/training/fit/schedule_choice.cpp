@@ -1,6 +1,9 @@
 #include "training/fit/schedule_choice.hpp"
 
+#include <cmath>
+
 #include "core/text.hpp"
+#include "network/description.hpp"
 
 namespace syncyte {
 
@@ -9,6 +12,34 @@ std::optional<std::string> choose_schedule(TrainRequest& request) {
   std::optional<std::string> option = option_of_schedule(request.training, request.named);
   request.training.schedule = option ? ScheduleKind::scvi_tools : ScheduleKind::fast;
   return option;
+}
+
+void adopt_model_defaults(TrainRequest& request) {
+  const Description& model = description_of(request.model);
+  request.data.takes_proteins = model.takes_proteins;
+  if (model.habits && request.training.batch_size == TrainingOptions().batch_size &&
+      !request.named.contains("batch-size"))
+    request.training.batch_size = model.habits->batch_size;
+}
+
+void adopt_habits(TrainRequest& request, const RunStart& start, Index n_cells) {
+  const auto& habits = description_of(request.model).habits;
+  TrainingOptions& options = request.training;
+  if (!habits || options.schedule == ScheduleKind::fast) return;
+  const auto blocks = static_cast<double>(options.blocks_per_step.value_or(1));
+  if (!options.lr) options.lr = habits->lr * std::min(4.0, std::sqrt(blocks));
+  if (!options.n_steps_kl_warmup && !options.n_epochs_kl_warmup &&
+      (options.max_epochs || !is_past_scvi_epochs(n_cells))) {
+    // Lightning counts the adversary's update as a step too.
+    const double counted_steps = start.layout.options.has_adversary ? 2 : 1;
+    options.n_steps_kl_warmup =
+        std::max<Index>(1, std::llround(habits->kl_warmup_steps_per_cell * static_cast<double>(n_cells) /
+                                        (counted_steps * blocks)));
+  }
+  if (options.train_size == 1.0) return;
+  options.early_stopping = options.early_stopping || !request.named.contains("early-stopping");
+  options.reduce_lr_on_plateau =
+      options.reduce_lr_on_plateau || !request.named.contains("reduce-lr-on-plateau");
 }
 
 // Quality sets the first two limits: see docs/explanation/quality.md. Past the other two, a GPU is

@@ -34,9 +34,9 @@ Trainer::Trainer(Parts parts)
 
 void Trainer::add_over_ranks(LossTerms& terms) const {
   std::array sums{terms.cells,      terms.reconstruction, terms.kl_latent, terms.kl_library,
-                  terms.classified, terms.classification, terms.correct};
+                  terms.classified, terms.classification, terms.correct,   terms.proteins};
   ranks_.combine_each<double>(sums, Combine::sum);
-  terms = {sums[0], sums[1], sums[2], sums[3], sums[4], sums[5], sums[6]};
+  terms = {sums[0], sums[1], sums[2], sums[3], sums[4], sums[5], sums[6], sums[7]};
 }
 
 // An epoch's last step may have a few cells in each of K blocks. Its gradient is then mostly batch norm's
@@ -81,6 +81,9 @@ StepNews Trainer::take_step() {
                     stop_signal() != 0 || parts_.since_start.seconds() >= running.max_time.value_or(INFINITY),
                 .checkpoint = since_checkpoint_.seconds() >= running.checkpoint_every.value_or(INFINITY)},
       .own_draws = step.own_draws};
+  order.adam.adversary_rate = AdamRule::at(number + 1, parts_.schedule.adversary_rate(record.learning_rate),
+                                           0, 0, parts_.schedule.beta2())
+                                  .rate;
   try {
     return parts_.learner.step(order);
   } catch (const InputError&) {

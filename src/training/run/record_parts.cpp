@@ -2,7 +2,9 @@
 
 #include <fstream>
 
+#include "core/version.hpp"
 #include "parallel/agreement.hpp"
+#include "parallel/session.hpp"
 #include "store/records.hpp"
 
 namespace syncyte {
@@ -18,6 +20,23 @@ Json gather_json(const Json& own, const Communicator& ranks) {
   Json list = Json::array();
   for_each_record(all, [&](const Record& rank) { list.push_back(Json::parse(rank.payload)); });
   return list;
+}
+
+Json job_json(const Cluster& cluster, int threads) {
+  return {
+      {"ranks", cluster.world.size()},
+      {"nodes", cluster.n_nodes()},
+      {"threads", threads},
+      {"processor", processor_name()},
+      {"versions",
+       {{"syncyte", version}, {"mpi", MpiSession::library_version()}, {"hdf5", Hdf5Node::library_version()}}},
+      {"layout", gather_json({{"rank", cluster.world.rank()},
+                              {"node", cluster.node_index},
+                              {"host", host_name()},
+                              {"cpus", allowed_cpus().size()},
+                              {"threads", threads},
+                              {"peak_resident_bytes", memory_use().peak_resident_bytes}},
+                             cluster.world)}};
 }
 
 void read_record(const std::filesystem::path& folder, const Communicator& ranks,

@@ -21,7 +21,9 @@ Json option_json(const T& value) {
   }
 }
 
-// Both are collective.
+// All are collective.
+// For a command that trains no model: its ranks, each one's peak memory, and the versions.
+Json job_json(const Cluster& cluster, int threads);
 // On the first rank, the list of what each rank gives.
 Json gather_json(const Json& own, const Communicator& ranks);
 // Calls `take` on every rank with the folder's run.json, and refuses if that lacks something that it asks

@@ -17,6 +17,14 @@ RunFiles RunFiles::of_training() {
           {checkpoint_names.begin(), checkpoint_names.end()}};
 }
 
+void require_no_model_in(const std::filesystem::path& folder) {
+  std::error_code unseen;
+  if (std::filesystem::exists(folder / "model.h5", unseen) ||
+      std::filesystem::exists(folder / checkpoint_names[0], unseen))
+    refuse("{} holds a model, whose latent.h5ad and report would be lost. Give another --out.",
+           printable(folder.string()));
+}
+
 RunDirectory::RunDirectory(std::filesystem::path path, const InputWatch& watch, const RunOptions& options,
                            const Communicator& ranks, RunFiles names)
     : path_(std::move(path)),

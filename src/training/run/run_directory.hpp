@@ -17,6 +17,9 @@ struct RunFiles {
   std::vector<const char*> checkpoints;  // the newest first
 };
 
+// For a command that writes a latent.h5ad and no model. Refuses the folder of one that does.
+void require_no_model_in(const std::filesystem::path& folder);
+
 // The folder that a run writes, which no other job may write meanwhile. Its files get their names together,
 // at the end, so a run that fails leaves an earlier one's as they were, and no empty folder.
 class RunDirectory {

@@ -23,7 +23,7 @@ Json options_json(const TrainRequest& request) {
   const auto add = [&](const char* name, const auto& value) { options[name] = option_json(value); };
   DataOptions::fields(request.data, add);
   add("model", request.model.kind);
-  ModelOptions::fields(request.model, add);
+  for_each_option(request.model, add);
   TrainingOptions::fields(request.training, add);
   add("init_from", request.init_from);
   RunOptions::fields(request.running, add);
@@ -157,6 +157,8 @@ Json run_json(const RunRecord& run, const Cluster& cluster) {
       {"latent_space_identity", run.identities.latent_space},
       {"identity", run.identity},
       {"layout", ranks}};
+  if (const Index n = run.columns.proteins.n_proteins(); n > 0)
+    json.update({{"proteins", n}, {"adversarial_classifier", run.fit.layout().options.has_adversary}});
   if (!run.recipe.other_inputs.empty()) json["options"]["model"] = run.recipe.other_inputs[0];
   for (const auto& [label, cells] : run.labels.predicted)
     json["predicted_labels"].push_back(

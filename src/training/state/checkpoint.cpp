@@ -138,6 +138,18 @@ void require_checkpoint_format(const Hdf5Node& root, std::string_view format, In
   }
 }
 
+Hdf5Node open_sealed_checkpoint(const std::filesystem::path& path, std::string_view format, Index newest) {
+  if (check_seal(path) != Seal::intact) {
+    refuse(
+        "{} is damaged: it is not as it was written. Copy it again, or start again with --overwrite in place "
+        "of --resume.",
+        printable(path.string()));
+  }
+  Hdf5Node root = Hdf5Node::open(path);
+  require_checkpoint_format(root, format, newest);
+  return root;
+}
+
 void write_identity(const Hdf5Node& root, const Identity& identity) {
   const Hdf5Node facts = root.add_group("identity");
   std::vector<std::string> names;

@@ -20,6 +20,8 @@ struct Checkpoint {
 
 // What every kind of checkpoint has. The first refuses another kind, or a version past `newest`.
 void require_checkpoint_format(const Hdf5Node& root, std::string_view format, Index newest);
+// The same for a kind that keeps no earlier one, so that damage is refused too.
+Hdf5Node open_sealed_checkpoint(const std::filesystem::path& path, std::string_view format, Index newest);
 void write_identity(const Hdf5Node& root, const Identity& identity);
 Identity read_identity(const Hdf5Node& root);
 

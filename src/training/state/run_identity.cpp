@@ -64,7 +64,7 @@ std::uint32_t digest_counts(const AtlasView& view, const DataShape& shape, const
 Identity identify_model(const ModelOptions& options) {
   Identity identity;
   option_adder(identity)("model", options.kind);
-  ModelOptions::fields(options, option_adder(identity));
+  for_each_option(options, option_adder(identity));
   return identity;
 }
 
@@ -75,6 +75,10 @@ Identity identify_options(const TrainRequest& request) {
   add("batch_size", training.batch_size);
   add("train_size", training.train_size);
   add("seed", training.seed);
+  if (request.model.kind == ModelKind::totalvi) {
+    add("adversarial_classifier", training.adversarial_classifier);
+    add("empirical_protein_background_prior", training.empirical_protein_background_prior);
+  }
   if (training.blocks_per_step) add("blocks_per_step", training.blocks_per_step);
   if (training.schedule != ScheduleKind::automatic) add("schedule", training.schedule);
   return identity;
@@ -135,6 +139,10 @@ Identity identify_data(const AtlasView& view, const Dataset& dataset, const Data
                              "--continuous-covariate-keys", "--size-factor-key"}) {
     if (identity[option].empty()) identity[option] = "not given";
   }
+
+  if (registry.proteins.size() > 0)
+    identity["the list of proteins"] = fmt::format("{} with {}", counted(registry.proteins.size(), "protein"),
+                                                   in_hex(digest_of_names(registry.proteins.names)));
 
   // A streamed file's own shuffle decides the split.
   std::vector<Index> first_cells(std::min<Index>(64, split.training().end));

@@ -26,6 +26,7 @@ struct RoundRecord {
       visit(side + std::string("reconstruction"), terms->reconstruction);
       visit(side + std::string("kl_latent"), terms->kl_latent);
       visit(side + std::string("kl_library"), terms->kl_library);
+      visit(side + std::string("proteins"), terms->proteins);
     }
     visit("train_classified", self.train.classified);
     visit("train_classification", self.train.classification);

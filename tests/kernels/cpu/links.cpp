@@ -1,5 +1,6 @@
 // The element-wise kernels: links, the likelihood and Adam.
 #include "engine/cpu/kernels/likelihood.hpp"
+#include "engine/cpu/kernels/proteins.hpp"
 #include "kernels/cpu/trials.hpp"
 #include "optimizer/adam.hpp"
 
@@ -180,10 +181,37 @@ void adam(Trial& t) {
             });
 }
 
+void score_proteins(Trial& t) {
+  const Index n = t.size(200, 70);
+  const Floats counts = protein_counts(t, n);
+  const Floats noise = t.reals(n);
+  const auto sums = t.reals<double>(2);
+  cpu::ProteinRun run{.size = n, .counts = counts, .noise = noise, .scale = 0.5F};
+  ByProteinInput<Floats> inputs;
+  ByProteinInput<Floats> gradients;
+  for (int i = 0; i < protein_input::count; ++i) {
+    run.inputs[i] = inputs[i] = t.reals(n, -1, 2);
+    run.gradients[i] = gradients[i] = t.reals(n);
+  }
+  t.compare([&] { cpu::score_proteins(run, *reinterpret_cast<cpu::ProteinSums*>(sums.data)); },
+            [&] {
+              for (Index p = 0; p < n; ++p) {
+                ByProteinInput<double> own{};
+                for (int i = 0; i < protein_input::count; ++i) own[i] = inputs[i][p];
+                const ProteinFit fit = fit_of_protein(counts[p], noise[p], own);
+                sums[0] += fit.reconstruction;
+                sums[1] += fit.kl;
+                for (int i = 0; i < protein_input::count; ++i) gradients[i][p] = run.scale * fit.gradients[i];
+              }
+            },
+            1e-4);
+}
+
 }  // namespace
 
 KernelTrials link_trials() {
-  return {{"log_one_plus_each", log_one_plus_each},
+  return {{"score_proteins", score_proteins},
+          {"log_one_plus_each", log_one_plus_each},
           {"exp_each", exp_each},
           {"log_each", log_each},
           {"theta_row", theta_row},

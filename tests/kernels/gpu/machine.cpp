@@ -46,7 +46,8 @@ class Gpu : public Machine {
 
 KernelTrials all_trials() {
   KernelTrials trials;
-  for (const KernelTrials& some : {gene_trials(), hidden_trials(), latent_trials(), sum_trials()})
+  for (const KernelTrials& some :
+       {gene_trials(), hidden_trials(), latent_trials(), protein_trials(), sum_trials()})
     trials.insert(trials.end(), some.begin(), some.end());
   return trials;
 }

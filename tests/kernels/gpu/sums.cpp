@@ -54,6 +54,9 @@ void tally(Trial& t) {
   const Floats kl = t.reals(pass.size, 0, 9);
   const Floats library_kl = t.reals(pass.size, 0, 9);
   const Floats tallies = t.table(pass.size, 3, 3, 0, 1);
+  const Floats of_proteins = t.reals(pass.size, 0, 9);
+  const Floats protein_kl = t.reals(pass.size, 0, 9);
+  const bool has_proteins = t.maybe(false);
   const auto of_pass = t.zeros<double>(loss_terms + 1);
   const auto total = t.reals<double>(loss_terms);
   const Floats extras = t.reals(3);
@@ -64,7 +67,9 @@ void tally(Trial& t) {
                            t.maybe(false) ? tallies.data : nullptr,
                            reinterpret_cast<StepSums*>(of_pass.data),
                            extras,
-                           reinterpret_cast<LossTerms*>(total.data)};
+                           reinterpret_cast<LossTerms*>(total.data),
+                           has_proteins ? of_proteins.data : nullptr,
+                           has_proteins ? protein_kl.data : nullptr};
   t.compare([&] { cuda::tally(stream(), pass.rows, job); },
             [&] {
               for (Index r = 0; r < pass.size; ++r) {
@@ -74,9 +79,14 @@ void tally(Trial& t) {
                 of_pass[1] += reconstruction[r];
                 of_pass[2] += kl[r];
                 if (job.library_kl != nullptr) of_pass[job.library_has_kl_weight ? 2 : 3] += library_kl[r];
+                if (!has_proteins) continue;
+                of_pass[1] += of_proteins[r];
+                of_pass[2] += protein_kl[r];
+                of_pass[7] += of_proteins[r];
               }
               for (Index j = 0; j < loss_terms; ++j) total[j] += of_pass[j];
-              of_pass[loss_terms] = of_pass[1] + pass.header.kl_weight * of_pass[2] + of_pass[3];
+              of_pass[loss_terms] =
+                  of_pass[1] - of_pass[7] + pass.header.kl_weight * (of_pass[2] + of_pass[7]) + of_pass[3];
               extras[0] = (of_pass[1] + of_pass[2] + of_pass[3]) / pass.header.cells;
               extras[1] = extras[2] = 0;
             });

@@ -8,6 +8,7 @@ namespace syncyte::test::on_gpu {
 KernelTrials gene_trials();
 KernelTrials hidden_trials();
 KernelTrials latent_trials();
+KernelTrials protein_trials();
 KernelTrials sum_trials();
 
 // On which every kernel is queued.

@@ -9,7 +9,7 @@ namespace syncyte::cpu {
 // Arrays that are read a vector at a time need this much room past their end.
 inline constexpr Index vector_slack = 16;
 
-// This one needs no such room, so threads can share an array.
+// This one needs no such room, so threads can share an array. It may work in place.
 void log_one_plus_each(const float* in, float* out, Index n);
 void exp_each(float* values, Index n);
 // For positive, normal values.

@@ -7,15 +7,18 @@ Range columns_of(const Matrix& matrix, Index panel) {
   return Range{0, matrix.columns}.piece(panel, panel_width);
 }
 
+const Linear& first_map_of(const Encoder& part) {
+  return part.layers.empty() ? part.head : part.layers[0].linear;
+}
+
 }  // namespace
 
 DenseStack::DenseStack(const Encoder& part, const Capacity& capacity, StackRows rows)
     : rows_(rows),
-      weights_{(part.layers.empty() ? part.head : part.layers[0].linear).matrix.offset,
-               part.head.matrix.offset + part.head.matrix.size()},
-      input_(rows.most(capacity), capacity.layout.options.n_latent),
+      weights_{first_map_of(part).matrix.offset, part.head.matrix.offset + part.head.matrix.size()},
+      input_(rows.most(capacity), first_map_of(part).n_dense),
       input_gradient_(input_),
-      hidden_gradient_(rows.most(capacity), capacity.layout.options.n_hidden) {
+      hidden_gradient_(rows.most(capacity), part.head.n_dense) {
   const auto add_map = [&](const Linear& linear) {
     maps_.push_back({linear, capacity.layout.is_frozen(linear.matrix),
                      DenseRows(rows.most(capacity), linear.matrix.columns)});
@@ -25,10 +28,9 @@ DenseStack::DenseStack(const Encoder& part, const Capacity& capacity, StackRows 
     activations_.emplace_back(layer, capacity, rows);
   }
   add_map(part.head);
-  const ModelOptions& options = capacity.layout.options;
-  const Index widest_input = std::max(options.n_latent, options.n_hidden);
+  const Index widest_input = std::max(first_map_of(part).n_dense, part.head.n_dense);
   shares_.assign(capacity.threads,
-                 {DenseRows(std::max(options.n_hidden, part.head.matrix.columns), widest_input),
+                 {DenseRows(std::max(part.head.n_dense, part.head.matrix.columns), widest_input),
                   DenseRows(dense_tile_rows, widest_input), AlignedVector<float>(weights_.size())});
 }
 

@@ -4,7 +4,7 @@
 
 namespace syncyte::cpu {
 
-// One of scANVI's small networks, a stack and a head, on a row for each cell or for each cell and class. A
+// A small network, which is a stack and a head, on a row for each cell or for each cell and class. A
 // thread takes the rows of its own cells, a tile at a time. There may be tens of thousands of rows, so only
 // the output of each linear map is kept, and the rest is computed again on the way back.
 class DenseStack {

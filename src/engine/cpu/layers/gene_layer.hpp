@@ -9,7 +9,8 @@ namespace syncyte::cpu {
 // weights, which change at every step, never pass between cores. Otherwise it takes its own cells.
 class GeneLayer {
  public:
-  GeneLayer(const Matrix& matrix, const Capacity& capacity, const CountsByGene& counts);
+  // `divides_by_mean` is as in op::EncodeGenes.
+  GeneLayer(const Matrix& matrix, bool divides_by_mean, const Capacity& capacity, const CountsByGene& counts);
 
   // Adds the product of ln(1 + counts) and the weights to the worker's own cells of `output`. May have a
   // barrier.
@@ -23,6 +24,7 @@ class GeneLayer {
     AlignedVector<float> log_counts;                 // as they are sorted
     AlignedVector<std::int32_t> run_begin, run_end;  // by cell: its entries in a run of genes
     Activations sums;                                // over these genes, for all cells
+    std::vector<float> factors;  // by cell, of its counts; none if they are taken as they are
   };
 
   void add_products(const Worker& worker, Range cells, Range genes, Activations& output);

@@ -32,8 +32,13 @@ void LayerInput::set_values(const Worker& worker, Index cell, const float* value
 void LayerInput::set_rectified(const Worker& worker, Index cell, const float* values,
                                const std::uint8_t* kept, float factor) {
   const Index first = begin_[cell];
-  finish_row(worker, cell,
-             first + list_active_units(values, kept, factor, n_dense_, &index_[first], &value_[first]));
+  const Index n_units = n_dense_ - n_passed_;
+  Index end = first + list_active_units(values, kept, factor, n_units, &index_[first], &value_[first]);
+  for (Index i = 0; i < n_passed_; ++i) {
+    index_[end] = static_cast<std::int32_t>(n_units + i);
+    value_[end++] = passed_->row(cell)[i];
+  }
+  finish_row(worker, cell, end);
 }
 
 // Past the row's end, older rows' indices remain. They are valid, as add_sampled_dots requires.
@@ -50,8 +55,9 @@ void LayerInput::finish_row(const Worker& worker, Index cell, Index end) {
 }
 
 void LayerInput::unpack_gradient(Index cell, float factor, float* dense) const {
-  std::fill_n(dense, n_dense_, 0.0F);
-  for (Index e = begin_[cell], end = real_end_[cell]; e < end; ++e) dense[index_[e]] = factor * gradients_[e];
+  std::fill_n(dense, n_dense_ - n_passed_, 0.0F);
+  for (Index e = begin_[cell], end = real_end_[cell] - n_passed_; e < end; ++e)
+    dense[index_[e]] = factor * gradients_[e];
 }
 
 }  // namespace syncyte::cpu

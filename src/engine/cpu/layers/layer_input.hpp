@@ -17,6 +17,12 @@ class LayerInput {
   void set_rectified(const Worker& worker, Index cell, const float* values, const std::uint8_t* kept,
                      float factor);
 
+  // From now on the last `width` real inputs skip the layer before: set_rectified takes them from these rows.
+  void pass_on(const Activations& values, Index width) {
+    passed_ = &values;
+    n_passed_ = width;
+  }
+
   SparseRows rows(Range cells) const { return rows_ending(end_, cells); }
   // Without the bias and the categories, which need no gradient.
   SparseRows real_rows(Range cells) const { return rows_ending(real_end_, cells); }
@@ -25,8 +31,9 @@ class LayerInput {
   // The gradient of each real entry is kept in an array that matches the entries.
   Range entries_of(Range cells) const { return {cells.begin * stride_, cells.end * stride_}; }
   std::span<float> gradients() { return gradients_; }
-  // Writes a cell's gradients, times `factor`, as a dense row of all its real inputs.
+  // Writes a cell's gradients, times `factor`, as a dense row of its real inputs, but for those passed on.
   void unpack_gradient(Index cell, float factor, float* dense) const;
+  const float* passed_gradient(Index cell) const { return gradients_.data() + real_end_[cell] - n_passed_; }
 
  private:
   void finish_row(const Worker& worker, Index cell, Index end);
@@ -36,6 +43,8 @@ class LayerInput {
   }
 
   Index n_dense_;
+  const Activations* passed_ = nullptr;
+  Index n_passed_ = 0;
   bool has_bias_;
   std::span<const OneHot> one_hots_;
   Index stride_;

@@ -192,7 +192,7 @@ void ClassMixture::backward(const Turn& turn) {
   }
   classifier_.backward(turn.shared);
   for (Index cell = cells.begin; cell < cells.end; ++cell) {
-    float* const total = latent_.prior_gradient(cell);
+    float* const total = latent_.side_gradient(cell);
     std::copy_n(classifier_.input_gradient(cell), n_latent_, total);
     if (turn.is_labelled()) continue;
     add_row(direct_gradient_.row(cell), n_latent_, total);

@@ -7,17 +7,19 @@ namespace syncyte::cpu {
 LatentDraw::LatentDraw(const op::DrawLatent& spec, GeneEncoder& encoder, const Capacity& capacity)
     : encoder_(encoder),
       width_(encoder.width()),
+      n_values_(width_ + capacity.layout.n_cell_features()),
       has_standard_prior_(spec.has_standard_prior),
       noise_(capacity.cells, width_),
-      values_(capacity.cells, width_ + capacity.layout.n_cell_features()),
-      prior_gradient_(has_standard_prior_ ? 0 : capacity.cells, width_),
-      gradient_(capacity.threads, width_ + capacity.layout.n_cell_features()) {}
+      values_(capacity.cells, n_values_),
+      side_gradient_(capacity.cells, width_),
+      gradient_(capacity.threads, n_values_) {}
 
 void LatentDraw::forward(const Turn& turn, LossTerms& terms) {
   const Worker& worker = turn.own;
   const Range cells = worker.cells();
   for (Index cell = cells.begin; cell < cells.end; ++cell) {
     float* const values = values_.row(cell);
+    std::fill_n(side_gradient(cell), width_, 0.0F);
     if (turn.is_labelled()) {
       for (Index i = 0; i < width_; ++i) values[i] = encoder_.posterior(cell, i).mean;
       continue;
@@ -34,7 +36,7 @@ void LatentDraw::forward(const Turn& turn, LossTerms& terms) {
       }
     }
     write_cell_features(worker, cell, values + width_);
-    next().set_values(worker, cell, values);
+    for (LayerInput* const next : nexts()) next->set_values(worker, cell, values);
   }
 }
 
@@ -42,19 +44,22 @@ void LatentDraw::backward(const Turn& turn) {
   const Worker& worker = turn.own;
   const float scale = worker.pass.loss_scale;
   const float kl_scale = has_standard_prior_ ? worker.pass.kl_weight * scale : 0;
-  float* const z_gradient = gradient_.row(worker.thread);
+  float* const of_map = gradient_.row(worker.thread);
   const Range cells = worker.cells();
   for (Index cell = cells.begin; cell < cells.end; ++cell) {
     float* const gradient = encoder_.output_gradient(cell);
+    float* const z_gradient = side_gradient(cell);
     if (turn.is_labelled()) {
-      std::fill_n(std::copy_n(prior_gradient(cell), width_, gradient), width_, 0.0F);
+      std::fill_n(std::copy_n(z_gradient, width_, gradient), width_, 0.0F);
       continue;
     }
-    next().unpack_gradient(cell, 1, z_gradient);
+    for (const LayerInput* const next : nexts()) {
+      next->unpack_gradient(cell, 1, of_map);
+      add_row(of_map, width_, z_gradient);
+    }
     const float* const noise = noise_.row(cell);
     for (Index i = 0; i < width_; ++i) {
       const Posterior q = encoder_.posterior(cell, i);
-      if (!has_standard_prior_) z_gradient[i] += prior_gradient(cell)[i];
       gradient[i] = q.mean_gradient(z_gradient[i], kl_scale);
       gradient[width_ + i] = q.raw_gradient(z_gradient[i], noise[i], kl_scale);
       // Given the noise, ln q(z | x) depends on the variance alone.

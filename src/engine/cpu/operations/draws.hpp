@@ -16,16 +16,19 @@ class LatentDraw final : public Feeder {
 
   Index width() const { return width_; }
   const float* z(Index cell) const { return values_.row(cell); }
-  // For the step that has the prior to fill before `backward`: its gradient of z.
-  float* prior_gradient(Index cell) { return prior_gradient_.row(cell); }
+  void pass_on_to(LayerInput& head) const { head.pass_on(values_, n_values_); }
+  // The gradient of z from all but the maps that it feeds, to be added up before `backward`. It starts at
+  // zero.
+  float* side_gradient(Index cell) { return side_gradient_.row(cell); }
 
  private:
   GeneEncoder& encoder_;
   Index width_;
+  Index n_values_;
   bool has_standard_prior_;
   Activations noise_;
   Activations values_;  // z, then the features
-  Activations prior_gradient_;
+  Activations side_gradient_;
   Activations gradient_;  // a row for each thread, as wide as the values
 };
 

@@ -31,18 +31,20 @@ class GeneEncoder final : public Step {
 
  private:
   const Worker& worker_for(const Turn& turn) const { return takes_labelled_ ? turn.shared : turn.own; }
+  void write_proteins(const Worker& worker, Index cell, float* inputs) const;
   void run_forward(const Worker& worker);
 
   Index width_;
   VarActivation activation_;
   bool takes_features_;
+  bool divides_by_mean_;
   bool takes_labelled_;
   bool trains_genes_;
   CountsByGene& counts_;
   GeneLayer gene_layer_;
   HiddenStack stack_;
   DenseLayer head_;
-  Activations features_;  // a row for each thread
+  Activations dense_;  // a row for each thread: the proteins, and then the features
 };
 
 }  // namespace syncyte::cpu

@@ -28,14 +28,14 @@ class Step {
   virtual void deliver_gradient(const Turn& /*turn*/) {}
 };
 
-// A step that writes its result straight into the input of the next map, and finds its gradient there.
+// A step that writes its result straight into the input of each next map, and finds its gradient there.
 class Feeder : public Step {
  public:
-  void feed(LayerInput& input) { next_ = &input; }
-  LayerInput& next() const { return *next_; }
+  virtual void feed(LayerInput& input) { nexts_.push_back(&input); }
+  std::span<LayerInput* const> nexts() const { return nexts_; }
 
  private:
-  LayerInput* next_ = nullptr;
+  std::vector<LayerInput*> nexts_;
 };
 
 }  // namespace syncyte::cpu

@@ -21,7 +21,8 @@ CellFeed::CellFeed(DeviceMemory& memory, const DataShape& shape, CellSource& sou
     : source_(source),
       block_(shape, max_block_cells),
       blocks_(max_blocks),
-      format_{static_cast<int>(shape.n_code_columns()), static_cast<int>(shape.n_continuous)},
+      format_{static_cast<int>(shape.n_code_columns()), static_cast<int>(shape.n_continuous),
+              static_cast<int>(shape.n_proteins)},
       block_rows_(max_block_cells),
       max_blocks_(max_blocks),
       sizes_at_(sizeof(StepHeader) / word_bytes),
@@ -47,6 +48,7 @@ std::uint32_t* CellFeed::write_record(Index i, std::uint32_t* out) const {
   *out++ = static_cast<std::uint32_t>(block_.rows[i].size());
   out = put_words(std::span(block_.codes).subspan(i * format_.n_codes, format_.n_codes), out);
   out = put_words(std::span(block_.continuous).subspan(i * format_.n_continuous, format_.n_continuous), out);
+  out = put_words(std::span(block_.proteins).subspan(i * format_.n_proteins, format_.n_proteins), out);
   return put_words(block_.rows[i], put_words(std::span(block_.scale).subspan(i, 1), out));
 }
 

@@ -15,7 +15,8 @@ WeightOrder::WeightOrder(const NetworkPlan& plan) {
   for (const Module& module : plan.modules) {
     if (const auto* const map = std::get_if<Linear>(&module.weights)) maps.push_back(*map);
   }
-  const Matrix heads = joined_heads(plan.the<op::ScoreCounts>()).matrix;
+  const auto* const counts = plan.find<op::ScoreCounts>();
+  const Matrix heads = counts == nullptr ? Matrix{.offset = plan.n_weights} : joined_heads(*counts).matrix;
   const Range of_heads{heads.offset, heads.offset + heads.size()};
   for (const Matrix& matrix : plan.matrices) {
     if (of_heads.contains(matrix.offset) && matrix.offset != of_heads.begin) continue;

@@ -139,7 +139,32 @@ __global__ void collect_kernel(PassRows rows, ClassJob job) {
   }
 }
 
+__global__ void cross_entropy_kernel(PassRows rows, CrossEntropyJob job) {
+  const int row = row_of_warp();
+  if (row >= rows.size()) return;
+  const float* const logits = job.logits.row(row);
+  float largest = -INFINITY;
+  for (int c = thread_x(); c < job.n_classes; c += warp_lanes) largest = fmaxf(largest, logits[c]);
+  largest = over_warp(largest, Largest());
+  float total = 0;
+  for (int c = thread_x(); c < job.n_classes; c += warp_lanes) total += expf(logits[c] - largest);
+  const float log_total = largest + logf(over_warp(total));
+  const int own = job.codes[static_cast<Index>(row) * job.n_codes];
+  const StepHeader& header = *rows.header;
+  const float scale = header.loss_scale * (job.is_adversary ? adversary_weight(header.kl_weight) : 1);
+  for (int c = thread_x(); c < job.n_classes; c += warp_lanes) {
+    const float error =
+        expf(logits[c] - log_total) - wanted_probability(c == own, job.wants_own, job.n_classes);
+    job.gradient.row(row)[c] = rows.is_live(row) ? scale * error : 0;
+  }
+  if (thread_x() == 0 && job.losses != nullptr) job.losses[row] = log_total - logits[own];
+}
+
 }  // namespace
+
+void cross_entropy(cudaStream_t stream, const PassRows& rows, const CrossEntropyJob& job) {
+  launch_warps(stream, rows.size(), cross_entropy_kernel, rows, job);
+}
 
 void spread_latent(cudaStream_t stream, const PassRows& rows, const ClassJob& job) {
   launch_warps(stream, rows.size(), spread_kernel, rows, job);

@@ -12,17 +12,34 @@ __device__ int gather_thread() {
   return thread_y() * warp_lanes + thread_x();
 }
 
+// For `n` kinds of count, of which some may be left out of `counts`. Every warp works it out.
+__device__ float factor_of_row(const GeneJob& job, const float* counts, Range entries, int n) {
+  if (!job.divides_by_mean) return 1;
+  float total = 0;
+  for (Index i = entries.begin + thread_x(); i < entries.end; i += warp_lanes) total += fmaxf(0, counts[i]);
+  return factor_of_counts(over_warp(total), n);
+}
+
 __device__ void gather_row(const GeneJob& job, Index row) {
   __shared__ Scratch<Four, gather_threads> scratch;
   const SparseRows& sparse = job.rows;
   const Range entries = sparse.entries[row];
   const bool has_dense = job.dense.data != nullptr;
+  const float of_genes = factor_of_row(job, sparse.counts, entries, job.n_genes);
+  const int n_proteins = job.facts.n_proteins;
+  const float* const proteins = job.facts.proteins + row * n_proteins;
+  const float of_proteins = factor_of_row(job, proteins, {0, n_proteins}, n_proteins);
+  const auto other_input = [&](int j) {
+    return j < n_proteins ? log1pf(of_proteins * fmaxf(0, proteins[j]))
+                          : job.facts.feature(row, j - n_proteins);
+  };
+  const int n_others = n_proteins + job.n_features;
   for (Index entry = entries.begin + gather_thread(); entry < entries.end; entry += gather_threads) {
-    const float value = sparse.log_counts[entry] = log1pf(sparse.counts[entry]);
+    const float value = sparse.log_counts[entry] = log1pf(of_genes * sparse.counts[entry]);
     if (has_dense) job.dense.row(row)[sparse.genes[entry]] = value;
   }
-  for (int j = gather_thread(); has_dense && j < job.n_features; j += gather_threads)
-    job.dense.row(row)[job.n_genes + j] = job.facts.feature(row, j);
+  for (int j = gather_thread(); has_dense && j < n_others; j += gather_threads)
+    job.dense.row(row)[job.n_genes + j] = other_input(j);
   __syncthreads();
 
   for (int first = 0; first < job.width; first += vector_floats * warp_lanes) {
@@ -32,8 +49,8 @@ __device__ void gather_row(const GeneJob& job, Index row) {
 #pragma unroll 8
       for (Index entry = entries.begin + thread_y(); entry < entries.end; entry += gather_warps)
         sum = sum + sparse.log_counts[entry] * Four::at(job.weights.row(sparse.genes[entry]) + unit);
-      for (int j = thread_y(); j < job.n_features; j += gather_warps)
-        sum = sum + job.facts.feature(row, j) * Four::at(job.weights.row(job.n_genes + j) + unit);
+      for (int j = thread_y(); j < n_others; j += gather_warps)
+        sum = sum + other_input(j) * Four::at(job.weights.row(job.n_genes + j) + unit);
     }
     sum = over_column(sum, scratch.data());
     if (unit < job.width && thread_y() == 0) sum.store(job.out.row(row) + unit);

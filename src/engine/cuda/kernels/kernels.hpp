@@ -2,12 +2,15 @@
 
 #include <cuda_runtime.h>
 
+#include <limits>
+
 #include "cells/cell_draw.hpp"
 #include "cells/row_cursor.hpp"
 #include "core/random.hpp"
 #include "engine/gpu_evaluator.hpp"
 #include "engine/latent_terms.hpp"
 #include "engine/loss_terms.hpp"
+#include "engine/protein_inputs.hpp"
 #include "network/model_options.hpp"
 #include "network/plan.hpp"
 #include "optimizer/adam_rule.hpp"
@@ -84,6 +87,8 @@ struct CellFacts {
   int* codes = nullptr;  // [rows, n_codes]
   float* continuous = nullptr;
   Grid embedding;
+  int n_proteins = 0;
+  float* proteins = nullptr;  // [rows, n_proteins]
 
   SYNCYTE_PORTABLE float feature(Index row, int j) const {
     if (j < n_continuous) return continuous[row * n_continuous + j];
@@ -100,13 +105,14 @@ struct SparseRows {
 
 // gene_layer.cu
 
-// A cell's record is 32-bit words: its row's length in bytes, its codes, its continuous covariates and its
-// size factor; and then the row. Records start on words.
+// A cell's record is 32-bit words: its row's length in bytes, its codes, its continuous covariates, its
+// proteins and its size factor; and then the row. Records start on words.
 struct RecordFormat {
   int n_codes = 0;
   int n_continuous = 0;
+  int n_proteins = 0;
 
-  SYNCYTE_PORTABLE int header_words() const { return 2 + n_codes + n_continuous; }
+  SYNCYTE_PORTABLE int header_words() const { return 2 + n_codes + n_continuous + n_proteins; }
 };
 
 struct Records {
@@ -127,7 +133,8 @@ struct DecodeJob {
   float* scale = nullptr;  // by row: the size factor or the library size; NaN if the row is damaged
 };
 
-// The first layer's linear map, less its bias. It gathers the weights of the nonzero genes and the features.
+// The first layer's linear map, less its bias. It gathers the weights of the nonzero genes, the proteins and
+// the features.
 struct GeneJob {
   int n_genes = 0;
   int n_features = 0;
@@ -137,6 +144,7 @@ struct GeneJob {
   Grid weights;
   int width = 0;
   Grid out;
+  bool divides_by_mean = false;  // as in op::EncodeGenes
 };
 
 void gather_genes(cudaStream_t stream, int n_rows, const GeneJob& job);
@@ -197,6 +205,17 @@ struct SmallMap {
 
 void map_rows(cudaStream_t stream, int n_rows, const SmallMap& map);
 void map_rows_backward(cudaStream_t stream, int n_rows, const SmallMap& map);
+
+// Copies some columns of one grid into another, or adds them. Their rows need not start on vectors.
+struct ColumnMove {
+  Grid from;
+  Grid to;
+  int width = 0;
+  bool adds = false;
+};
+
+// The second, which may be empty, follows the first.
+void move_columns(cudaStream_t stream, int n_rows, const ColumnMove& first, const ColumnMove& second = {});
 
 // From an encoder's last layer to a decoder's first.
 struct LatentJob {
@@ -268,6 +287,34 @@ void spread_latent(cudaStream_t stream, const PassRows& rows, const ClassJob& jo
 void mix_classes(cudaStream_t stream, const PassRows& rows, const ClassJob& job);
 // From the gradients of all that takes z, to that of the encoder's head.
 void collect_latent_gradient(cudaStream_t stream, const PassRows& rows, const ClassJob& job);
+
+// The gradient of a classifier's logits, by a column of codes.
+struct CrossEntropyJob {
+  int n_classes = 0;
+  const int* codes = nullptr;  // `n_codes` apart
+  int n_codes = 0;
+  Grid logits;
+  Grid gradient;
+  bool wants_own = true;
+  bool is_adversary = false;  // and so has its weight
+  float* losses = nullptr;    // by row, if they are wanted: minus the log probability of its own class
+};
+
+void cross_entropy(cudaStream_t stream, const PassRows& rows, const CrossEntropyJob& job);
+
+// proteins.cu
+
+struct ProteinJob {
+  CellFacts facts;
+  // Their rows need not start on vectors. A table's are by batch, and have a stride of 0 if there is only
+  // one.
+  ByProteinInput<Grid> inputs;
+  ByProteinInput<Grid> gradients;   // by row; they may be the inputs
+  float* reconstruction = nullptr;  // by row, as is the next
+  float* kl = nullptr;
+};
+
+void score_proteins(cudaStream_t stream, const PassRows& rows, const ProteinJob& job);
 
 // likelihood.cu
 
@@ -362,13 +409,15 @@ void compare_genes(cudaStream_t stream, const Sides& sides, const ChangeTest& te
 
 struct TallyJob {
   const float* reconstruction = nullptr;
-  const float* kl = nullptr;
+  const float* kl = nullptr;  // any of the others may be absent
   const float* library_kl = nullptr;
   bool library_has_kl_weight = false;
   const float* label_tallies = nullptr;
   StepSums* of_pass = nullptr;
   float* extras = nullptr;     // a StepExtras
   LossTerms* total = nullptr;  // if there is one, the pass is added to it
+  const float* protein_reconstruction = nullptr;
+  const float* protein_kl = nullptr;
 };
 
 void tally(cudaStream_t stream, const PassRows& rows, const TallyJob& job);
@@ -399,6 +448,7 @@ struct UpdateJob {
   const StepSums* of_pass = nullptr;
   StepSums* of_steps = nullptr;
   StepOutcome* outcome = nullptr;
+  Index first_adversary_weight = std::numeric_limits<Index>::max();
 };
 
 // Adam, unless the loss or the gradient's length is not finite.

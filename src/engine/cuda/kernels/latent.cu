@@ -52,6 +52,18 @@ __global__ void __launch_bounds__(latent_threads, 4) map_backward_kernel(int n_r
   if (row_of_warp() < n_rows) map_row_backward(map, row_of_warp());
 }
 
+__device__ void move_row(const ColumnMove& move, int row) {
+  for (int i = thread_x(); i < move.width; i += warp_lanes)
+    move.to.row(row)[i] = move.from.row(row)[i] + (move.adds ? move.to.row(row)[i] : 0);
+}
+
+__global__ void move_kernel(int n_rows, ColumnMove first, ColumnMove second) {
+  if (row_of_warp() >= n_rows) return;
+  move_row(first, row_of_warp());
+  __syncwarp();
+  move_row(second, row_of_warp());
+}
+
 __global__ void __launch_bounds__(latent_threads, 4) cross_kernel(PassRows rows, int n_drawn, LatentJob job) {
   const int row = row_of_warp();
   if (row >= rows.size()) return;
@@ -170,6 +182,10 @@ void map_rows(cudaStream_t stream, int n_rows, const SmallMap& map) {
 
 void map_rows_backward(cudaStream_t stream, int n_rows, const SmallMap& map) {
   launch_warps(stream, n_rows, map_backward_kernel, n_rows, map);
+}
+
+void move_columns(cudaStream_t stream, int n_rows, const ColumnMove& first, const ColumnMove& second) {
+  launch_warps(stream, n_rows, move_kernel, n_rows, first, second);
 }
 
 void cross_latent(cudaStream_t stream, const PassRows& rows, const LatentJob& job) {

@@ -1,39 +1,9 @@
 // From the heads' outputs to their gradients in one kernel, with a block of threads for each cell. The
 // nonzero counts have a sweep of their own, so that a warp never takes both branches of the likelihood.
-#include "engine/cuda/kernels/threads.cuh"
+#include "engine/cuda/kernels/scalar_math.cuh"
 
 namespace syncyte::cuda {
 namespace {
-
-// A thread's vector is one number.
-using Vec = float;
-#define SYNCYTE_ELEMENTWISE __device__ __forceinline__
-SYNCYTE_ELEMENTWISE Vec splat(float value) {
-  return value;
-}
-SYNCYTE_ELEMENTWISE Vec mul_add(Vec a, Vec b, Vec c) {
-  return fmaf(a, b, c);
-}
-SYNCYTE_ELEMENTWISE Vec larger(Vec a, Vec b) {
-  return a > b ? a : b;
-}
-SYNCYTE_ELEMENTWISE Vec smaller(Vec a, Vec b) {
-  return a < b ? a : b;
-}
-SYNCYTE_ELEMENTWISE Vec minus_abs(Vec x) {
-  return -fabsf(x);
-}
-SYNCYTE_ELEMENTWISE Vec if_negative(Vec x, Vec yes, Vec no) {
-  return x < 0 ? yes : no;
-}
-SYNCYTE_ELEMENTWISE Vec exp_bounded(Vec x) {
-  return expf(larger(-87, x));
-}
-SYNCYTE_ELEMENTWISE Vec log_normal(Vec x) {
-  return logf(x);
-}
-
-#include "engine/likelihood_terms-inl.hpp"
 
 constexpr int score_threads = 256;
 

@@ -69,6 +69,10 @@ __device__ inline void read_record(const PassRows& rows, const DecodeJob& job, c
     to.facts.continuous[static_cast<Index>(row) * format.n_continuous + j] =
         record == nullptr ? 0 : __uint_as_float(record[1 + format.n_codes + j]);
   }
+  for (int j = thread_x(); j < format.n_proteins; j += warp_lanes) {
+    to.facts.proteins[static_cast<Index>(row) * format.n_proteins + j] =
+        record == nullptr ? 0 : __uint_as_float(record[1 + format.n_codes + format.n_continuous + j]);
+  }
 
   float scale = 0;
   if (record != nullptr) {

@@ -33,17 +33,21 @@ __global__ void __launch_bounds__(update_threads) tally_kernel(PassRows rows, Ta
   double reconstruction = 0;
   double kl = 0;
   double library_kl = 0;
+  double proteins = 0;
   for (int row = thread_x(); row < rows.size(); row += update_threads) {
     if (!rows.is_live(row)) continue;
     cells += 1;
     reconstruction += job.reconstruction[row];
-    kl += job.kl[row];
+    if (job.kl != nullptr) kl += job.kl[row];
+    if (job.protein_kl != nullptr) kl += job.protein_kl[row];
+    if (job.protein_reconstruction != nullptr) proteins += job.protein_reconstruction[row];
     if (job.library_kl != nullptr) library_kl += job.library_kl[row];
   }
   const StepHeader& header = *rows.header;
   LossTerms sums = header.given;
   sums.cells += over_block(cells, scratch.data());
-  sums.reconstruction += over_block(reconstruction, scratch.data());
+  sums.reconstruction += over_block(reconstruction + proteins, scratch.data());
+  if (job.protein_reconstruction != nullptr) sums.proteins += over_block(proteins, scratch.data());
   sums.kl_latent += over_block(kl, scratch.data());
   if (job.library_kl != nullptr)
     (job.library_has_kl_weight ? sums.kl_latent : sums.kl_library) += over_block(library_kl, scratch.data());
@@ -97,9 +101,10 @@ __global__ void __launch_bounds__(update_threads) adam_kernel(UpdateJob job) {
   if (first_element() == 0) conclude_step(job, extras, refused);
   if (refused) return;
 
-  const AdamRule rule = job.header->adam;
+  const AdamRule usual = job.header->adam;
   const float scale = clipping_factor(length, job.gradient_clip);
   for_trained(job, [&](Index i) {
+    const AdamRule rule = i < job.first_adversary_weight ? usual : usual.for_adversary();
     const Four gradients = scale * Four::at(job.sums + i);
     Four weights = Four::at(job.weights + i);
     Four first = Four::at(job.first_moments + i);

@@ -11,8 +11,10 @@ CellInputs::CellInputs(DeviceMemory& memory, const NetworkPlan& plan, Index rows
       counts_(memory.plan<float>(nonzeros)),
       log_counts_(memory.plan<float>(nonzeros)),
       continuous_(memory.plan<float>(rows * plan.data.n_continuous)),
-      scales_(memory.plan<float>(rows)),
-      dense_(memory.plan_grid(dense_rows, plan.latent_encoder().encoder.layers[0].linear.bias_row())) {
+      proteins_(memory.plan<float>(rows * plan.data.n_proteins)),
+      scales_(memory.plan<float>(rows)) {
+  if (const auto* const encode = plan.find<op::EncodeGenes>())
+    dense_ = memory.plan_grid(dense_rows, encode->encoder.layers[0].linear.bias_row());
   std::vector<int> one_hots;
   for (const OneHot& one_hot : plan.one_hots)
     one_hots.insert(one_hots.end(), {static_cast<int>(one_hot.column), static_cast<int>(one_hot.first_row)});
@@ -25,9 +27,13 @@ CategoryRows CellInputs::categories() const {
 }
 
 CellFacts CellInputs::facts(const LayerPass& pass) const {
-  return {static_cast<int>(plan_.data.n_code_columns()), static_cast<int>(plan_.data.n_continuous),
-          codes_.data(), continuous_.data(),
-          plan_.embedding ? pass.order.grid(pass.weights, *plan_.embedding) : Grid{}};
+  return {static_cast<int>(plan_.data.n_code_columns()),
+          static_cast<int>(plan_.data.n_continuous),
+          codes_.data(),
+          continuous_.data(),
+          plan_.embedding ? pass.order.grid(pass.weights, *plan_.embedding) : Grid{},
+          static_cast<int>(plan_.data.n_proteins),
+          proteins_.data()};
 }
 
 void CellInputs::add_embedding_gradient(const LayerPass& pass, Grid input_gradient, int first_feature) const {

@@ -11,7 +11,8 @@ class CellInputs {
   CellInputs(DeviceMemory& memory, const NetworkPlan& plan, Index rows, Index nonzeros, Index dense_rows);
 
   SparseRows counts() const { return {entries_.data(), genes_.data(), counts_.data(), log_counts_.data()}; }
-  // ln(1 + counts), then the features if the encoders take them, as all do or none.
+  // The encoders' inputs: the genes, the proteins, and then the features if the encoders take them, as all do
+  // or none.
   Grid dense() const { return dense_; }
   // By row: the size factor or the observed library size; NaN if the row is damaged.
   float* scales() const { return scales_.data(); }
@@ -26,7 +27,7 @@ class CellInputs {
   const NetworkPlan& plan_;
   DeviceArray<Range> entries_;
   DeviceArray<int> genes_, codes_, one_hots_;
-  DeviceArray<float> counts_, log_counts_, continuous_, scales_;
+  DeviceArray<float> counts_, log_counts_, continuous_, proteins_, scales_;
   DeviceGrid dense_;
 };
 

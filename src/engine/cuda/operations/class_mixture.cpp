@@ -4,22 +4,6 @@
 
 namespace syncyte::cuda {
 
-ClassMixture::Part::Part(DeviceMemory& memory, const Encoder& part, Index n_latent, Index rows, Index blocks)
-    : place(part),
-      stack(memory, part.layers, rows, blocks),
-      input(memory, rows, n_latent),
-      output(memory, rows, part.head.matrix.columns) {}
-
-SmallMap ClassMixture::Part::head_map(const LayerPass& pass) const {
-  return small_map(pass, place.head, place.layers.empty() ? input : stack.output(), output);
-}
-
-void ClassMixture::Part::backward(const LayerPass& pass) const {
-  pass.lanes.branch();
-  add_weight_gradient(pass, place.head, head_map(pass).in, output.gradient);
-  stack.backward(pass, input.values);
-}
-
 ClassMixture::ClassMixture(DeviceMemory& memory, const ClassParts& parts, LatentDraw& latent,
                            Capacity capacity)
     : latent_(latent),
@@ -92,9 +76,7 @@ void ClassMixture::forward(const Turn& turn) const {
   Groups classes;
   const LayerPass by_class = class_pass(pass, classes);
   spread_latent(stream, pass.rows, job);
-  if (!classifier_.place.layers.empty()) map_rows(stream, pass.rows.size(), classifier_.first_map(pass));
-  classifier_.stack.forward(pass);
-  map_rows(stream, pass.rows.size(), classifier_.head_map(pass));
+  classifier_.forward(pass);
   map_rows(stream, by_class.rows.size(), u_encoder_.first_map(by_class));
   u_encoder_.stack.forward(by_class);
   cross_latent(stream, by_class.rows, u_job(by_class));
@@ -107,7 +89,7 @@ void ClassMixture::sum_statistics(const Turn& turn) const {
   const LayerPass& pass = turn.all;
   Groups classes;
   classifier_.stack.sum_statistics(pass);
-  for (const Part* part : {&u_encoder_, &z_decoder_}) part->stack.sum_statistics(class_pass(pass, classes));
+  for (const Tower* part : {&u_encoder_, &z_decoder_}) part->stack.sum_statistics(class_pass(pass, classes));
 }
 
 void ClassMixture::backward(const Turn& turn) const {

@@ -18,19 +18,6 @@ class ClassMixture final : public Step, public LatentDraw::Prior {
   void finish_backward(const LayerPass& pass, const LatentJob& latent) const override;
 
  private:
-  // A stack, which may have no layers, and a head.
-  struct Part {
-    Part(DeviceMemory& memory, const Encoder& part, Index n_latent, Index rows, Index blocks);
-    SmallMap first_map(const LayerPass& pass) const { return stack.first_map(pass, input); }
-    SmallMap head_map(const LayerPass& pass) const;
-    // Once the head's outputs have their gradient, and then its inputs: those of all the weights.
-    void backward(const LayerPass& pass) const;
-
-    const Encoder& place;
-    Stack stack;
-    DeviceSignal input, output;
-  };
-
   LayerPass class_pass(const LayerPass& pass, Groups& classes) const;
   ClassJob class_job(const LayerPass& pass, const LatentJob& latent, float* reconstruction) const;
   LatentJob u_job(const LayerPass& by_class) const;
@@ -39,9 +26,9 @@ class ClassMixture final : public Step, public LatentDraw::Prior {
   int n_classes_;
   int n_latent_;
   Index class_rows_;
-  Part classifier_;
-  Part u_encoder_;
-  Part z_decoder_;
+  Tower classifier_;
+  Tower u_encoder_;
+  Tower z_decoder_;
   DeviceArray<float> u_kl_, probabilities_, label_tallies_;
   DeviceArray<int>
       classes_;  // a one-hot's column and first row; then by class row its class; then those rows' Groups

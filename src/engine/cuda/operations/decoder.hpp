@@ -22,4 +22,26 @@ class Decoder final : public Feeder {
   Stack stack_;
 };
 
+// op::Decode where it passes its input on. Several of them may share one draw.
+class PassingDecoder final : public Feeder {
+ public:
+  PassingDecoder(DeviceMemory& memory, const op::Decode& spec, LatentDraw& latent, Capacity capacity);
+
+  Signal output() const override { return joined_; }
+  void forward(const Turn& turn) const override;
+  void sum_statistics(const Turn& turn) const override { stack_.sum_statistics(turn.own); }
+  void backward(const Turn& turn) const override;
+
+ private:
+  SmallMap first_map(const LayerPass& pass) const {
+    return stack_.first_map(pass, {latent_.output().values, input_gradient_});
+  }
+
+  const LatentDraw& latent_;
+  int width_;  // of the stack
+  Stack stack_;
+  DeviceSignal joined_;
+  DeviceGrid input_gradient_;  // through the stack
+};
+
 }  // namespace syncyte::cuda

@@ -25,6 +25,9 @@ LatentJob LatentDraw::job(const LayerPass& pass) const {
 
 void LatentDraw::forward(const Turn& turn) const {
   cross_latent(turn.all.lanes.main.stream(), turn.all.rows, job(turn.all));
+  if (is_shared_ && turn.with_gradient)
+    turn.own.lanes.main.stream().zero(values_.gradient.array.data(),
+                                      Index{turn.own.rows.size()} * values_.gradient.stride);
 }
 
 void LatentDraw::backward(const Turn& turn) const {

@@ -21,6 +21,9 @@ class LatentDraw final : public Feeder {
              Capacity encoded, Capacity drawn);
 
   void feed(const Stack& next) { next_ = &next; }
+  // In place of that, any number of steps may add to the gradient of output(), which then starts at zero.
+  void share_output() { is_shared_ = true; }
+  int n_values() const { return n_values_; }
   void set_prior(const Prior& prior) { prior_ = &prior; }
   LatentJob job(const LayerPass& pass) const;
   Signal output() const override { return values_; }
@@ -38,6 +41,7 @@ class LatentDraw final : public Feeder {
   int width_;
   int n_values_;  // z, then the features
   const Stack* next_ = nullptr;
+  bool is_shared_ = false;
   const Prior* prior_ = nullptr;
   DeviceSignal values_;
   DeviceArray<float> kl_, posteriors_;

@@ -13,13 +13,15 @@ GeneEncoder::GeneEncoder(DeviceMemory& memory, const op::EncodeGenes& spec, bool
 
 GeneJob GeneEncoder::gene_job(const LayerPass& pass) const {
   const Linear& first = spec_.encoder.layers[0].linear;
+  const CellFacts facts = inputs_.facts(pass);
   return {.n_genes = static_cast<int>(first.n_genes),
-          .n_features = static_cast<int>(first.n_dense),
+          .n_features = static_cast<int>(first.n_dense) - facts.n_proteins,
           .rows = inputs_.counts(),
-          .facts = inputs_.facts(pass),
+          .facts = facts,
           .weights = pass.weights_of(first).inputs,
           .width = static_cast<int>(first.matrix.columns),
-          .out = stack_.first_linear().values};
+          .out = stack_.first_linear().values,
+          .divides_by_mean = spec_.divides_by_mean};
 }
 
 SmallMap GeneEncoder::head_map(const LayerPass& pass) const {

@@ -14,9 +14,13 @@ GeneHeads::GeneHeads(DeviceMemory& memory, const op::ScoreCounts& spec, const Fe
       rows_(capacity.rows()),
       heads_(memory.plan_grid(rows_, joined_heads(spec).matrix.columns)) {
   for (const Layer& head : spec.heads()) {
-    if (head.batch_norm) norms_.emplace_back(memory, head, rows_, capacity.blocks);
+    if (head.batch_norm || head.linear.n_one_hot > 0)
+      norms_.emplace_back(memory, head, rows_, capacity.blocks);
   }
-  if (!norms_.empty()) products_ = memory.plan_grid(rows_, joined_heads(spec).matrix.columns);
+  if (!norms_.empty()) {
+    products_ = memory.plan_grid(rows_, joined_heads(spec).matrix.columns);
+    no_bias_ = memory.plan_copy<float>(std::vector<float>(in_whole_vectors(n_genes_)));
+  }
   if (spec.dispersion_table) theta_gradient_ = memory.plan_grid(rows_, n_genes_);
   if (n_genes_ > most_kept_genes) spill_ = memory.plan_grid(rows_, n_genes_);
 }
@@ -42,7 +46,8 @@ void GeneHeads::forward(const Turn& turn) const {
   for (const Activation& norm : norms_) norm.forward(pass, grids_of(pass, norm));
   const auto head = [&](const std::optional<Layer>& layer) -> GeneHead {
     if (!layer) return {};
-    return {heads_.view().from_column(first_column(pass, *layer)), pass.weights_of(layer->linear).bias};
+    return {heads_.view().from_column(first_column(pass, *layer)),
+            norms_.empty() ? pass.weights_of(layer->linear).bias : no_bias_.data()};
   };
   const auto& table = spec_.dispersion_table;
   const auto column = spec_.dispersion_column;

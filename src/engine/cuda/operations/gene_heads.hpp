@@ -28,8 +28,9 @@ class GeneHeads final : public Step {
   int n_genes_;
   bool has_size_factor_;
   Index rows_;
-  std::vector<Activation> norms_;  // of each head, or none
+  std::vector<Activation> norms_;  // of each head that has batch norm or one-hots, as all have or none
   DeviceGrid products_;            // before those
+  DeviceArray<float> no_bias_;     // zeros, since those add the bias
   DeviceGrid heads_, theta_gradient_, spill_;
 };
 

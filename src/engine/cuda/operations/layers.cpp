@@ -165,4 +165,34 @@ void Stack::backward(const LayerPass& pass, Grid input) const {
   }
 }
 
+void Stack::pull_back(const LayerPass& pass) const {
+  for (std::size_t i = layers_.size(); i-- > 0;) {
+    const Arrays& own = layers_[i];
+    own.activation.backward(pass, own.grids());
+    if (i > 0) multiply_backward(pass, own.map(), own.gradient, layers_[i - 1].gradient);
+  }
+}
+
+Tower::Tower(DeviceMemory& memory, const Encoder& part, Index n_inputs, Index rows, Index blocks)
+    : place(part),
+      stack(memory, part.layers, rows, blocks),
+      input(memory, rows, n_inputs),
+      output(memory, rows, part.head.matrix.columns) {}
+
+SmallMap Tower::head_map(const LayerPass& pass) const {
+  return small_map(pass, place.head, place.layers.empty() ? input : stack.output(), output);
+}
+
+void Tower::backward(const LayerPass& pass) const {
+  pass.lanes.branch();
+  add_weight_gradient(pass, place.head, head_map(pass).in, output.gradient);
+  stack.backward(pass, input.values);
+}
+
+void Tower::forward(const LayerPass& pass) const {
+  if (!place.layers.empty()) map_rows(pass.lanes.main.stream(), pass.rows.size(), first_map(pass));
+  stack.forward(pass);
+  map_rows(pass.lanes.main.stream(), pass.rows.size(), head_map(pass));
+}
+
 }  // namespace syncyte::cuda

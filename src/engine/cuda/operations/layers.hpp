@@ -104,6 +104,8 @@ class Stack {
   void sum_statistics(const LayerPass& pass) const;
   // From the gradient of output() to that of first_linear(), with those of all the weights.
   void backward(const LayerPass& pass, Grid input) const;
+  // The same without the weights', and all in the main lane.
+  void pull_back(const LayerPass& pass) const;
 
  private:
   struct Arrays {
@@ -115,6 +117,22 @@ class Stack {
   };
 
   std::vector<Arrays> layers_;
+};
+
+// A narrow network: a stack, which may have no layers, and a head.
+struct Tower {
+  Tower(DeviceMemory& memory, const Encoder& part, Index n_inputs, Index rows, Index blocks);
+
+  SmallMap first_map(const LayerPass& pass) const { return stack.first_map(pass, input); }
+  SmallMap head_map(const LayerPass& pass) const;
+  // From `input` to `output`.
+  void forward(const LayerPass& pass) const;
+  // Once the head's outputs have their gradient, and then its inputs: those of all the weights.
+  void backward(const LayerPass& pass) const;
+
+  const Encoder& place;
+  Stack stack;
+  DeviceSignal input, output;
 };
 
 }  // namespace syncyte::cuda
