@@ -181,7 +181,9 @@ void run_doublets(const Invocation& call) {
   set.add_key("sample-key", solo.sample_key,
               "the column of obs with each cell's sample, which is one lane of droplets (default: the "
               "model's batch key, or else each input)");
-  set.add("threshold", solo.threshold, "X", "the score above which a cell is called a doublet");
+  set.add("threshold", solo.threshold, "X",
+          "the score above which a cell is called a doublet (default 0.8, or 0.5 as in scvi-tools with its "
+          "schedule or --classifier)");
   set.add("min-sample-cells", solo.min_sample_cells, "N", "leave a sample with fewer cells unscored");
   set.add("doublet-ratio", solo.doublet_ratio, "N", "the doublets to simulate for each cell");
   set.add("classifier", solo.classifier, "MODEL",

@@ -83,7 +83,7 @@ void write_proteins(const Hdf5Node& group, const ProteinRegistry& proteins) {
 }
 
 ProteinRegistry read_proteins(const Hdf5Node& group) {
-  const std::vector<std::int8_t> measured = group["measured"].read_all<std::int8_t>();
+  const std::vector<Index> measured = group["measured"].read_all<Index>();
   ProteinRegistry proteins{.names = group["names"].read_texts({0, group["names"].rows()}),
                            .measured = {measured.begin(), measured.end()}};
   ProteinPlace::fields(proteins.place,

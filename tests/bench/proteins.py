@@ -99,7 +99,7 @@ def quality(arguments):
 
 
 def step(arguments):
-    """Cells a second under scvi-tools' schedule, which takes every gene. scvi-tools' is its better release's."""
+    """Cells a second when every step takes every gene. The rival is its faster release."""
     common.heading("scvi-tools", "syncyte", "Ratio")
     theirs = max(rival(arguments.cores, 0, overlays=overlays) for overlays in ([], rivals.NEWEST[:1]))
     run = common.train(data(), prefix=common.on_cores(arguments.cores), max_epochs=10, report=False, **MODEL)

@@ -101,20 +101,21 @@ def test_antibody_capture_features(write, expected, tmp_path, monkeypatch):
 def test_every_way_of_lacking_a_protein_is_alike(tmp_path):
     """Zeros all through a batch, NaN, an input without the protein, and a modality without the cell."""
     adata = complete()
+    adata.obs["batch"] = pd.Categorical(list(adata.obs["batch"]))
     adata = adata[np.argsort(adata.obs["batch"].cat.codes, kind="stable")].copy()
     table, batch = adata.obsm["protein"].astype(float), adata.obs["batch"]
-    table.loc[batch == "a", table.columns[8:]] = table.loc[batch == "b"] = np.nan
+    table.loc[batch == "b", table.columns[8:]] = table.loc[batch == "c"] = np.nan
     latents = []
     for name in ["zeros", "nan", "inputs", "modality"]:
         (folder := tmp_path / name).mkdir()
         adata.obsm["protein"] = table.fillna(0) if name == "zeros" else table
         data, options = inputs.save(adata, folder / "all.h5ad"), IN_OBSM
         if name == "modality":
-            data, options = as_modality((batch != "b").to_numpy())(adata.copy(), folder)
+            data, options = as_modality((batch != "c").to_numpy())(adata.copy(), folder)
         if name == "inputs":
-            parts = {each: adata[batch == each].copy() for each in "cab"}
-            parts["a"].obsm["protein"] = parts["a"].obsm["protein"].dropna(axis=1)
-            del parts["b"].obsm["protein"]
+            parts = {each: adata[batch == each].copy() for each in "abc"}
+            parts["b"].obsm["protein"] = parts["b"].obsm["protein"].dropna(axis=1)
+            del parts["c"].obsm["protein"]
             data = [inputs.save(part, folder / f"{each}.h5ad") for each, part in parts.items()]
         run = program.train(data, folder / "run", batch_key="batch", ranks=2, **QUICK, **options)
         assert run.facts["adversarial_classifier"]

@@ -122,7 +122,7 @@ def test_solos_loss_gradients_and_twenty_adam_steps(engine, small, tmp_path, mon
     features = rng.normal(size=(600, 5)).astype(np.float32)
     obs = pd.DataFrame(features, columns=list("01234")).rename(index=str)
     obs["_solo_doub_sim"] = pd.Categorical(rng.choice(["doublet", "singlet"], 600))
-    data = inputs.save(anndata.AnnData(np.ones((600, 1), np.float32), obs), tmp_path / "features.h5ad")
+    data = inputs.save(anndata.AnnData(np.zeros((600, 1), np.float32), obs), tmp_path / "features.h5ad")
     saved = tmp_path / "solo/classifiers/0"
     solo = scvi.external.SOLO.load(saved, anndata.AnnData(features, obs), accelerator="cpu")
 

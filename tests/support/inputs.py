@@ -83,8 +83,8 @@ def cite_atlas(n_cells=600, n_genes=70, seed=0):
 def with_doublets(n_cells=900, seed=0):
     """A tenth of the cells are the sum of two. `doublet` marks those of two types."""
     adata = small_atlas(n_cells, 200, seed)
-    rng = np.random.default_rng(seed)
-    others = small_atlas(n_cells, 200, seed)[rng.permutation(n_cells)]
+    rng = np.random.default_rng([seed, 1])
+    others = adata[rng.permutation(n_cells)].copy()
     is_sum = rng.random(n_cells) < 0.1
     adata.X = scipy.sparse.csr_matrix(adata.X + others.X.multiply(is_sum[:, None]), dtype=np.float32)
     adata.obs["doublet"] = is_sum & (adata.obs["cell_type"].to_numpy() != others.obs["cell_type"].to_numpy())

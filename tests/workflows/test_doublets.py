@@ -34,10 +34,16 @@ def scores_of(run):
     return run.adata.obs["doublet_score"]
 
 
-def test_known_doublets_score_highest_and_each_sample_has_its_rate(run, model):
+def assert_better_than_the_library_size(run, data):
+    adata = anndata.read_h5ad(data)
+    by_size = roc_auc_score(adata.obs["doublet"], np.ravel(adata.X.sum(axis=1)))
+    assert 1 - roc_auc_score(adata.obs["doublet"], scores_of(run)) < (1 - by_size) / 2
+
+
+def test_known_doublets_score_highest_and_each_sample_has_its_rate(run, model, data):
     obs = run.adata.obs
-    assert roc_auc_score(obs["doublet"], obs["doublet_score"]) > 0.97
-    assert obs["predicted_doublet"].equals(obs["doublet_score"] > 0.5)
+    assert_better_than_the_library_size(run, data)
+    assert obs["predicted_doublet"].equals(obs["doublet_score"].astype(float) > 0.8)
     np.testing.assert_allclose(run.latent, model.latent, atol=1e-5)
     rates = obs.groupby("batch", observed=True)["predicted_doublet"].mean()
     assert samples_of(run)["doublet_rate"].to_dict() == pytest.approx(rates.to_dict(), rel=1e-5)
@@ -60,7 +66,7 @@ def test_simulated_doublets_are_those_of_scvi_tools(model, data, tmp_path):
     )
     peer.train(solo, max_epochs=3).save(tmp_path / "solo")
     theirs = solo.predict(include_simulated_doublets=True)["doublet"]
-    is_simulated = theirs.index.str.startswith("sim_doublet")
+    is_simulated = (solo.adata.obs["_solo_doub_sim"] == "doublet").to_numpy()
     median = float(theirs[is_simulated].median())
     options = {"classifier": tmp_path / "solo", "doublet_ratio": 20, "threshold": median}
     ours = commands.doublets(model, data, tmp_path / "run", **options)
@@ -85,9 +91,9 @@ def test_a_samples_scores_depend_on_that_sample_alone(run, model, data, tmp_path
 
 def test_a_stopped_run_goes_on_to_the_same_result(run, model, data, tmp_path):
     words = ["doublets", model.path, data, "--save-classifiers", "--threads=1", "--out", tmp_path / "run"]
-    assert "after 1 of 3 samples" in program.run(*words, "--max-time=0s", status=75).stderr
+    assert "after 1 of 3 samples" in program.run(*words, "--max-time=0s", status=75).stdout
     assert "--resume" in program.refusal(*words)
-    assert "--threshold was 0.5" in program.refusal(*words, "--resume", "--threshold=0.6")
+    assert "--threshold was 0.8" in program.refusal(*words, "--resume", "--threshold=0.6")
     assert "which has 1 sample" in program.run(*words, "--resume", ranks=2).stdout
     np.testing.assert_array_equal(scores_of(program.Run(tmp_path / "run")), scores_of(run))
     for name in ["samples.csv", "classifiers/0/model.pt"]:
@@ -103,7 +109,7 @@ def test_both_schedules_on_both_engines(model, data, tmp_path):
     np.testing.assert_allclose(scores_of(on_torch), scores_of(on_cpu), atol=1e-4)
     stopped = commands.doublets(model, data, tmp_path / "early", schedule="scvi-tools")
     assert samples_of(stopped)["epochs"].between(31, 400).all()
-    assert roc_auc_score(stopped.adata.obs["doublet"], scores_of(stopped)) > 0.97
+    assert_better_than_the_library_size(stopped, data)
 
 
 def test_what_cannot_be_judged_is_named_and_left_unscored(model, tmp_path):

@@ -129,12 +129,11 @@ def test_mapping_moves_the_weights_that_scvi_tools_trains(run, tmp_path):
         peer.state(commands.map_query(run, path, tmp_path / str(lr), max_steps=2, lr=lr, report=False))
         for lr in (1e-20, 0.01)
     )
-    moved = {
-        name for name, value in after.items() if not torch.allclose(value, before[name], rtol=0, atol=1e-9)
-    }
     theirs = scvi.model.TOTALVI.load_query_data(query, str(run.path), accelerator="cpu")
-    trains = {name for name, value in theirs.module.named_parameters() if value.requires_grad}
-    assert moved == {name for name in trains if "l_gene" not in name and "px_dropout" not in name}
+    start = {name: value.clone() for name, value in theirs.module.named_parameters()}
+    peer.train(theirs, max_epochs=3, plan_kwargs={"weight_decay": 0})
+    moved = {name for name, value in after.items() if not torch.allclose(value, before[name], 0, 1e-9)}
+    assert moved == {name for name, value in theirs.module.named_parameters() if not value.equal(start[name])}
 
 
 def test_models_that_scvi_tools_saved_go_on(cite, tmp_path, at_the_means):

@@ -17,8 +17,11 @@ constexpr double solo_weight_decay = 1e-6;
 
 // docs/explanation/doublets.md has the reasons for these.
 constexpr Index fast_solo_epochs = 10;
-constexpr Index least_fast_solo_steps = 1000;
-constexpr double fast_solo_rate = 0.01;
+constexpr Index least_fast_solo_steps = 300;
+constexpr double fast_solo_rate = 0.03;
+
+constexpr Index solo_steps_to_settle = 1000;
+constexpr Index solo_statistics_blocks = 100;
 
 // A sample's features as cells that have no genes.
 class FeatureRows final : public CellSource {
@@ -115,6 +118,22 @@ void ClassifierFit::train() {
     if (!is_fast) plateau.record(learner_->validate(sampler_.validation_blocks(), {}).reconstruction, 0);
   }
   learner_->save(snapshot_);
+  if (epochs_ * per_epoch < solo_steps_to_settle) recompute_statistics();
+}
+
+// A short run ends before batch norm's running statistics have settled.
+void ClassifierFit::recompute_statistics() {
+  const Index steps = std::min(sampler_.steps_per_epoch(), solo_statistics_blocks);
+  std::vector<float> of_step(statistics_.size());
+  std::ranges::fill(statistics_, 0);
+  float cells = 0;
+  for (Index number = 0; number < steps; ++number) {
+    const Step step = sampler_.step(number);
+    learner_->engine().run(step.own_blocks, {.mode = Mode::training, .statistics = of_step});
+    cells += static_cast<float>(step.cells);
+    for (std::size_t i = 0; i < of_step.size(); ++i)
+      statistics_[i] += (of_step[i] - statistics_[i]) * static_cast<float>(step.cells) / cells;
+  }
 }
 
 Model ClassifierFit::model() const {

@@ -31,6 +31,7 @@ class ClassifierFit {
 
  private:
   void take_step(Index number, double rate, bool is_fast);
+  void recompute_statistics();
 
   const DoubletOptions& options_;
   Index seed_;

@@ -20,12 +20,13 @@ std::string classifier_folder(Index sample) {
 
 DoubletOutputs::DoubletOutputs(const DoubletOptions& options, const Samples& samples, const VerdictLog& log)
     : options_(options), samples_(samples), log_(log), rows_(samples.size()) {
-  log.for_each([&](const Verdict& verdict) {
-    const Verdict::Facts& facts = verdict.facts;
+  log.for_each([&](const SampleVerdict& verdict) {
+    const SampleVerdict::Facts& facts = verdict.facts;
     Row& row = rows_.at(facts.sample);
-    row = {std::ssize(verdict.scores),
-           std::ranges::count_if(verdict.scores, [&](float score) { return score > options.threshold; }),
-           facts.epochs};
+    row = {
+        std::ssize(verdict.scores),
+        std::ranges::count_if(verdict.scores, [&](float score) { return score > options.threshold.value(); }),
+        facts.epochs};
     if (const Index n = std::reduce(facts.simulated.begin(), facts.simulated.end()); n > 0)
       row.simulated_found = static_cast<double>(facts.simulated_found) / static_cast<double>(n);
     all_.scored += row.scored;
@@ -39,7 +40,7 @@ void DoubletOutputs::add_scores(const std::filesystem::path& path, Index n_cells
                                 const DataContext& context) const {
   // The buffer also bounds a bucket's cells, each of which is a Category as it is written.
   RecordSorter sorter(context.scratch, n_cells, n_cells * Index{sizeof(std::optional<Category>)}, 1 << 20);
-  log_.for_each([&](const Verdict& verdict) {
+  log_.for_each([&](const SampleVerdict& verdict) {
     for (std::size_t i = 0; i < verdict.cells.size(); ++i)
       sorter.add({verdict.cells[i], bytes_of(std::span(&verdict.scores[i], 1))});
   });
@@ -56,7 +57,7 @@ void DoubletOutputs::add_scores(const std::filesystem::path& path, Index n_cells
       for (const Record& record : sorter.collect(bucket, Communicator::self(), 0)) {
         const double score = ByteReader(record.payload).value<float>();
         numbers[record.key - cells.begin] = score;
-        flags[record.key - cells.begin] = score > options_.threshold;
+        flags[record.key - cells.begin] = score > options_.threshold.value();
       }
       scores.write(cells.begin, numbers);
       calls.write(cells.begin, flags);
@@ -68,7 +69,7 @@ void DoubletOutputs::add_scores(const std::filesystem::path& path, Index n_cells
 void DoubletOutputs::write_classifiers(const std::filesystem::path& folder, Index n_features) const {
   Model model = new_classifier(n_features);
   const ParameterLayout layout = model.layout();
-  log_.for_each([&](const Verdict& verdict) {
+  log_.for_each([&](const SampleVerdict& verdict) {
     if (verdict.classifier.empty()) return;
     const std::span<const float> values = verdict.classifier;
     model.tensors = to_tensors(layout, values.first(layout.n_weights), values.subspan(layout.n_weights));

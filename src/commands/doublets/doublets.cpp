@@ -17,10 +17,13 @@
 namespace syncyte {
 namespace {
 
+// docs/explanation/doublets.md has the reason.
+constexpr double fast_thinned_share = 0.25;
+
 void check_doublet_options(const DoubletsRequest& request) {
   const DoubletOptions& options = request.solo;
   require_between("--seed", request.seed, 0, std::numeric_limits<Index>::max());
-  require_between("--threshold", options.threshold, 0, 1);
+  require_between("--threshold", options.threshold.value_or(0), 0, 1);
   require_between("--min-sample-cells", options.min_sample_cells, 10, max_file_cells);
   require_between("--doublet-ratio", options.doublet_ratio, 1, 100);
   check(TrainingOptions{.max_epochs = options.max_epochs, .lr = options.lr});
@@ -103,6 +106,9 @@ class DoubletRun {
     });
     if (options.schedule == ScheduleKind::automatic)
       options.schedule = options.max_epochs || options.lr ? ScheduleKind::scvi_tools : ScheduleKind::fast;
+    // Where simulated doublets are twice as dense as cells, in place of scvi-tools' majority.
+    const auto odds = static_cast<double>(is_own_method() ? 2 * options.doublet_ratio : 1);
+    if (!options.threshold) options.threshold = odds / (1 + odds);
     request_.data = options_for(model_, request_.data, world_);
     request_.data.groupby = options.sample_key;
   }
@@ -140,7 +146,8 @@ class DoubletRun {
 
     Evaluators evaluators(model_, team);
     try_gpu(gpu, 0, evaluators, context);
-    SampleCells cells({dataset, model_, columns, samples, evaluators, context});
+    SampleCells cells(
+        {dataset, model_, columns, samples, evaluators, context, is_own_method() ? fast_thinned_share : 0});
     require_memory_for_samples(request_, samples, cells, model_.options.n_latent + 1, context);
     const DataIdentity data = embed_cells(out, dataset, cells);
     const Identity identity = identify(data);
@@ -161,6 +168,8 @@ class DoubletRun {
   }
 
  private:
+  bool is_own_method() const { return request_.solo.schedule == ScheduleKind::fast && !classifier_; }
+
   void settle_sample_key(const Obs& obs) {
     std::string& key = request_.solo.sample_key;
     if (!key.empty()) return;

@@ -6,8 +6,8 @@
 namespace syncyte {
 
 struct DoubletOptions {
-  std::string sample_key;  // by default the model's batch key, or else the input
-  double threshold = 0.5;
+  std::string sample_key;           // by default the model's batch key, or else the input
+  std::optional<double> threshold;  // by default the schedule's
   Index min_sample_cells = 100;
   Index doublet_ratio = 2;
   std::string classifier;  // a saved SOLO model, for all samples

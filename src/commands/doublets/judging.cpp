@@ -15,7 +15,7 @@ struct Hearing {
   Index sample = 0;
   SampleFeatures features;
   std::optional<ClassifierFit> fit;
-  Verdict verdict;
+  SampleVerdict verdict;
 };
 
 // So that a sample's result does not depend on which others there are.
@@ -27,7 +27,7 @@ std::uint64_t key_of_sample(const Judging& job, Index sample) {
 void give_verdict(const Judging& job, Hearing& hearing) {
   const DoubletOptions& options = job.request.solo;
   const SampleFeatures& features = hearing.features;
-  Verdict& verdict = hearing.verdict;
+  SampleVerdict& verdict = hearing.verdict;
   verdict.facts.sample = hearing.sample;
   if (std::ssize(features.cells) < options.min_sample_cells) return;
   if (hearing.fit) hearing.fit->train();
@@ -46,7 +46,7 @@ void give_verdict(const Judging& job, Hearing& hearing) {
       verdict.scores.push_back(score);
     } else if (!hearing.fit || hearing.fit->split().role(row) == Role::validation) {
       ++verdict.facts.simulated[bin_of_score(score)];
-      verdict.facts.simulated_found += score > options.threshold ? 1 : 0;
+      verdict.facts.simulated_found += score > options.threshold.value() ? 1 : 0;
     }
   }
   if (hearing.fit) verdict.facts.epochs = hearing.fit->epochs();
@@ -90,7 +90,7 @@ void judge_samples(const Judging& job) {
   const RunOptions& running = job.request.running;
   const std::vector<Index>& queue = job.samples.queue();
   Index done = 0;
-  on_first_rank(world, [&] { job.log.value().for_each([&](const Verdict& /*verdict*/) { ++done; }); });
+  on_first_rank(world, [&] { job.log.value().for_each([&](const SampleVerdict& /*verdict*/) { ++done; }); });
   done = world.combine(done, Combine::max);
   if (done > 0)
     job.context.reporter.say(

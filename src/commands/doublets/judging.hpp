@@ -8,7 +8,7 @@
 namespace syncyte {
 
 struct Judging {
-  const DoubletsRequest& request;  // with its key and schedule settled
+  const DoubletsRequest& request;  // with its key, schedule and threshold settled
   const Samples& samples;
   SampleCells& cells;
   const std::optional<Model>& classifier;  // for all samples, if one was given

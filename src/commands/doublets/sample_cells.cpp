@@ -15,6 +15,23 @@ float log_library(std::span<const float> counts) {
   return static_cast<float>(std::log(std::reduce(counts.begin(), counts.end(), 0.0, std::plus<double>())));
 }
 
+// Keeps each count of the last row with a chance of a half, unless that would leave it none.
+void thin_last_row(CountSlab& slab, RandomStream stream) {
+  const Range entries{slab.offsets.end()[-2], slab.offsets.back()};
+  Index end = entries.begin;
+  for (Index e = entries.begin; e < entries.end; ++e) {
+    const float count = slab.counts[e];
+    // Past a word's bits, the rest of a count is halved.
+    const auto drawn = static_cast<unsigned>(std::min(count, 31.0F));
+    const float kept = static_cast<float>(std::popcount(stream.bits() & ((1U << drawn) - 1))) +
+                       (count - static_cast<float>(drawn)) / 2;
+    if (kept == 0) continue;
+    slab.genes[end] = slab.genes[e];
+    slab.counts[end++] = kept;
+  }
+  if (end > entries.begin) slab.offsets.back() = end;
+}
+
 template <class T>
 void take_values(ByteReader& in, Index n, std::vector<T>& out) {
   for (Index i = 0; i < n; ++i) out.push_back(in.value<T>());
@@ -141,6 +158,8 @@ void SampleCells::simulate(std::span<const Record> cells, Index n_doublets, std:
       for (Index doublet = own.begin; doublet < own.end; ++doublet) {
         const RandomWords words = words_at(key, doublet, 0, 0);
         add_pair(cells[words[0] % cells.size()].payload, cells[words[1] % cells.size()].payload, pairs);
+        if (uniform_from(words[2]) < parts_.thinned_share)
+          thin_last_row(pairs.sums, RandomStream(key, doublet, 1));
       }
     });
     for (const auto& [sums, columns, genes, counts] : by_thread) {

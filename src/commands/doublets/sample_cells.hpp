@@ -28,6 +28,7 @@ class SampleCells {
     const Samples& samples;
     Evaluators& evaluators;
     const DataContext& context;
+    double thinned_share;  // of the doublets, which keep each count with a chance of a half
   };
 
   // Collective over the world, as are the next two.

@@ -11,14 +11,14 @@ constexpr Index doublets_checkpoint_version = 1;
 constexpr Index log_piece_bytes = 1 << 20;
 
 struct VerdictHead {
-  Verdict::Facts facts;
+  SampleVerdict::Facts facts;
   Index n_cells = 0;
   Index n_classifier_values = 0;
 };
 
 }  // namespace
 
-void Verdict::append_to(Bytes& out) const {
+void SampleVerdict::append_to(Bytes& out) const {
   append_value(out, VerdictHead{facts, std::ssize(cells), std::ssize(classifier)});
   for (const ByteView bytes :
        {bytes_of(std::span(cells)), bytes_of(std::span(scores)), bytes_of(std::span(classifier))})
@@ -30,7 +30,7 @@ void VerdictLog::add(ByteView verdicts) {
   bytes_ += std::ssize(verdicts);
 }
 
-void VerdictLog::for_each(const std::function<void(const Verdict&)>& visit) const {
+void VerdictLog::for_each(const std::function<void(const SampleVerdict&)>& visit) const {
   for (Index place = 0; place < bytes_;) {
     const auto take = [&](auto values) {
       file_.read(place, writable_bytes_of(values));
@@ -38,8 +38,8 @@ void VerdictLog::for_each(const std::function<void(const Verdict&)>& visit) cons
     };
     VerdictHead head;
     take(std::span(&head, 1));
-    Verdict verdict{head.facts, std::vector<Index>(head.n_cells), std::vector<float>(head.n_cells),
-                    std::vector<float>(head.n_classifier_values)};
+    SampleVerdict verdict{head.facts, std::vector<Index>(head.n_cells), std::vector<float>(head.n_cells),
+                          std::vector<float>(head.n_classifier_values)};
     take(std::span(verdict.cells));
     take(std::span(verdict.scores));
     take(std::span(verdict.classifier));

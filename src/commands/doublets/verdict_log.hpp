@@ -14,7 +14,7 @@ inline std::size_t bin_of_score(float score) {
 }
 
 // All that a run keeps of one sample.
-struct Verdict {
+struct SampleVerdict {
   struct Facts {
     Index sample = 0;
     Index epochs = 0;
@@ -39,7 +39,7 @@ class VerdictLog {
 
   // Whole verdicts, as `append_to` gives them.
   void add(ByteView verdicts);
-  void for_each(const std::function<void(const Verdict&)>& visit) const;
+  void for_each(const std::function<void(const SampleVerdict&)>& visit) const;
 
   void save(const std::filesystem::path& folder, const Identity& identity) const;
   // Takes up the folder's checkpoint, if it has one. Refuses one of another run.

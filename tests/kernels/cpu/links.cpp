@@ -188,10 +188,10 @@ void score_proteins(Trial& t) {
   const auto sums = t.reals<double>(2);
   cpu::ProteinRun run{.size = n, .counts = counts, .noise = noise, .scale = 0.5F};
   ByProteinInput<Floats> inputs;
-  ByProteinInput<Floats> gradients;
+  const Floats gradients = t.table(protein_input::count, n, n);
   for (int i = 0; i < protein_input::count; ++i) {
     run.inputs[i] = inputs[i] = t.reals(n, -1, 2);
-    run.gradients[i] = gradients[i] = t.reals(n);
+    run.gradients[i] = gradients.data + i * n;
   }
   t.compare([&] { cpu::score_proteins(run, *reinterpret_cast<cpu::ProteinSums*>(sums.data)); },
             [&] {
@@ -201,7 +201,7 @@ void score_proteins(Trial& t) {
                 const ProteinFit fit = fit_of_protein(counts[p], noise[p], own);
                 sums[0] += fit.reconstruction;
                 sums[1] += fit.kl;
-                for (int i = 0; i < protein_input::count; ++i) gradients[i][p] = run.scale * fit.gradients[i];
+                for (int i = 0; i < protein_input::count; ++i) gradients(i, p) = run.scale * fit.gradients[i];
               }
             },
             1e-4);

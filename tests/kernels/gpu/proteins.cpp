@@ -15,11 +15,11 @@ void score_proteins(Trial& t) {
   job.facts.n_proteins = static_cast<int>(n);
   job.facts.proteins = counts;
   ByProteinInput<Floats> inputs;
-  ByProteinInput<Floats> gradients;
+  const Floats gradients = t.table(protein_input::count * pass.size, n, n);
   for (int i = 0; i < protein_input::count; ++i) {
     job.inputs[i] = inputs[i] =
         t.table(i < protein_input::first_table ? pass.size : Facts::categories, n, n, -1, 2);
-    job.gradients[i] = gradients[i] = t.table(pass.size, n, n);
+    job.gradients[i] = {gradients.data + i * pass.size * n, static_cast<int>(n)};
   }
   t.compare([&] { cuda::score_proteins(stream(), pass.rows, job); },
             [&] {
@@ -34,7 +34,8 @@ void score_proteins(Trial& t) {
                 reconstruction[r] += fit.reconstruction;
                 kl[r] += fit.kl;
                 for (int i = 0; i < protein_input::count; ++i)
-                  gradients[i](r, p) = pass.header.loss_scale * pass.header.kl_weight * fit.gradients[i];
+                  gradients(i * pass.size + r, p) =
+                      pass.header.loss_scale * pass.header.kl_weight * fit.gradients[i];
               });
             },
             1e-4);
