@@ -107,7 +107,8 @@ void add_protein_training_options(OptionSet& set, TrainingOptions& training) {
       "adversarial-classifier", training.adversarial_classifier, "",
       "mix the batches by training against a classifier of them (default: if some cells lack some proteins)");
   set.add("empirical-protein-background-prior", training.empirical_protein_background_prior, "",
-          "start each batch's background prior from its counts (default: with over 10 proteins)");
+          "start each batch's background prior as scvi-tools estimates it (default: with over 10 proteins, "
+          "unless the fast schedule starts it)");
 }
 
 void add_training_options(OptionSet& set, TrainingOptions& training) {

@@ -76,7 +76,9 @@ void train(const TrainRequest& request, const Cluster& cluster, Reporter& report
     agree(cluster.world, [&] { require_some_protein(dataset, columns.registry.proteins); });
     const Model model{.options = request.model, .registry = columns.registry, .seed = request.training.seed};
     ParameterLayout layout = layout_to_train(model, columns, request.training);
-    return RunStart{std::move(columns), model, std::move(layout)};
+    RunStart fresh{std::move(columns), model, std::move(layout)};
+    if (model.registry.proteins.size() > 0) fresh.task = Task::model_with_proteins;
+    return fresh;
   };
   run_recipe(request, {.command = "train", .start = start}, cluster, reporter);
 }

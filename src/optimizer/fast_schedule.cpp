@@ -18,6 +18,7 @@ double cells_to_show(Task task, double cells, double epoch) {
     case Task::mapping:
       return std::min(30 * epoch, 1000 * std::sqrt(cells));
     case Task::model:
+    case Task::model_with_proteins:
       break;
   }
   const double for_small_set = std::clamp(400 * usual_block_cells, 55 * epoch, 400 * epoch);
@@ -73,6 +74,12 @@ void Schedule::plan_fast(const TrainingOptions& options, Index n_cells, Task tas
   beta2_ = 0.99;
 
   if (options.n_steps_kl_warmup > 0 || options.n_epochs_kl_warmup) return warm_up_kl_as_asked(options);
+  // A low weight keeps the proteins from setting the panels apart, and only then does the adversary act.
+  if (task == Task::model_with_proteins && steps_ >= 10) {
+    kl_hold_steps_ = part(0.5 * largeness(cells));
+    kl_warmup_steps_ = part(0.8) - kl_hold_steps_;
+    return;
+  }
   min_kl_weight_ = std::max(min_kl_weight_, early_kl_share(cells) * max_kl_weight_);
   if (min_kl_weight_ == max_kl_weight_ || steps_ < 10) return;
   kl_hold_steps_ = part(std::lerp(0.2, 0.7, largeness(cells)));

@@ -49,7 +49,8 @@ def scvi_loss(model, record, step):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_loss_gradients_and_twenty_adam_steps(name, tmp_path, monkeypatch):
-    adata, data, run = trained(tmp_path, **MODELS[name])
+    # Far from the data, the gradients of such counts are so large that their rounding moves Adam.
+    adata, data, run = trained(tmp_path, schedule="fast", max_steps=20, **MODELS[name])
     for engine in ["torch"] if name == "only torch" else ["torch", "cpu"]:
         record = replay.record(data, run.path, engine, tmp_path / engine)
         replay.check(peer.load(run, adata), record, scvi_loss, monkeypatch)

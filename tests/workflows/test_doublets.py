@@ -34,15 +34,29 @@ def scores_of(run):
     return run.adata.obs["doublet_score"]
 
 
-def assert_better_than_the_library_size(run, data):
-    adata = anndata.read_h5ad(data)
-    by_size = roc_auc_score(adata.obs["doublet"], np.ravel(adata.X.sum(axis=1)))
-    assert 1 - roc_auc_score(adata.obs["doublet"], scores_of(run)) < (1 - by_size) / 2
+def auroc(run, scores):
+    return roc_auc_score(run.adata.obs["doublet"][scores.index], scores)
 
 
-def test_known_doublets_score_highest_and_each_sample_has_its_rate(run, model, data):
+@pytest.fixture(scope="module")
+def least_auroc(run, model, data):
+    """scvi-tools' on one sample, less a standard error for its twenty-odd doublets."""
+    scvi.settings.seed = 0
+    solo = scvi.external.SOLO.from_scvi_model(
+        peer.load(model, anndata.read_h5ad(data)), restrict_to_batch="a"
+    )
+    scores = peer.train(solo, max_epochs=60).predict()["doublet"]
+    assert auroc(run, scores) > 0.8
+    return auroc(run, scores) - 0.04
+
+
+def of_sample(run):
+    return scores_of(run)[run.adata.obs["batch"] == "a"]
+
+
+def test_known_doublets_score_highest_and_each_sample_has_its_rate(run, model, least_auroc):
     obs = run.adata.obs
-    assert_better_than_the_library_size(run, data)
+    assert auroc(run, of_sample(run)) > least_auroc
     assert obs["predicted_doublet"].equals(obs["doublet_score"].astype(float) > 0.8)
     np.testing.assert_allclose(run.latent, model.latent, atol=1e-5)
     rates = obs.groupby("batch", observed=True)["predicted_doublet"].mean()
@@ -101,7 +115,7 @@ def test_a_stopped_run_goes_on_to_the_same_result(run, model, data, tmp_path):
     assert "nothing to resume" in program.run(*words, "--resume").stdout
 
 
-def test_both_schedules_on_both_engines(model, data, tmp_path):
+def test_both_schedules_on_both_engines(model, data, least_auroc, tmp_path):
     options = {"cells": "batch == 'a'", "max_epochs": 3}
     on_cpu = commands.doublets(model, data, tmp_path / "cpu", **options)
     on_torch = commands.doublets(model, data, tmp_path / "torch", engine="torch", **options)
@@ -109,7 +123,7 @@ def test_both_schedules_on_both_engines(model, data, tmp_path):
     np.testing.assert_allclose(scores_of(on_torch), scores_of(on_cpu), atol=1e-4)
     stopped = commands.doublets(model, data, tmp_path / "early", schedule="scvi-tools")
     assert samples_of(stopped)["epochs"].between(31, 400).all()
-    assert_better_than_the_library_size(stopped, data)
+    assert auroc(stopped, of_sample(stopped)) > least_auroc
 
 
 def test_what_cannot_be_judged_is_named_and_left_unscored(model, tmp_path):

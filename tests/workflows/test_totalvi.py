@@ -49,7 +49,8 @@ def test_scvi_tools_gives_the_same_latent_and_proteins(run, cite, tmp_path, at_t
         "protein_foreground_probability": model.get_protein_foreground_probability,
     }.items():
         expected = decode().where(is_measured, decode(transform_batch="c"))
-        np.testing.assert_allclose(ours.obsm[key], expected, rtol=1e-3, atol=1e-6)
+        # scvi-tools takes the foreground's chance as 1 - x, which is exact only to 1e-7 of its largest value.
+        np.testing.assert_allclose(ours.obsm[key], expected, rtol=1e-4, atol=2e-7 * expected.max(axis=None))
 
 
 def test_many_samples_give_the_mean_of_scvi_tools(run, cite, tmp_path):

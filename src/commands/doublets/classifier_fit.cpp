@@ -105,8 +105,10 @@ void ClassifierFit::take_step(Index number, double rate, bool is_fast) {
 void ClassifierFit::train() {
   const bool is_fast = options_.schedule == ScheduleKind::fast;
   const Index per_epoch = sampler_.steps_per_epoch();
-  const Index most_epochs = options_.max_epochs.value_or(
-      is_fast ? std::max(fast_solo_epochs, divide_up(least_fast_solo_steps, per_epoch)) : solo_epochs);
+  const Index most_epochs =
+      options_.max_epochs.value_or(is_fast ? std::clamp(divide_up(least_fast_solo_steps, per_epoch),
+                                                        fast_solo_epochs, 2 * fast_solo_epochs)
+                                           : solo_epochs);
   const double peak_rate = options_.lr.value_or(is_fast ? fast_solo_rate : solo_rate);
   Plateau plateau;
   for (; epochs_ < most_epochs && plateau.length < solo_patience; ++epochs_) {

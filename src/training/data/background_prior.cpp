@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/permutation.hpp"
 #include "core/random.hpp"
 
 namespace syncyte {
@@ -87,7 +88,7 @@ BackgroundPrior background_of(const ProteinStore& proteins, std::span<const Inde
       if (count >= 0) values.push_back(std::log1p(count));
     }
     if (std::ssize(values) < least_background_proteins) continue;
-    const BackgroundPrior lower = lower_component(values);
+    const BackgroundPrior lower = fit_two_levels(values).lower;
     n += 1;
     means += lower.mean;
     variances += lower.scale * lower.scale;
@@ -98,9 +99,9 @@ BackgroundPrior background_of(const ProteinStore& proteins, std::span<const Inde
 
 }  // namespace
 
-BackgroundPrior lower_component(std::span<double> values) {
+TwoLevels fit_two_levels(std::span<double> values) {
   std::ranges::sort(values);
-  if (values.front() == values.back()) return {};
+  if (values.empty() || values.front() == values.back()) return {};
   std::vector<double> is_lower(values.size());
   std::fill_n(is_lower.begin(), best_cut(values), 1);
   double former = -INFINITY;
@@ -109,7 +110,10 @@ BackgroundPrior lower_component(std::span<double> values) {
     const Component a(values, [&](std::size_t i) { return is_lower[i]; });
     const Component b(values, [&](std::size_t i) { return 1 - is_lower[i]; });
     const Component& lower = a.mean <= b.mean ? a : b;
-    if (has_settled || round == 100) return {lower.mean, std::sqrt(lower.variance)};
+    if (has_settled || round == 100)
+      return {{lower.mean, std::sqrt(lower.variance)},
+              std::max(a.mean, b.mean),
+              lower.weight / (a.weight + b.weight)};
     double fit = 0;
     for (std::size_t i = 0; i < values.size(); ++i) {
       const double of_a = a.log_density(values[i]);
@@ -120,6 +124,25 @@ BackgroundPrior lower_component(std::span<double> values) {
     }
     has_settled = std::abs(fit - std::exchange(former, fit)) < 1e-3;
   }
+}
+
+std::vector<TwoLevels> measure_levels(const CellColumns& columns, Index seed, ThreadTeam& team) {
+  constexpr std::size_t wanted_cells = 1000;
+  constexpr Index most_cells = 50'000;
+  const Permutation order(columns.registry.n_cells, derive_key(seed, Purpose::protein_prior, 1));
+  std::vector<float> counts(columns.proteins.n_proteins());
+  std::vector<std::vector<double>> values(counts.size());
+  for (Index i = 0; i < std::min(most_cells, order.size()); ++i) {
+    columns.proteins.read(order(i), counts);
+    for (std::size_t p = 0; p < counts.size(); ++p) {
+      if (counts[p] >= 0 && values[p].size() < wanted_cells) values[p].push_back(std::log1p(counts[p]));
+    }
+  }
+  std::vector<TwoLevels> levels(values.size());
+  team.run([&](int thread) {
+    for (std::size_t p = thread; p < values.size(); p += team.size()) levels[p] = fit_two_levels(values[p]);
+  });
+  return levels;
 }
 
 std::vector<BackgroundPrior> measure_background(const CellColumns& columns, Index seed, ThreadTeam& team) {

@@ -12,11 +12,20 @@ struct BackgroundPrior {
   double scale = 0.05;
 };
 
-// The lower of two normal distributions that are fitted to some values, as scikit-learn's GaussianMixture
-// fits them. It sorts the values.
-BackgroundPrior lower_component(std::span<double> values);
+// Two normal distributions that are fitted to some values of ln(1 + count).
+struct TwoLevels {
+  BackgroundPrior lower;
+  double upper_mean = 0;
+  double lower_share = 0.5;
+};
 
-// By batch: the mean of that over ln(1 + count) in each of a hundred cells.
+// As scikit-learn's GaussianMixture fits them. It sorts the values.
+TwoLevels fit_two_levels(std::span<double> values);
+
+// For each protein, from up to a thousand cells that have it.
+std::vector<TwoLevels> measure_levels(const CellColumns& columns, Index seed, ThreadTeam& team);
+
+// By batch: the mean of the lower level among the proteins of each of a hundred cells.
 std::vector<BackgroundPrior> measure_background(const CellColumns& columns, Index seed, ThreadTeam& team);
 
 }  // namespace syncyte

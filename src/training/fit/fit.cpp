@@ -20,11 +20,14 @@ LibraryPrior prior_for(const Fit::Setup& setup) {
   return prior;
 }
 
-void start_background_prior(const Fit::Setup& setup, const NetworkPlan& plan, std::span<float> weights) {
+void start_proteins(const Fit::Setup& setup, const NetworkPlan& plan, std::span<float> weights) {
   const auto* const proteins = plan.find<op::ScoreProteins>();
-  if (proteins == nullptr ||
-      !setup.options.empirical_protein_background_prior.value_or(proteins->n_proteins() > 10))
-    return;
+  if (proteins == nullptr) return;
+  const std::optional<bool> is_empirical = setup.options.empirical_protein_background_prior;
+  const bool is_informed = setup.options.schedule == ScheduleKind::fast && setup.start.model.tensors.empty();
+  if (is_informed)
+    inform_proteins(*proteins, measure_levels(setup.start.columns, setup.options.seed, setup.team), weights);
+  if (!is_empirical.value_or(!is_informed && proteins->n_proteins() > 10)) return;
   const std::vector<BackgroundPrior> priors =
       measure_background(setup.start.columns, setup.options.seed, setup.team);
   const auto& [theta, efficiency, means, log_scales] = proteins->tables;
@@ -76,7 +79,7 @@ void Fit::start() {
       initialize_statistics(layout_, first.statistics);
     }
     overlay_tensors(layout_, given, first.weights, first.statistics);
-    start_background_prior(setup_, layout_, first.weights);
+    start_proteins(setup_, layout_, first.weights);
     if (given.empty() && shortcuts_.profile) inform_start(layout_, *shortcuts_.profile, first.weights);
   }
   state_.last.publish();

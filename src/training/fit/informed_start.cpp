@@ -67,6 +67,37 @@ void start_heads(const StartingWeights& start, const NetworkPlan& plan, const op
 
 }  // namespace
 
+void inform_proteins(const op::ScoreProteins& proteins, std::span<const TwoLevels> levels,
+                     std::span<float> weights) {
+  // Where its prior holds it.
+  constexpr double log_efficiency = -1;
+  constexpr double log_deviation = -2;
+  constexpr double log_theta = 1.7;
+  const StartingWeights start(weights);
+  const auto& [background, foreground, mixing] = proteins.heads;
+  for (const auto& head : proteins.heads) {
+    start.settle({head.linear}, 0.3, 0);
+    start.damp_categories({{head.linear}});
+  }
+  const Index n = proteins.n_proteins();
+  for (Index p = 0; p < n; ++p) {
+    const TwoLevels& level = levels[p];
+    const auto set_bias = [&](const op::ScoreProteins::Head& head, Index output, double value) {
+      start.fill(head.linear.matrix, head.linear.bias_row(), {output, output + 1}, value);
+    };
+    const double mean = level.lower.mean - log_efficiency;
+    const double share = std::clamp(level.lower_share, 0.1, 0.9);
+    set_bias(background, p, mean);
+    set_bias(background, n + p, log_deviation);
+    set_bias(foreground, p, std::max(1.0, std::expm1(level.upper_mean - level.lower.mean)));
+    set_bias(mixing, p, std::log(share / (1 - share)));
+    for (std::size_t t = 0; const double value : {log_theta, log_efficiency, mean, log_deviation}) {
+      const Matrix& table = proteins.tables.at(t++);
+      for (Index row = 0; row < table.rows; ++row) start.fill(table, row, {p, p + 1}, value);
+    }
+  }
+}
+
 void inform_start(const NetworkPlan& plan, const CountProfile& profile, std::span<float> weights) {
   const StartingWeights start(weights);
   const ByKind inform{

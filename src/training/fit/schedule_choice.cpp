@@ -17,8 +17,10 @@ std::optional<std::string> choose_schedule(TrainRequest& request) {
 void adopt_model_defaults(TrainRequest& request) {
   const Description& model = description_of(request.model);
   request.data.takes_proteins = model.takes_proteins;
-  if (model.habits && request.training.batch_size == TrainingOptions().batch_size &&
-      !request.named.contains("batch-size"))
+  TrainRequest chosen = request;
+  choose_schedule(chosen);
+  if (model.habits && chosen.training.schedule == ScheduleKind::scvi_tools &&
+      request.training.batch_size == TrainingOptions().batch_size && !request.named.contains("batch-size"))
     request.training.batch_size = model.habits->batch_size;
 }
 
@@ -59,7 +61,8 @@ void settle_steps(TrainingOptions& options, const RunStart& start, EngineKind en
   const ParameterLayout& layout = start.layout;
   const bool is_fast = options.schedule == ScheduleKind::fast;
   if (!options.blocks_per_step) {
-    const bool fills_gpus = is_fast && engine == EngineKind::cuda && start.task == Task::model;
+    const bool fills_gpus = is_fast && engine == EngineKind::cuda &&
+                            (start.task == Task::model || start.task == Task::model_with_proteins);
     options.blocks_per_step =
         n_ranks * (fills_gpus ? blocks_per_gpu(options, layout.data, n_cells, n_ranks) : 1);
   }

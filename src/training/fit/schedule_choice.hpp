@@ -16,7 +16,8 @@ void settle_steps(TrainingOptions& options, const RunStart& start, EngineKind en
                   int n_ranks);
 
 // Gives the options that the user left alone the defaults of the model's own `train` in scvi-tools. The first
-// is for those that either schedule has, and the second for the rest, once the steps are settled.
+// is for those that are needed before the data is read, and the second for the rest, once the steps are
+// settled.
 void adopt_model_defaults(TrainRequest& request);
 void adopt_habits(TrainRequest& request, const RunStart& start, Index n_cells);
 
