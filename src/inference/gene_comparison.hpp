@@ -5,7 +5,7 @@
 
 #include "engine/gpu_evaluator.hpp"
 #include "inference/de_request.hpp"
-#include "inference/expression/protein_decoder.hpp"
+#include "inference/protein_decoder.hpp"
 
 // One comparison of differential expression, from its samples to its rows of CSV.
 namespace syncyte {

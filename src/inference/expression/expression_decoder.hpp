@@ -2,8 +2,8 @@
 
 #include "inference/evaluators.hpp"
 #include "inference/expression/expression_options.hpp"
-#include "inference/expression/protein_decoder.hpp"
 #include "inference/model_columns.hpp"
+#include "inference/protein_decoder.hpp"
 
 namespace syncyte {
 

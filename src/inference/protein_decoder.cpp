@@ -1,4 +1,4 @@
-#include "inference/expression/protein_decoder.hpp"
+#include "inference/protein_decoder.hpp"
 
 namespace syncyte {
 
