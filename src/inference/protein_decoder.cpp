@@ -20,16 +20,16 @@ void ProteinDecoder::decode(Evaluator& evaluator, Draws draws, const DataShape& 
                             std::vector<ProteinLevel>& levels) const {
   const Index n = proteins_.size();
   const Index stride = shape.n_code_columns();
-  const Index n_draws = std::ssize(draws.covariates.codes) / stride;
-  levels.resize(n_draws * n);
+  const Index n_rows = std::ssize(draws.covariates.codes) / stride;
+  levels.resize(n_rows * n);
   evaluator.decode_proteins(draws.z, draws.covariates, levels);
 
   std::vector<std::int32_t> codes(draws.covariates.codes.begin(), draws.covariates.codes.end());
   std::vector<ProteinLevel> imputed;
   for (const auto& [stand_in, proteins] : proteins_of_stand_in_) {
     imputed.clear();
-    for (Index i = 0; i < n_draws; ++i) codes[i * stride + batch_column] = stand_in;
-    for (Index i = 0; i < n_draws; ++i) {
+    for (Index i = 0; i < n_rows; ++i) codes[i * stride + batch_column] = stand_in;
+    for (Index i = 0; i < n_rows; ++i) {
       for (const Index p : proteins) {
         if (proteins_.is_measured(draws.covariates.codes[i * stride + batch_column], p)) continue;
         if (imputed.empty()) {

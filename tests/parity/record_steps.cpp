@@ -4,6 +4,7 @@
 // used, their losses, the first one's gradient and the last one's weights, for test_mathematics.py to repeat
 // in scvi-tools. For scANVI, the labelled block of each step is the labelled among the next step's cells.
 // For SOLO, the features are columns of obs, named by their numbers.
+#include <cstdio>
 #include <numeric>
 
 #include "dataset/dataset.hpp"
@@ -126,7 +127,10 @@ void record(const std::vector<std::string>& arguments) {
 }  // namespace
 }  // namespace syncyte
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   const syncyte::MpiSession session;
   syncyte::record({argv + 1, argv + argc});
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
 }

@@ -12,7 +12,7 @@ constexpr Index sample_buffer_bytes = 4 << 20;
 constexpr Index doublets_per_thread = 512;  // at a time
 
 float log_library(std::span<const float> counts) {
-  return static_cast<float>(std::log(std::reduce(counts.begin(), counts.end(), 0.0, std::plus<double>())));
+  return static_cast<float>(std::log(std::reduce(counts.begin(), counts.end(), 0.0, std::plus<>())));
 }
 
 // Keeps each count of the last row with a chance of a half, unless that would leave it none.
