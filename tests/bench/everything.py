@@ -1,8 +1,8 @@
-"""Every benchmark of speed and memory, and the manual's figure. It takes over an hour on two cores."""
+"""Every benchmark of speed and memory, and the manual's figure. It takes several hours on two cores."""
 
 import argparse
 
-from bench import atlas, figure, genes, model_time, object_store, speed, workflow_speed
+from bench import atlas, doublets, figure, genes, model_time, object_store, proteins, speed, workflow_speed
 
 if __name__ == "__main__":
     argparse.ArgumentParser(description=__doc__).parse_args()
@@ -11,5 +11,7 @@ if __name__ == "__main__":
     model_time.main(["--parts", "default"])
     workflow_speed.main()
     genes.main(["--parts", "speed"])
+    doublets.main([])
+    proteins.main([])
     object_store.main([])
     atlas.main(["--parts", *atlas.PARTS])
