@@ -16,6 +16,7 @@ double cells_to_show(Task task, double cells, double epoch) {
     case Task::classes:
       return std::min(10 * epoch, 600 * std::sqrt(cells));
     case Task::mapping:
+    case Task::mapping_with_proteins:
       return std::min(30 * epoch, 1000 * std::sqrt(cells));
     case Task::model:
     case Task::model_with_proteins:
@@ -44,9 +45,17 @@ double early_kl_share(double cells) {
   return std::clamp(std::pow(6000 / cells, 2), 0.03, 1.0);
 }
 
-// Mapping trains only the few weights of the new categories, which have far to go.
-double rate_with_one_block(Task task, double cells) {
-  return task == Task::mapping ? highest_fast_rate : 0.005 * std::pow(2, largeness(cells));
+struct AdamScale {
+  double rate;
+  double epsilon = 1e-6;
+};
+
+AdamScale fast_adam_scale(Task task, double cells, double blocks) {
+  // Mapping trains only the few weights of the new categories, which have far to go.
+  if (task == Task::mapping) return {highest_fast_rate};
+  // With a small epsilon, weights with hardly any gradient move as fast as the rest, which spoils imputation.
+  if (task == Task::mapping_with_proteins) return {.rate = 0.1, .epsilon = 0.03};
+  return {std::min(highest_fast_rate, 0.005 * std::pow(2, largeness(cells)) * std::pow(blocks, 0.25))};
 }
 
 }  // namespace
@@ -65,12 +74,12 @@ void Schedule::plan_fast(const TrainingOptions& options, Index n_cells, Task tas
   steps_ = std::min(steps_, options.max_steps.value_or(steps_));
   const auto part = [&](double share) -> Index { return std::llround(share * static_cast<double>(steps_)); };
 
-  peak_rate_ = options.lr.value_or(
-      std::min(highest_fast_rate, rate_with_one_block(task, cells) * std::pow(blocks, 0.25)));
+  const AdamScale adam = fast_adam_scale(task, cells, blocks);
+  peak_rate_ = options.lr.value_or(adam.rate);
   first_rate_ = peak_rate_ / 30;
   rate_warmup_steps_ = options.n_steps_lr_warmup.value_or(std::min<Index>(30, steps_ / 10));
   rate_fall_steps_ = part(0.3 * (1 + largeness(cells)));
-  epsilon_ = options.eps.value_or(1e-6);
+  epsilon_ = options.eps.value_or(adam.epsilon);
   beta2_ = 0.99;
 
   if (options.n_steps_kl_warmup > 0 || options.n_epochs_kl_warmup) return warm_up_kl_as_asked(options);

@@ -12,7 +12,7 @@ Index scvi_epochs(Index n_cells);
 bool is_past_scvi_epochs(Index n_cells);
 
 // What a run has to learn, which decides the fast schedule's length and rate.
-enum class Task : std::uint8_t { model, classes, mapping, model_with_proteins };
+enum class Task : std::uint8_t { model, classes, mapping, model_with_proteins, mapping_with_proteins };
 
 // How long a run trains, Adam's settings, and the KL weight at each step. Steps and epochs count from 0.
 //

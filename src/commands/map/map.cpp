@@ -97,7 +97,7 @@ RunStart start_mapping(const MapRequest& request, const TrainRequest& run, const
   ParameterLayout layout = layout_to_train(model, columns, run.training);
   RunStart start{std::move(columns), model, std::move(layout), Mode::evaluation};
   start.first_new_batch = reference.registry.shape().n_categories[batch_column];
-  start.task = Task::mapping;
+  start.task = reference.registry.proteins.size() > 0 ? Task::mapping_with_proteins : Task::mapping;
   freeze_for_mapping(start.layout, reference.registry.shape(), request.train_shared_categories);
   report_mapping(request, reference, query, start.layout, context.reporter);
   if (std::ranges::count(start.layout.frozen_rows, 0) == 0) start.default_epochs = 1;
