@@ -26,7 +26,9 @@ if [[ $preset == quick ]]; then
   # Each command, on good input and on bad, within what CI has time for.
   exec .deps/peer/bin/python -m pytest --numprocesses 2 --dist worksteal -k 'not 4409' "${@:2}" \
     tests/io/test_bad_formats.py tests/io/test_ordinary_inputs.py::test_any_number_of_cells \
-    tests/store/test_{packed_format,typed_files}.py tests/workflows/test_{de,map}.py \
+    tests/store/test_{packed_format,typed_files}.py \
+    tests/workflows/test_de.py::test_columns_and_values_are_scvi_tools \
+    tests/workflows/test_map.py::test_reference_cells_keep_their_coordinates_and_the_query_moves \
     tests/workflows/test_embed.py::test_a_model_from_scvi_tools_1_0 \
     tests/faults/test_changed_inputs.py::test_every_command_refuses_it \
     tests/faults/test_outputs.py::test_a_disk_that_really_fills_up
