@@ -30,8 +30,10 @@ nav:
   - Tutorial: tutorial.md
   - Guides:
       - guides/install.md
-      - guides/train.md
+      - guides/atlas.md
       - guides/samples.md
+      - guides/qc.md
+      - guides/train.md
       - guides/python.md
       - guides/from-scvi-tools.md
       - guides/cell-clusters.md
@@ -39,6 +41,7 @@ nav:
       - guides/annotate.md
       - guides/map.md
       - guides/expression.md
+      - guides/export.md
       - guides/proteins.md
       - guides/linear-model.md
       - guides/large-atlases.md

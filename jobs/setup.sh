@@ -8,7 +8,9 @@
 #   jobs/setup.sh tests        also both of those, the tests, and scvi-tools as their oracle
 #   jobs/setup.sh benchmarks   the same
 #   jobs/setup.sh oldest       only the old versions of scvi-tools and anndata that the slow tests run
+#   jobs/setup.sh viewers      only Seurat and cellxgene, in which the slow tests open an exported atlas
 #   jobs/setup.sh graph        only the rivals in the benchmark of `syncyte cluster`
+#   jobs/setup.sh markers      only the rival in that of `syncyte markers`
 #   jobs/setup.sh lint         only the checkers that .ci/run uses
 #   jobs/setup.sh conda        only what builds the conda package
 #   jobs/setup.sh containers   only Apptainer
@@ -177,9 +179,14 @@ case ${1:-} in
     for version in 0.8 0.14 0.15; do install_overlay "scvi-$version" oldest; done
     install_overlay anndata-0.8 oldest
     ;;
-  graph)
+  viewers)
+    install_environment seurat
+    install_environment cellxgene
+    logged "$deps/cellxgene/bin/python" -m pip install cellxgene==1.3.0
+    ;;
+  graph | markers)
     install_environment peer
-    install_overlay graph
+    install_overlay "$1"
     ;;
   lint | conda | containers) install_environment "$1" ;;
   fetch)
@@ -188,7 +195,7 @@ case ${1:-} in
     ;;
   list) packages_of build | grep -v '^#' ;;
   *)
-    echo "Usage: jobs/setup.sh [cuda [VERSION] | scaling | docs | tests | benchmarks | oldest | graph | lint | conda | containers | fetch [VERSION] | list]" >&2
+    echo "Usage: jobs/setup.sh [cuda [VERSION] | scaling | docs | tests | benchmarks | oldest | viewers | graph | markers | lint | conda | containers | fetch [VERSION] | list]" >&2
     exit 2
     ;;
 esac

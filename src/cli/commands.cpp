@@ -8,6 +8,7 @@
 #include "cli/model_commands.hpp"
 #include "cli/parsing/completion.hpp"
 #include "cli/shared_options.hpp"
+#include "cli/study_commands.hpp"
 #include "cli/version_text.hpp"
 #include "commands/genes.hpp"
 #include "commands/inspect/inspect.hpp"
@@ -64,9 +65,7 @@ void run_pack(const Invocation& call) {
           "the random seed for the cells' order, which also sets the validation split of runs that stream "
           "the file");
   add_data_options(set, request.data);
-  set.heading("Running");
-  add_threads_option(set, request.running);
-  add_memory_options(set, request.running);
+  add_streaming_options(set, request.running);
   if (parse_command(call, set, &request.inputs, &request.out)) pack(request, call.cluster, call.console);
 }
 
@@ -75,9 +74,7 @@ void run_genes(const Invocation& call) {
   OptionSet set("genes");
   add_output_options(set, request.out, request.running, "FILE", "the CSV file");
   add_data_options(set, request.data);
-  set.heading("Running");
-  add_threads_option(set, request.running);
-  add_memory_options(set, request.running);
+  add_streaming_options(set, request.running);
   if (parse_command(call, set, &request.inputs, &request.out))
     write_variable_genes(request, call.cluster, call.console);
 }
@@ -167,8 +164,10 @@ constexpr std::array data_commands{
 
 std::vector<Command> all_commands() {
   std::vector<Command> all(data_commands.begin(), data_commands.end());
+  all.insert(all.begin() + 1, study_commands().begin(), study_commands().end());
   all.insert(all.begin() + 1, model_commands().begin(), model_commands().end());
   all.insert(all.begin() + 1, cluster_command());
+  all.insert(all.begin(), atlas_command());
   all.push_back(doctor_command());
   return all;
 }
@@ -180,9 +179,9 @@ std::string overview() {
   for (const Command& command : all_commands())
     text += fmt::format("  {:<12}{}\n", command.name, command.summary);
   return text + fmt::format(
-                    "\nExamples:\n{}\n\nsyncyte COMMAND --help lists a command's options, and syncyte "
+                    "\nExamples:\n{}\n{}\n\nsyncyte COMMAND --help lists a command's options, and syncyte "
                     "--version gives the version.\n",
-                    data_commands[0].examples);
+                    atlas_command().examples, data_commands[0].examples);
 }
 
 }  // namespace

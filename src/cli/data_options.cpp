@@ -14,13 +14,23 @@ void add_encoding_option(OptionSet& set, DataOptions& data) {
 }
 
 void add_obs_option(OptionSet& set, DataOptions& data) {
-  set.add("obs", data.obs, "FILE",
-          "add columns to obs from a table or an earlier run's latent.h5ad, matched by cell name");
+  set.add_repeated(
+      "obs", "FILE",
+      "add columns to obs from an earlier run's folder or a table, matched by cell name or by the "
+      "column that heads the table; it may be repeated",
+      [&data](std::string_view option, std::string_view text) {
+        std::string table;
+        parse(option, text, table);
+        if (std::ranges::count(data.obs_tables(), table) == 0)
+          (data.obs.empty() ? data.obs : data.more_obs.emplace_back()) = table;
+      });
+  set.add("listed-only", data.listed_only, "", "use only the cells that every table of --obs lists");
 }
 
 void add_cells_option(OptionSet& set, DataOptions& data) {
   set.add("cells", data.cells, "EXPR",
-          "use only these cells, as in pandas' query: \"tissue in ['brain', 'eye'] and age > 18\"");
+          "use only these cells, as in pandas' query: \"tissue in ['brain', 'eye'] and pct_counts_mt < 10\"; "
+          "@FILE gives True or False for each cell");
 }
 
 void add_input_options(OptionSet& set, DataOptions& data) {
@@ -59,16 +69,59 @@ void add_protein_options(OptionSet& set, DataOptions& data) {
   set.add("protein-layer", place.layer, "NAME", "take them from this layer of that modality, not from its X");
 }
 
+void add_gene_sets_option(OptionSet& set, DataOptions& data) {
+  set.add_repeated(
+      "qc-vars", "NAME=GENES",
+      "a set of genes besides mt, ribo and hb, for metrics such as pct_counts_NAME: a file or a "
+      "pattern, or without =GENES a column of var; it may be repeated",
+      [&data](std::string_view /*option*/, std::string_view text) { data.qc_vars.emplace_back(text); });
+}
+
 void add_cell_options(OptionSet& set, DataOptions& data) {
   set.heading("Cells");
   add_cells_option(set, data);
   set.add("min-genes", data.min_genes, "N", "use only cells with at least this many genes");
   set.add("min-counts", data.min_counts, "X", "use only cells with at least this many counts");
+  set.add("max-genes", data.max_genes, "N", "use only cells with at most this many genes");
+  set.add("max-counts", data.max_counts, "X", "use only cells with at most this many counts");
+  add_gene_sets_option(set, data);
+  if (set.has("sample-key")) return;
+  set.add_key("sample-key", data.sample_key,
+              "the column of obs with each cell's sample, within which outliers are found (default: each of "
+              "several inputs, or else the batch)");
+}
+
+void add_join_option(OptionSet& set, DataOptions& data) {
+  set.add("join", data.join, "KIND", "keep the genes that all inputs have (inner), or that any has (outer)");
+}
+
+void add_gene_filter_options(OptionSet& set, DataOptions& data) {
+  set.add("min-cells", data.min_cells, "N", "keep the genes that are detected in at least this many cells");
+  set.add("gene-mask", data.gene_mask, "COLUMN",
+          "keep the genes marked True in this column of var, such as highly_variable");
+  set.add("gene-list", data.gene_list, "FILE", "keep the genes that this file names");
+  set.add(
+      "exclude-genes", data.exclude_genes, "FILE",
+      "leave these genes out, before any are ranked: a file, or a pattern such as 'MT-*,XIST' or '^RP[LS]'");
+  set.add("include-genes", data.include_genes, "FILE", "keep these genes, whatever the other options say");
+}
+
+void add_ranking_options(OptionSet& set, DataOptions& data) {
+  set.add("n-top-genes", data.n_top_genes, "N",
+          data.n_top_genes
+              ? fmt::format("the highly variable genes to train on (default {})", *data.n_top_genes)
+              : "keep this many highly variable genes, by Seurat v3");
+  set.add_key("hvg-batch-key", data.hvg_batch_key,
+              "find the highly variable genes within each batch of this column");
+  set.add("hvg-flavor", data.hvg_flavor, "KIND",
+          "whether genes go first by their median rank in those batches, or by the number in which they are "
+          "variable");
+  set.add("span", data.span, "X", "the fraction of genes in each loess fit of variance against mean");
 }
 
 void add_data_options(OptionSet& set, DataOptions& data) {
   add_input_options(set, data);
-  set.add("join", data.join, "KIND", "keep the genes that all inputs have (inner), or that any has (outer)");
+  add_join_option(set, data);
   set.add_key("batch-key", data.batch_key,
               "the column of obs with each cell's batch, or several columns to combine; the column source "
               "names each cell's input file");
@@ -85,15 +138,8 @@ void add_data_options(OptionSet& set, DataOptions& data) {
           "choose genes and train on these cells only, and then embed every cell");
 
   set.heading("Genes");
-  set.add("n-top-genes", data.n_top_genes, "N", "keep this many highly variable genes, by Seurat v3");
-  set.add_key("hvg-batch-key", data.hvg_batch_key,
-              "find the highly variable genes within each batch of this column");
-  set.add("span", data.span, "X", "the fraction of genes in each loess fit of variance against mean");
-  set.add("gene-mask", data.gene_mask, "COLUMN",
-          "keep the genes marked True in this column of var, such as highly_variable");
-  set.add("gene-list", data.gene_list, "FILE", "keep the genes that this file names");
-  set.add("exclude-genes", data.exclude_genes, "FILE", "leave these genes out, before any are ranked");
-  set.add("include-genes", data.include_genes, "FILE", "keep these genes, whatever the other options say");
+  add_ranking_options(set, data);
+  add_gene_filter_options(set, data);
 }
 
 }  // namespace syncyte::cli

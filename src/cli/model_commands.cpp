@@ -6,7 +6,6 @@
 #include "commands/doublets/doublets.hpp"
 #include "commands/embed.hpp"
 #include "commands/map/map.hpp"
-#include "commands/pseudobulk.hpp"
 #include "parallel/agreement.hpp"
 
 namespace syncyte::cli {
@@ -28,12 +27,6 @@ void add_query_options(OptionSet& set, DataOptions& data, const char* labels_hel
   set.add("continuous-covariate-keys", data.continuous_covariate_keys, "A,B",
           "the columns with the model's continuous covariates, in its order");
   add_cell_options(set, data);
-}
-
-void add_streaming_options(OptionSet& set, RunOptions& running) {
-  set.heading("Running");
-  add_threads_option(set, running);
-  add_memory_options(set, running);
 }
 
 // The first of the inputs is the model.
@@ -95,6 +88,8 @@ void run_de(const Invocation& call) {
               "the column of obs with each cell's group, or several columns to combine");
   set.add("group1", test.group1, "A,B", "the groups to test, each in turn (default: all)");
   set.add("group2", test.group2, "NAME", "the group to compare them with (default: all other cells)");
+  set.add_key("within", test.within,
+              "repeat the comparisons inside each category of this column, such as each cell type");
   set.add("mode", test.mode, "NAME",
           "whether to test for any difference (vanilla), or for one larger than --delta (change), which is "
           "totalVI's default");
@@ -104,17 +99,6 @@ void run_de(const Invocation& call) {
   set.add("n-samples-overall", test.n_samples_overall, "N", "posterior samples from each group");
   set.note_names_in(request.named);
   if (parse_model_request(call, set, request)) differential_expression(request, call.cluster, call.console);
-}
-
-void run_pseudobulk(const Invocation& call) {
-  PseudobulkRequest request;
-  OptionSet set("pseudobulk");
-  add_output_options(set, request.out, request.running, "FILE", "the h5ad file");
-  set.add_key("groupby", request.groupby, "the columns of obs whose values together make a group");
-  add_data_options(set, request.data);
-  add_streaming_options(set, request.running);
-  if (parse_command(call, set, &request.inputs, &request.out))
-    pseudobulk(request, call.cluster, call.console);
 }
 
 void add_labelling_options(OptionSet& set, LabellingOptions& labelling) {
@@ -230,12 +214,9 @@ constexpr std::array commands_on_models{
     Command{"doublets", "MODEL DATA... --out DIR [options]",
             "Score every cell as a doublet, by SOLO within each sample",
             "  syncyte doublets run atlas.h5ad --sample-key library --out doublets\n"
-            "  syncyte train atlas.h5ad --obs doublets/latent.h5ad --cells \"not predicted_doublet\" --out "
+            "  syncyte train atlas.h5ad --obs doublets --cells \"not predicted_doublet\" --out "
             "singlets",
             run_doublets},
-    Command{"pseudobulk", "DATA... --groupby COLUMNS --out FILE [options]",
-            "Sum the counts of each group of cells, for tests across donors",
-            "  syncyte pseudobulk atlas.h5ad --groupby donor,cell_type --out sums.h5ad", run_pseudobulk},
 };
 
 }  // namespace

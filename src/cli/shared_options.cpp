@@ -195,6 +195,12 @@ void add_threads_option(OptionSet& set, RunOptions& running) {
                  });
 }
 
+void add_streaming_options(OptionSet& set, RunOptions& running) {
+  set.heading("Running");
+  add_threads_option(set, running);
+  add_memory_options(set, running);
+}
+
 void add_resume_options(OptionSet& set, RunOptions& running) {
   set.add("resume", running.resume, "", "continue from the checkpoint in --out, if there is one");
   set.add_custom("checkpoint-every", "TIME",

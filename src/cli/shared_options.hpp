@@ -11,6 +11,8 @@ void add_model_options(OptionSet& set, ModelOptions& model);
 void add_totalvi_options(OptionSet& set, TotalviOptions& totalvi);
 void add_protein_training_options(OptionSet& set, TrainingOptions& training);
 void add_training_options(OptionSet& set, TrainingOptions& training);
+// The threads and the memory.
+void add_streaming_options(OptionSet& set, RunOptions& running);
 
 // Each of these adds to the group in hand.
 void add_device_option(OptionSet& set, RunOptions& running);

@@ -16,8 +16,7 @@ void require_continuable(const TrainRequest& request, const Model& base) {
         printable(request.init_from));
   }
   const DataOptions& data = request.data;
-  if (data.n_top_genes || !data.gene_mask.empty() || !data.gene_list.empty() || !data.exclude_genes.empty() ||
-      !data.include_genes.empty())
+  if (data.chooses_genes())
     refuse("With --init-from, the genes are the model's. Leave out the options that choose genes.");
   if (!data.batch_key.empty() && base.registry.categorical[batch_column].key.empty())
     refuse("The model of --init-from was trained without batches. Leave out --batch-key, or --init-from.");
@@ -58,8 +57,7 @@ void train_further(const TrainRequest& request, const Cluster& cluster, Reporter
     columns.load_proteins(dataset, base.options.totalvi.override_missing_proteins, cluster);
     Model model = base;
     model.registry = columns.registry = registry_on(dataset, columns.registry);
-    ParameterLayout layout = layout_to_train(model, columns, run.training);
-    RunStart start{std::move(columns), model, std::move(layout)};
+    RunStart start = start_from(std::move(model), std::move(columns), run.training);
     start.first_new_batch = start.layout.data.n_categories[batch_column];
     return start;
   };
@@ -74,11 +72,8 @@ void train(const TrainRequest& request, const Cluster& cluster, Reporter& report
     CellColumns columns = load_cell_columns(dataset, request.data, cluster);
     columns.load_proteins(dataset, request.model.totalvi.override_missing_proteins, cluster);
     agree(cluster.world, [&] { require_some_protein(dataset, columns.registry.proteins); });
-    const Model model{.options = request.model, .registry = columns.registry, .seed = request.training.seed};
-    ParameterLayout layout = layout_to_train(model, columns, request.training);
-    RunStart fresh{std::move(columns), model, std::move(layout)};
-    if (model.registry.proteins.size() > 0) fresh.task = Task::model_with_proteins;
-    return fresh;
+    Model model{.options = request.model, .registry = columns.registry, .seed = request.training.seed};
+    return start_from(std::move(model), std::move(columns), request.training);
   };
   run_recipe(request, {.command = "train", .start = start}, cluster, reporter);
 }

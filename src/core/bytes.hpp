@@ -49,6 +49,22 @@ void append_value(Bytes& out, const T& value) {
   append(out, bytes_of(std::span(&value, 1)));
 }
 
+// Calls take(chunks) with as many whole chunks as `pending` and then `more` make, and leaves the rest in
+// `pending`.
+template <class Take>
+void cut_into_chunks(Bytes& pending, ByteView more, Index chunk_bytes, const Take& take) {
+  if (!pending.empty()) {
+    const Index lacking = std::min(chunk_bytes - std::ssize(pending), std::ssize(more));
+    append(pending, more.first(lacking));
+    more = more.subspan(lacking);
+    if (std::ssize(pending) < chunk_bytes) return;
+    take(ByteView(pending));
+  }
+  const Index whole = std::ssize(more) / chunk_bytes * chunk_bytes;
+  if (whole > 0) take(more.first(whole));
+  pending.assign(more.begin() + whole, more.end());
+}
+
 // A varint is seven bits a byte, lowest first, with the top bit set on all bytes but the last.
 inline constexpr Index max_varint_bytes = 9;
 

@@ -24,6 +24,7 @@ enum class Purpose : std::uint8_t {
   gene_sampling,
   protein_prior,
   doublets,
+  subsample,
 };
 
 // The key for one use of a seed: `a` and `b` say which one, such as an epoch and a stratum.

@@ -127,6 +127,11 @@ void require_columns(const Obs& obs, const DataOptions& options) {
   };
   require(options.batch_key, "--batch-key");
   require(options.hvg_batch_key, "--hvg-batch-key");
+  require(options.sample_key, "--sample-key");
+  require(options.stratify, "--stratify");
+  require(options.groupby, "--groupby");
+  require(options.within, "--within");
+  for (const auto& [option, key] : options.later_keys) require(key, option);
   require(options.labels_key, "--labels-key");
   require(options.size_factor_key, "--size-factor-key");
   for (const auto& key : options.categorical_covariate_keys) require(key, categorical_option);

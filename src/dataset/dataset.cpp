@@ -5,7 +5,7 @@
 #include "atlas/counts/coded_counts.hpp"
 #include "atlas/labels/gene_list.hpp"
 #include "core/text.hpp"
-#include "dataset/cell_columns.hpp"
+#include "dataset/cell_choice.hpp"
 #include "parallel/agreement.hpp"
 #include "statistics/normalization.hpp"
 #include "store/packed_counts.hpp"
@@ -15,34 +15,41 @@ namespace {
 
 // Before any input is opened.
 const DataOptions* checked(const DataOptions& options, const Communicator& ranks) {
-  agree(ranks, [&] {
-    require_between("--min-genes", options.min_genes.value_or(0), 0, max_genes);
-    require_between("--min-counts", options.min_counts.value_or(0), 0, 1e15);
-    require_between("--n-top-genes", options.n_top_genes.value_or(1), 1, max_genes);
-    require_between("--span", options.span, 0.01, 1);
-    if (!options.hvg_batch_key.empty() && !options.n_top_genes)
-      refuse("--hvg-batch-key is given without --n-top-genes. Give the number of genes to choose.");
-    const ProteinPlace& place = options.proteins;
-    if (place != ProteinPlace() && !options.takes_proteins)
-      refuse(
-          "Only totalVI takes proteins. Leave out the options that start with --protein, or train with "
-          "--model totalvi.");
-    if (!place.names_key.empty() && place.obsm_key.empty())
-      refuse(
-          "--protein-names-uns-key names the columns of an array in obsm. Give --protein-expression-obsm-key "
-          "too.");
-    if (!place.layer.empty() && place.modality.empty())
-      refuse("--protein-layer names a layer of a modality. Give --protein-modality too.");
-    const bool chooses_genes =
-        options.n_top_genes ||
-        !(options.gene_mask + options.gene_list + options.include_genes + options.exclude_genes).empty();
-    if (chooses_genes && !options.model_genes.empty())
-      refuse("The model fixes the genes. Leave out --n-top-genes, --gene-mask and the lists of genes.");
-  });
+  agree(ranks, [&] { check_data_options(options); });
   return &options;
 }
 
 }  // namespace
+
+void check_data_options(const DataOptions& options) {
+  require_between("--min-genes", options.min_genes.value_or(0), 0, max_genes);
+  require_between("--min-counts", options.min_counts.value_or(0), 0, 1e15);
+  require_between("--max-genes", options.max_genes.value_or(max_genes), options.min_genes.value_or(0),
+                  max_genes);
+  require_between("--max-counts", options.max_counts.value_or(1e15), options.min_counts.value_or(0), 1e15);
+  require_between("--min-cells", options.min_cells.value_or(0), 0, std::numeric_limits<Index>::max());
+  require_between("--sample", options.sample.value_or(1), 1, std::numeric_limits<Index>::max());
+  require_between("--seed", options.sample_seed, 0, std::numeric_limits<Index>::max());
+  if (!options.stratify.empty() && !options.sample)
+    refuse("--stratify is given without --sample. Give the number of cells to keep.");
+  require_between("--n-top-genes", options.n_top_genes.value_or(1), 1, max_genes);
+  require_between("--span", options.span, 0.01, 1);
+  if (!options.hvg_batch_key.empty() && !options.n_top_genes)
+    refuse("--hvg-batch-key is given without --n-top-genes. Give the number of genes to choose.");
+  const ProteinPlace& place = options.proteins;
+  if (place != ProteinPlace() && !options.takes_proteins)
+    refuse(
+        "Only totalVI takes proteins. Leave out the options that start with --protein, or train with "
+        "--model totalvi.");
+  if (!place.names_key.empty() && place.obsm_key.empty())
+    refuse(
+        "--protein-names-uns-key names the columns of an array in obsm. Give --protein-expression-obsm-key "
+        "too.");
+  if (!place.layer.empty() && place.modality.empty())
+    refuse("--protein-layer names a layer of a modality. Give --protein-modality too.");
+  if (options.chooses_genes() && !options.model_genes.empty())
+    refuse("The model fixes the genes. Leave out --n-top-genes, --gene-mask and the lists of genes.");
+}
 
 Dataset::Dataset(const std::vector<std::string>& inputs, const DataOptions& options, const Context& context)
     : cluster_(context.cluster),
@@ -59,10 +66,10 @@ Dataset::Dataset(const std::vector<std::string>& inputs, const DataOptions& opti
     if (options.model_genes.empty()) require_columns(obs_, options);
   });
   check_labels(options, context);
-  choose_cells(options, context);
+  CellChooser cell_chooser(obs_, options, context);
   if (options.takes_proteins) proteins_.emplace(obs_, options, context);
   if (!options.allow_non_counts && !only_describes_) require_raw_counts(inputs_, obs_.selection(), context);
-  if (options.min_genes || options.min_counts) filter_cells(options, context);
+  cell_chooser.choose_by_counts();
   if (!options.train_cells.empty())
     training_marks_ = mark_cells(obs_, options.train_cells, "--train-cells", context);
   genes_ = chooser.choose(obs_, training_marks());
@@ -124,48 +131,6 @@ DataIdentity Dataset::identify(const CountTotals& totals, ThreadTeam& team, Repo
       .read_all(cached_slab_work(team), "Reading", reporter,
                 [&](const RowSlab& slab) { own += slab.digest(); });
   return identify(sum_digests(own, cluster_.world));
-}
-
-void Dataset::choose_cells(const DataOptions& options, const Context& context) {
-  if (options.cells.empty()) return;
-  obs_.keep(mark_cells(obs_, options.cells, "--cells", context), cluster_);
-  context.reporter.say(
-      fmt::format("--cells keeps {} of the {}.", with_commas(n_cells()), counted(inputs_.n_rows(), "cell")));
-}
-
-// Over all the genes of a cell's own input, as scanpy's filter_cells before any are chosen.
-void Dataset::filter_cells(const DataOptions& options, const Context& context) {
-  const CellMarks marks(cluster_, n_cells(), "marks on the cells");
-  marks.fill(cluster_.node, 0);
-  Index most_genes = 0;
-  double most_counts = 0;
-  RowReader({inputs_, obs_.selection(), {}, only_describes_}, cluster_, context.team)
-      .read_all(cached_slab_work(context.team), "Filtering", context.reporter, [&](const RowSlab& slab) {
-        for (std::size_t i = 0; i < slab.cells.size(); ++i) {
-          const Index n_genes = std::ssize(slab.rows[i].counts);
-          const double total = std::reduce(slab.rows[i].counts.begin(), slab.rows[i].counts.end(), 0.0,
-                                           [](double a, double b) { return a + b; });
-          if (n_genes >= options.min_genes.value_or(0) && total >= options.min_counts.value_or(total))
-            marks[slab.cells[i]] = 1;
-          most_genes = std::max(most_genes, n_genes);
-          most_counts = std::max(most_counts, total);
-        }
-      });
-  unite_marks(marks, cluster_);
-  const Index before = n_cells();
-  obs_.keep(marks, cluster_);
-  most_genes = cluster_.world.combine(most_genes, Combine::max);
-  most_counts = cluster_.world.combine(most_counts, Combine::max);
-  std::string limits = options.min_genes ? fmt::format("--min-genes {}", *options.min_genes) : "";
-  if (options.min_counts)
-    limits += fmt::format("{}--min-counts {}", limits.empty() ? "" : " with ", *options.min_counts);
-  agree(cluster_.world, [&] {
-    if (n_cells() > 0) return;
-    refuse("{} keeps none of the {}: the most that one has is {}, and {} counts. Give a lower limit.", limits,
-           counted(before, "cell"), counted(most_genes, "gene"), most_counts);
-  });
-  context.reporter.say(
-      fmt::format("{} keeps {} of the {}.", limits, with_commas(n_cells()), counted(before, "cell")));
 }
 
 std::unique_ptr<CountReader> Dataset::open_counts(ThreadTeam& team) const {

@@ -10,6 +10,9 @@
 
 namespace syncyte {
 
+// Refuses options that are out of range, or that do not go together.
+void check_data_options(const DataOptions& options);
+
 // A command's inputs as one atlas, with its matrix, cells and genes chosen. Cells are numbered from 0, in the
 // inputs' order. What grows with their number is held once on each node.
 class Dataset {
@@ -60,9 +63,6 @@ class Dataset {
   void register_in(Registry& registry) const;
 
  private:
-  void choose_cells(const DataOptions& options, const Context& context);
-  void filter_cells(const DataOptions& options, const Context& context);
-
   void check_labels(const DataOptions& options, const Context& context);
   std::vector<std::string> readable_columns(Reporter& reporter) const;
 

@@ -38,17 +38,7 @@ void copy_gene_column(const GeneColumn& column, std::span<const Index> stored_ge
   const ColumnValues stored = column.read();
   ColumnValues values;
   for (const Index gene : stored_gene) values.push_back(gene < 0 ? std::nullopt : stored.at(gene));
-  ColumnType type = column.type;
-  if (!type.nullable && !type.categorical && std::ranges::count(values, std::optional<Category>()) > 0)
-    type.nullable = type.is_made_nullable = true;
-  type = portable_type(type, [&](const auto& take) { take(values); }).value_or(ColumnType());
-  const ColumnWriter writer = table.column(column.name, type);
-  if (!type.categorical) return writer.write(0, values);
-  std::map<std::optional<Category>, std::int32_t> code_of{{std::nullopt, -1}};
-  for (std::int32_t code = 0; const Category& category : type.categories) code_of[category] = code++;
-  std::vector<std::int32_t> codes;
-  for (const auto& value : values) codes.push_back(code_of.at(value));
-  writer.write_codes(0, codes);
+  table.write_column(column.name, column.type, values);
 }
 
 }  // namespace

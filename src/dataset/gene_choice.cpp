@@ -7,6 +7,7 @@
 #include "core/text.hpp"
 #include "dataset/cell_columns.hpp"
 #include "parallel/agreement.hpp"
+#include "statistics/cell_metrics.hpp"
 #include "store/data_identity.hpp"
 
 namespace syncyte {
@@ -52,6 +53,12 @@ std::optional<std::vector<bool>> mask_of_input(const Inputs& inputs, Index i, co
         inputs[i].name, in_quotes(column));
   }
   return read_flags(genes, column, *marks);
+}
+
+std::vector<std::int32_t> number_marked(const Bytes& marks) {
+  std::vector<std::int32_t> places;
+  for (std::int32_t next = 0; const std::uint8_t mark : marks) places.push_back(mark != 0 ? next++ : -1);
+  return places;
 }
 
 // Why names may not have matched, and the cure.
@@ -191,6 +198,7 @@ Bytes GeneChooser::read_list(const std::string& path, std::string_view option, b
   Bytes marks(is_candidate_.size());
   on_first_rank(context_.cluster.world, [&] {
     if (marks.empty()) return;
+    if (is_gene_pattern(path)) return match_pattern(path, option, needs_a_match, marks);
     const std::string subject = fmt::format("{} {}", option, printable(path));
     const NameIndex index = index_names(inputs_.genes().names());
     const std::vector<TextRow> rows = read_text_rows(path, options_.encoding, context_.reporter);
@@ -219,27 +227,63 @@ Bytes GeneChooser::read_list(const std::string& path, std::string_view option, b
   return marks;
 }
 
+void GeneChooser::match_pattern(const std::string& pattern, std::string_view option, bool needs_a_match,
+                                Bytes& marks) const {
+  const NameTest matches = gene_pattern(pattern, option);
+  const std::vector<std::string>& names = inputs_.genes().names();
+  std::vector<std::string> found;
+  for (std::size_t gene = 0; gene < names.size(); ++gene) {
+    marks[gene] = matches(names[gene]) ? 1 : 0;
+    if (marks[gene] != 0) found.push_back(names[gene]);
+  }
+  const std::string subject = fmt::format("{} {}", option, in_quotes(pattern));
+  if (!found.empty())
+    return context_.reporter.say(
+        fmt::format("{} matches {}: {}.", subject, counted(std::ssize(found), "gene"), list_some(found)));
+  const std::string message = fmt::format(
+      "{} is no file, and as a pattern matches no gene. The data has names like {}. Write a pattern as "
+      "'MT-*' or as '^MT-'.",
+      subject, in_quotes(names[0]));
+  if (needs_a_match) throw InputError(message);
+  context_.reporter.warn(message);
+}
+
+Bytes GeneChooser::detected_candidates(const Obs& obs) const {
+  Bytes marks = is_candidate_;
+  if (!options_.min_cells || marks.empty()) return marks;
+  const Index least = options_.min_cells.value();
+  const std::vector<std::int32_t> places = number_marked(marks);
+  const std::vector<Index> n_cells =
+      count_detections({inputs_, obs.selection(), places, options_.only_describes}, context_);
+  for (std::size_t gene = 0; gene < marks.size(); ++gene) {
+    if (marks[gene] != 0 && n_cells[places[gene]] < least) marks[gene] = is_included_[gene];
+  }
+  const Index n_kept = std::ranges::count(marks, 1);
+  agree(context_.cluster.world, [&] {
+    if (n_kept == 0)
+      refuse("--min-cells {} keeps no gene: none is detected in more than {}. Give a lower limit.", least,
+             counted(std::ranges::max(n_cells), "cell"));
+  });
+  context_.reporter.say(fmt::format("--min-cells {} keeps {} of the {}.", least, with_commas(n_kept),
+                                    counted(std::ssize(n_cells), "gene")));
+  return marks;
+}
+
 GeneChoice GeneChooser::choose(const Obs& obs, std::span<const std::uint8_t> marks) const {
   if (!options_.model_genes.empty()) return of_model_;
-  const auto number = [](const Bytes& is_chosen) {
-    std::vector<std::int32_t> places;
-    for (std::int32_t next = 0; const std::uint8_t mark : is_chosen)
-      places.push_back(mark != 0 ? next++ : -1);
-    return places;
-  };
   GeneChoice choice;
-  Bytes is_chosen = is_candidate_;
+  Bytes is_chosen = detected_candidates(obs);
   if (options_.n_top_genes && !is_chosen.empty()) {
     const std::string& key = options_.hvg_batch_key;
     const CellGroups batches =
         key.empty() ? CellGroups()
                     : load_groups(obs, key, "--hvg-batch-key", Missing::refused, context_.cluster);
-    const std::vector<std::int32_t> places = number(is_candidate_);
-    choice.figures =
-        rank_genes({inputs_, obs.selection(), places, options_.only_describes},
-                   {*options_.n_top_genes, options_.span, batches.column.categories, batches.codes.values(),
-                    marks, options_.digests_ranked_counts ? &choice.ranked_digest : nullptr},
-                   context_);
+    const std::vector<std::int32_t> places = number_marked(is_chosen);
+    choice.figures = rank_genes(
+        {inputs_, obs.selection(), places, options_.only_describes},
+        {*options_.n_top_genes, options_.span, batches.column.categories, batches.codes.values(), marks,
+         options_.digests_ranked_counts ? &choice.ranked_digest : nullptr, options_.hvg_flavor},
+        context_);
     choice.ranked_digest = sum_digests(choice.ranked_digest, context_.cluster.world);
     for (std::int32_t gene = 0; gene < std::ssize(places); ++gene) {
       if (places[gene] < 0) continue;
@@ -247,7 +291,7 @@ GeneChoice GeneChooser::choose(const Obs& obs, std::span<const std::uint8_t> mar
       is_chosen[gene] = choice.figures[places[gene]].is_highly_variable ? 1 : is_included_[gene];
     }
   }
-  choice.places = number(is_chosen);
+  choice.places = number_marked(is_chosen);
   for (std::size_t gene = 0; gene < is_chosen.size(); ++gene) {
     if (is_chosen[gene] != 0) choice.names.push_back(inputs_.genes().names()[gene]);
   }

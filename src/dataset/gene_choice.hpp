@@ -30,6 +30,10 @@ class GeneChooser {
   Bytes read_mask() const;
   Bytes read_list(const std::string& path, std::string_view option, bool needs_a_match) const;
 
+  void match_pattern(const std::string& pattern, std::string_view option, bool needs_a_match,
+                     Bytes& marks) const;
+  Bytes detected_candidates(const Obs& obs) const;
+
   const Inputs& inputs_;
   const DataOptions& options_;
   const DataContext& context_;

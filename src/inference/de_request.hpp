@@ -26,6 +26,7 @@ struct DeOptions {
   bool batch_correction = false;
   double fdr_target = 0.05;
   Index n_samples_overall = 5000;
+  std::string within;  // a key in each of whose categories the comparisons are repeated
 };
 
 struct DeRequest : ModelRequest {

@@ -73,10 +73,11 @@ std::string comparison_header(const DeOptions& options) {
   const bool is_change = options.mode == DeMode::change;
   return fmt::format(
       "gene,{},bayes_factor,scale1,scale2,{}raw_mean1,raw_mean2,non_zeros_proportion1,non_zeros_proportion2,"
-      "raw_normalized_mean1,raw_normalized_mean2,{}comparison,group1,group2\n",
+      "raw_normalized_mean1,raw_normalized_mean2,{}comparison,group1,group2{}\n",
       is_change ? "proba_de,proba_not_de" : "proba_m1,proba_m2",
       is_change ? "pseudocounts,delta,lfc_mean,lfc_median,lfc_std,lfc_min,lfc_max," : "",
-      is_change ? fmt::format("is_de_fdr_{},", options.fdr_target) : "");
+      is_change ? fmt::format("is_de_fdr_{},", options.fdr_target) : "",
+      options.within.empty() ? "" : ",within");
 }
 
 GeneComparer::GeneComparer(const TrainedWeights& model, std::span<const std::string> genes,
@@ -202,8 +203,9 @@ std::string GeneComparer::rows(const ComparisonSide& first, const ComparisonSide
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater{}, [this](Index gene) { return results_[gene].probability; });
   const bool is_change = options_.mode == DeMode::change;
-  const std::string names = fmt::format("{},{},{}\n", csv_field(first.name + " vs " + second.name),
-                                        csv_field(first.name), csv_field(second.name));
+  const std::string names =
+      fmt::format("{},{},{}{}\n", csv_field(first.name + " vs " + second.name), csv_field(first.name),
+                  csv_field(second.name), first.within ? ',' + csv_field(*first.within) : "");
   std::string csv;
   const auto out = std::back_inserter(csv);
   double false_discoveries = 0;

@@ -24,6 +24,8 @@ struct ComparisonSide {
   std::vector<float> continuous;
   std::vector<float> background_noise;  // [samples, proteins]
 
+  std::optional<std::string> within;
+
   Draws draws() const { return {z, {codes, continuous}}; }
   double mean(Index gene, Index kind) const {
     return sums[gene * n_gene_sums + kind] / static_cast<double>(n_cells);

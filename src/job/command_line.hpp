@@ -12,6 +12,10 @@ inline std::string spell_path(const std::string& path) {
   return ' ' + shell_word(path.starts_with('-') ? "./" + path : path);
 }
 
+inline std::string spell_option(std::string_view name, const std::string& text) {
+  return fmt::format(" --{}{}{}", name, text.starts_with('-') ? '=' : ' ', shell_word(without_secrets(text)));
+}
+
 // Each option as its words on a command line; none if it is unset.
 template <class Options>
 std::vector<std::string> spell_options(const Options& options) {
@@ -19,6 +23,13 @@ std::vector<std::string> spell_options(const Options& options) {
   Options::fields(options, [&]<class T>(std::string name, const T& value) {
     std::ranges::replace(name, '_', '-');
     std::string text;
+    if constexpr (std::is_same_v<T, std::vector<std::string>>) {
+      // Their items may hold commas, so these options are repeated.
+      if (name == "more-obs" || name == "qc-vars") {
+        for (const std::string& item : value) text += spell_option(name == "more-obs" ? "obs" : name, item);
+        return spelled.push_back(text);
+      }
+    }
     if constexpr (NamedEnum<T>) {
       text = name_of(value);
     } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
@@ -29,8 +40,7 @@ std::vector<std::string> spell_options(const Options& options) {
       text = fmt::format("{}", value);
     }
     if (std::is_same_v<T, bool> && text == "true") return spelled.push_back(" --" + name);
-    spelled.push_back(
-        fmt::format(" --{}{}{}", name, text.starts_with('-') ? '=' : ' ', shell_word(without_secrets(text))));
+    spelled.push_back(spell_option(name, text));
   });
   return spelled;
 }

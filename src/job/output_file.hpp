@@ -6,13 +6,13 @@
 
 namespace syncyte {
 
-enum class OutputKind : std::uint8_t { h5ad, csv, packed, folder };
+enum class OutputKind : std::uint8_t { h5ad, csv, packed, folder, zarr, tenx };
 
 // Warns if the name's ending is that of another format.
 void warn_of_misleading_name(const std::filesystem::path& path, OutputKind kind, Reporter& reporter);
 
-// The one file that a command writes, which no other job may write meanwhile. It has a temporary name until
-// it is whole. The calls that take ranks are collective.
+// The one file or zarr store that a command writes, which no other job may write meanwhile. It has a
+// temporary name until it is whole. The calls that take ranks are collective.
 class OutputFile {
  public:
   // Refuses a path that cannot be written, or is in use.
@@ -24,7 +24,10 @@ class OutputFile {
   void commit(const Communicator& ranks);
 
  private:
+  void require_writable(bool overwrite) const;
+
   std::filesystem::path path_;
+  OutputKind kind_;
   bool overwrite_;
   std::filesystem::path pending_;
   // On the first rank.

@@ -1,6 +1,5 @@
 #include "job/shared_output.hpp"
 
-#include "io/bytes/files.hpp"
 #include "io/write/h5ad_writer.hpp"
 
 namespace syncyte {
@@ -13,6 +12,30 @@ void send_in_turn(const Communicator& ranks, ByteView own, const std::function<v
     if (rank > 0) ranks.exchange(outgoing, received);
     on_first_rank(ranks, [&] { take(rank, rank == 0 ? own : received); });
   }
+}
+
+TextOutput::TextOutput(const std::filesystem::path& path, std::string_view header, const Communicator& ranks)
+    : ranks_(ranks) {
+  on_first_rank(ranks, [&] {
+    write_text_file(path, header);
+    written_ = file_.emplace(BinaryFile::open_for_update(path)).size();
+  });
+}
+
+void TextOutput::append_in_turn(Index n_texts, ThreadTeam& team,
+                                const std::function<std::string(Index thread)>& make) {
+  std::vector<std::string> texts(n_texts);
+  agree(ranks_, [&] {
+    team.run([&](int thread) {
+      if (thread < n_texts) texts[thread] = make(thread);
+    });
+  });
+  std::string joined;
+  for (const std::string& text : texts) joined += text;
+  send_in_turn(ranks_, bytes_of(std::span(joined)), [&](int /*rank*/, ByteView text) {
+    file_.value().write(written_, text);
+    written_ += std::ssize(text);
+  });
 }
 
 SharedOutput::SharedOutput(std::filesystem::path path, const Communicator& ranks)

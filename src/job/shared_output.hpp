@@ -3,6 +3,8 @@
 #include <functional>
 
 #include "core/range.hpp"
+#include "core/thread_team.hpp"
+#include "io/bytes/files.hpp"
 #include "io/containers/hdf5/hdf5.hpp"
 #include "parallel/agreement.hpp"
 
@@ -11,6 +13,21 @@ namespace syncyte {
 // Collective. The first rank calls take(rank, bytes) with each rank's bytes in turn, so it holds one at a
 // time.
 void send_in_turn(const Communicator& ranks, ByteView own, const std::function<void(int, ByteView)>& take);
+
+// A text file that the first rank writes for all. Both calls are collective.
+class TextOutput {
+ public:
+  TextOutput(const std::filesystem::path& path, std::string_view header, const Communicator& ranks);
+
+  // Each of the first `n_texts` threads makes a text. They are written in the order of the ranks, and then of
+  // the threads.
+  void append_in_turn(Index n_texts, ThreadTeam& team, const std::function<std::string(Index thread)>& make);
+
+ private:
+  const Communicator& ranks_;
+  std::optional<BinaryFile> file_;
+  Index written_ = 0;
+};
 
 // An HDF5 file that the first rank has laid out, and whose arrays all ranks fill in. Where they do not share
 // it, or cannot write it together, the first reads and writes for all. Every call is collective.

@@ -16,10 +16,8 @@ double cells_to_show(Task task, double cells, double epoch) {
     case Task::classes:
       return std::min(10 * epoch, 600 * std::sqrt(cells));
     case Task::mapping:
-    case Task::mapping_with_proteins:
       return std::min(30 * epoch, 1000 * std::sqrt(cells));
     case Task::model:
-    case Task::model_with_proteins:
       break;
   }
   const double for_small_set = std::clamp(400 * usual_block_cells, 55 * epoch, 400 * epoch);
@@ -50,17 +48,17 @@ struct AdamScale {
   double epsilon = 1e-6;
 };
 
-AdamScale fast_adam_scale(Task task, double cells, double blocks) {
+AdamScale fast_adam_scale(Task task, bool has_proteins, double cells, double blocks) {
   // Mapping trains only the few weights of the new categories, which have far to go.
-  if (task == Task::mapping) return {highest_fast_rate};
+  if (task == Task::mapping && !has_proteins) return {highest_fast_rate};
   // With a small epsilon, weights with hardly any gradient move as fast as the rest, which spoils imputation.
-  if (task == Task::mapping_with_proteins) return {.rate = 0.1, .epsilon = 0.03};
+  if (task == Task::mapping) return {.rate = 0.1, .epsilon = 0.03};
   return {std::min(highest_fast_rate, 0.005 * std::pow(2, largeness(cells)) * std::pow(blocks, 0.25))};
 }
 
 }  // namespace
 
-void Schedule::plan_fast(const TrainingOptions& options, Index n_cells, Task task) {
+void Schedule::plan_fast(const TrainingOptions& options, Index n_cells, Task task, bool has_proteins) {
   const auto cells = static_cast<double>(n_cells);
   const auto blocks = static_cast<double>(blocks_per_step_);
   const auto block_cells = static_cast<double>(options.batch_size);
@@ -74,7 +72,7 @@ void Schedule::plan_fast(const TrainingOptions& options, Index n_cells, Task tas
   steps_ = std::min(steps_, options.max_steps.value_or(steps_));
   const auto part = [&](double share) -> Index { return std::llround(share * static_cast<double>(steps_)); };
 
-  const AdamScale adam = fast_adam_scale(task, cells, blocks);
+  const AdamScale adam = fast_adam_scale(task, has_proteins, cells, blocks);
   peak_rate_ = options.lr.value_or(adam.rate);
   first_rate_ = peak_rate_ / 30;
   rate_warmup_steps_ = options.n_steps_lr_warmup.value_or(std::min<Index>(30, steps_ / 10));
@@ -84,7 +82,7 @@ void Schedule::plan_fast(const TrainingOptions& options, Index n_cells, Task tas
 
   if (options.n_steps_kl_warmup > 0 || options.n_epochs_kl_warmup) return warm_up_kl_as_asked(options);
   // A low weight keeps the proteins from setting the panels apart, and only then does the adversary act.
-  if (task == Task::model_with_proteins && steps_ >= 10) {
+  if (task == Task::model && has_proteins && steps_ >= 10) {
     kl_hold_steps_ = part(0.5 * largeness(cells));
     kl_warmup_steps_ = part(0.8) - kl_hold_steps_;
     return;

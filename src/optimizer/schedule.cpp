@@ -48,14 +48,14 @@ bool is_past_scvi_epochs(Index n_cells) {
 }
 
 Schedule::Schedule(const TrainingOptions& options, Index n_cells, Index steps_per_epoch,
-                   Index blocks_per_step, Task task)
+                   Index blocks_per_step, Task task, bool has_proteins)
     : is_fast_(options.schedule == ScheduleKind::fast),
       steps_per_epoch_(steps_per_epoch),
       blocks_per_step_(blocks_per_step),
       min_kl_weight_(options.min_kl_weight),
       max_kl_weight_(options.max_kl_weight) {
   if (is_fast_) {
-    plan_fast(options, n_cells, task);
+    plan_fast(options, n_cells, task, has_proteins);
   } else {
     plan_as_scvi_tools(options, n_cells);
   }

@@ -12,7 +12,7 @@ Index scvi_epochs(Index n_cells);
 bool is_past_scvi_epochs(Index n_cells);
 
 // What a run has to learn, which decides the fast schedule's length and rate.
-enum class Task : std::uint8_t { model, classes, mapping, model_with_proteins, mapping_with_proteins };
+enum class Task : std::uint8_t { model, classes, mapping };
 
 // How long a run trains, Adam's settings, and the KL weight at each step. Steps and epochs count from 0.
 //
@@ -22,7 +22,7 @@ class Schedule {
   // `n_cells` counts all cells, those that validate too. `blocks_per_step` is the number in use. It is
   // scvi-tools' schedule unless the options say `fast`.
   Schedule(const TrainingOptions& options, Index n_cells, Index steps_per_epoch, Index blocks_per_step,
-           Task task = Task::model);
+           Task task = Task::model, bool has_proteins = false);
 
   bool is_fast() const { return is_fast_; }
   // What the fast schedule takes unless it is given a length; 0 for scvi-tools'.
@@ -50,7 +50,7 @@ class Schedule {
 
  private:
   void plan_as_scvi_tools(const TrainingOptions& options, Index n_cells);
-  void plan_fast(const TrainingOptions& options, Index n_cells, Task task);
+  void plan_fast(const TrainingOptions& options, Index n_cells, Task task, bool has_proteins);
   void warm_up_kl_as_asked(const TrainingOptions& options);
 
   bool is_fast_;

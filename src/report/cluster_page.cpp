@@ -84,8 +84,8 @@ Json clusters_json(std::span<const ColourColumn> clusterings, const CellGroups& 
 
 }  // namespace
 
-std::string cluster_page(const Json& facts, const std::filesystem::path& latent, const CellGroups& batches,
-                         Index seed) {
+Json cluster_page(const Json& facts, const std::filesystem::path& latent, const CellGroups& batches,
+                  Index seed, std::vector<NumberColumn> genes) {
   const Hdf5Node root = Hdf5Node::open(latent);
   const Hdf5Node obs = root["obs"];
   const Index n_cells = facts.at("cells");
@@ -96,7 +96,7 @@ std::string cluster_page(const Json& facts, const std::filesystem::path& latent,
   }
   Json data{{"run", facts}, {"clusters", clusters_json(categorical, batches, n_cells)}};
   data["run"].erase("identity");
-  if (!root["obsm"].has("X_umap") || root["obsm/X_umap"].shape()[1] != 2) return page_around(data);
+  if (!root["obsm"].has("X_umap") || root["obsm/X_umap"].shape()[1] != 2) return data;
 
   if (batches.codes.size() > 0) {
     categorical.push_back({batches.column.key, ColumnUse::batch, batches.column.categories,
@@ -104,7 +104,7 @@ std::string cluster_page(const Json& facts, const std::filesystem::path& latent,
                              std::ranges::copy(slice(batches.codes.values(), cells), codes.begin());
                            }});
   }
-  std::vector<NumberColumn> numbers;
+  std::vector<NumberColumn> numbers = std::move(genes);
   std::vector<std::string> keys = obs.texts_attribute("column-order");
   std::ranges::stable_sort(keys, std::greater(), likeness_to_cell_type);
   for (const std::string& key : keys) {
@@ -112,7 +112,7 @@ std::string cluster_page(const Json& facts, const std::filesystem::path& latent,
     const Column column(obs[key], n_cells);
     if (column.is_categorical() || column.kind() == ValueKind::boolean) {
       categorical.push_back(colour_column(key, ColumnUse::other, column));
-    } else if (column.kind() != ValueKind::text) {
+    } else if (column.kind() != ValueKind::text && !(key.starts_with("log1p_") && obs.has(key.substr(6)))) {
       numbers.push_back(number_column(key, column));
     }
   }
@@ -122,7 +122,7 @@ std::string cluster_page(const Json& facts, const std::filesystem::path& latent,
   if (std::ranges::all_of(layout,
                           [](PlanePoint place) { return std::isfinite(place.x) && std::isfinite(place.y); }))
     data["atlas"] = whole_picture(layout, categorical, numbers, derive_key(seed, Purpose::embedding, 2));
-  return page_around(data);
+  return data;
 }
 
 }  // namespace syncyte

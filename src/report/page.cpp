@@ -38,7 +38,8 @@ RankSeconds rank_seconds(const Json& rank) {
 std::string command_to_go_on(const TrainRequest& request) {
   DataOptions data = request.data;
   data.gene_mask = data.gene_list = data.include_genes = data.exclude_genes = data.hvg_batch_key = "";
-  data.n_top_genes.reset();
+  data.n_top_genes = data.min_cells = std::nullopt;
+  data.hvg_flavor = DataOptions().hvg_flavor;
   data.span = DataOptions().span;
   const TrainingOptions training{.batch_size = request.training.batch_size,
                                  .train_size = request.training.train_size,

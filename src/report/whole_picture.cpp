@@ -132,8 +132,11 @@ class Marks {
         levels[mark] = static_cast<std::uint16_t>(
             std::lround((means[mark] - least) / (most - least + 1e-300) * top_level));
     }
-    return {
-        {"key", shortened_name(column.key)}, {"least", least}, {"most", most}, {"levels", as_base64(levels)}};
+    return {{"key", shortened_name(column.key)},
+            {"least", least},
+            {"most", most},
+            {"is_gene", column.is_gene},
+            {"levels", as_base64(levels)}};
   }
 
  private:

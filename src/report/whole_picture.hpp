@@ -13,6 +13,7 @@ namespace syncyte {
 struct NumberColumn {
   std::string key;
   std::function<void(Range, std::span<float>)> read;  // NaN for a cell that has none
+  bool is_gene = false;
 };
 
 inline constexpr Index most_pictured_categories = 65'535;

@@ -274,7 +274,7 @@ class Ranker {
   }
 
   std::vector<GeneFigures> combine_batches() {
-    std::vector<std::tuple<double, Index, Index>> order;
+    std::vector<std::tuple<double, double, Index>> order;
     for (Index gene = 0; gene < n_genes_; ++gene) {
       GeneFigures& figures = figures_[gene];
       std::vector<std::int32_t>& ranks = top_ranks_[gene];
@@ -284,7 +284,9 @@ class Ranker {
       figures.mean = overall_[gene].sum / overall_[gene].n;
       figures.variance = variance_of(overall_[gene]);
       figures.normalized_variance /= static_cast<double>(n_scored_);
-      order.emplace_back(figures.rank.value_or(INFINITY), -figures.n_batches, gene);
+      auto& [first, second, place] =
+          order.emplace_back(figures.rank.value_or(INFINITY), -figures.n_batches, gene);
+      if (options_.flavor == HvgFlavor::seurat_v3_paper) std::swap(first, second);
     }
     std::ranges::sort(order);
     for (Index i = 0; i < n_top_; ++i) figures_[std::get<2>(order[i])].is_highly_variable = true;

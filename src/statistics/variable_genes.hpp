@@ -12,6 +12,7 @@ struct RankOptions {
   std::span<const std::int32_t> batch_of_cell;  // empty if there is one batch
   std::span<const std::uint8_t> marks;          // the cells to use; empty for all
   std::uint64_t* digest = nullptr;  // if given, gains this rank's part of the digest of their counts
+  HvgFlavor flavor = HvgFlavor::seurat_v3;
 };
 
 // scanpy's columns.

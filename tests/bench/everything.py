@@ -2,7 +2,18 @@
 
 import argparse
 
-from bench import atlas, doublets, figure, genes, model_time, object_store, proteins, speed, workflow_speed
+from bench import (
+    atlas,
+    doublets,
+    figure,
+    genes,
+    model_time,
+    object_store,
+    proteins,
+    speed,
+    study,
+    workflow_speed,
+)
 
 if __name__ == "__main__":
     argparse.ArgumentParser(description=__doc__).parse_args()
@@ -13,5 +24,6 @@ if __name__ == "__main__":
     genes.main(["--parts", "speed"])
     doublets.main([])
     proteins.main([])
+    study.main([])
     object_store.main([])
     atlas.main(["--parts", *atlas.PARTS])

@@ -58,6 +58,7 @@ def output_of(line):
 
 
 def shortened(line):
+    line = line.replace("syncyte atlas ", "syncyte atlas --max-epochs=2 ")
     return re.sub(r"^(.*?syncyte(-launch)? (train|annotate|map)) ", r"\1 --max-steps=3 ", line)
 
 
@@ -81,7 +82,7 @@ def readers_files(tmp_path_factory):
     obs["Experiment"] = obs["batch"].cat.rename_categories(["pbmc1", "pbmc2"])
     obs["cell_type"] = obs["cell_type"].cat.rename_categories(["T cell", "B cell"])
     obs["is_primary_data"] = True
-    adata.var_names = ["CD3D", "CD79A", "LYZ", *adata.var_names[3:]]
+    adata.var_names = ["CD3D", "CD79A", "LYZ", *adata.var_names[3:-1], "MT-CO1"]
     adata.var["highly_variable"] = np.arange(adata.n_vars) < 500
     adata.obsm["protein_expression"] = adata[:, :12].to_df().add_prefix("anti-") + 1
     adata.raw = adata
@@ -90,6 +91,7 @@ def readers_files(tmp_path_factory):
     for name in ["pbmc", "donor1", "donor2", "new"]:
         shutil.copy(data, folder / f"{name}.h5ad")
     (folder / "files.txt").write_text("donor1.h5ad\ndonor2.h5ad\n")
+    (folder / "samples.csv").write_text("condition,path\ncontrol,donor1.h5ad\ntreated,donor2.h5ad\n")
     program.train(data, folder / "run", batch_key="batch", max_steps=10, report=False)
     labelling = program.flags(labels_key="cell_type", max_steps=30, report=False, out=folder / "labelled")
     program.run("annotate", folder / "run", data, *labelling)

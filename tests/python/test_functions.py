@@ -24,7 +24,7 @@ def reference():
     return syncyte.train(inputs.small_atlas(), batch_key="batch", preset="reference", **QUICK)
 
 
-@pytest.mark.parametrize("name", ["train", "embed", "map", "annotate", "de", "cluster", "doublets"])
+@pytest.mark.parametrize("name", [name for name in syncyte.__all__ if name.islower()])
 def test_keywords_keep_up_with_the_options(name):
     script = program.run("completion", "fish").stdout
     found = re.findall(rf"contains -- {name} .*?' -l (\S+)( -[rx])?(?: -a '(.*?)')? -d", script)

@@ -57,6 +57,19 @@ def test_the_table_is_scanpys(span, wide, tmp_path):
     )
 
 
+def test_the_papers_flavour_goes_by_the_number_of_batches(wide, tmp_path):
+    adata = anndata.read_h5ad(wide)
+    table, _ = genes(
+        wide, tmp_path / "genes.csv", n_top_genes=100, hvg_batch_key="batch", hvg_flavor="seurat_v3_paper"
+    )
+    expected = by_scanpy_in_each_batch(adata, 100, "seurat_v3_paper")
+    assert list(table["highly_variable"]) == list(expected["highly_variable"])
+    own = scanpy.pp.highly_variable_genes(
+        adata, flavor="seurat_v3_paper", n_top_genes=100, batch_key="batch", inplace=False
+    )
+    assert (table["highly_variable"] & own["highly_variable"]).sum() >= 98
+
+
 def test_batches_on_any_ranks_threads_and_memory(wide, tmp_path):
     options = {"n_top_genes": 100, "hvg_batch_key": "batch"}
     table, _ = genes(wide, tmp_path / "one.csv", threads=1, **options)

@@ -1,4 +1,4 @@
-"""The commands that start from a model, as functions that return what they wrote."""
+"""The commands besides `train`, as functions that return what they wrote."""
 
 from pathlib import Path
 
@@ -9,7 +9,8 @@ from support import program
 
 
 def _run(command, inputs, out, ranks, options):
-    words = [getattr(each, "path", each) for each in inputs]
+    flat = [item for each in inputs for item in (each if isinstance(each, list) else [each])]
+    words = [getattr(each, "path", each) for each in flat]
     return program.run(command, *words, *program.flags(out=out, **options), ranks=ranks, timeout=3600)
 
 
@@ -28,6 +29,28 @@ def pseudobulk(data, out, ranks=1, **options):
 def de(model, data, out, ranks=1, **options):
     _run("de", [model, data], out, ranks, options)
     return pd.read_csv(out, index_col="gene")
+
+
+def markers(data, out, ranks=1, **options):
+    _run("markers", [data], out, ranks, options | {"overwrite": True})
+    return pd.read_csv(out, dtype={"group": str, "names": str, "within": str})
+
+
+def qc(data, out, ranks=1, **options):
+    result = _run("qc", [data], out, ranks, options | {"overwrite": True})
+    run = program.Run(Path(out), result.stdout, result.stderr)
+    run.adata = anndata.read_h5ad(out / "qc.h5ad")
+    return run
+
+
+def export(data, out, ranks=1, **options):
+    _run("export", [data], out, ranks, options)
+    return out
+
+
+def atlas(data, out, ranks=1, **options):
+    result = _run("atlas", [data], out, ranks, options)
+    return program.Run(Path(out), result.stdout, result.stderr)
 
 
 def annotate(model, data, out, ranks=1, **options):

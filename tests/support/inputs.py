@@ -91,6 +91,20 @@ def with_doublets(n_cells=900, seed=0):
     return adata
 
 
+def raw_study(n_cells=600, n_genes=600, seed=0):
+    """Some genes are mitochondrial, ribosomal or haemoglobin's, and some cells are dying or nearly empty."""
+    adata = small_atlas(n_cells, n_genes, seed)
+    named = ["MT-CO1", "MT-ND1", "RPS6", "RPL13A", "HBB", "RPS6KA1", "HBEGF", "MTOR"]
+    adata.var_names = [*named, *adata.var_names[len(named) :]]
+    counts = adata.X.toarray()
+    counts[:, :2] += 1
+    counts[10:20, :2] += 150
+    counts[20:30, 40:] = 0
+    counts[30, 9] = 70_000
+    adata.X = scipy.sparse.csr_matrix(counts)
+    return adata
+
+
 def cloud(n_cells, width=10, seed=0):
     """A latent with eight types, and columns of several kinds."""
     random = np.random.default_rng(seed)

@@ -25,10 +25,11 @@ KEEP_ERRORS = ["sh", "-c", 'exec "$@" 2>>"$0"']
 
 
 def flags(**options):
-    """Python keywords as the program's options."""
+    """Python keywords as the program's options. A list has commas between, and a tuple repeats the option."""
     return [
         f"--{name.replace('_', '-')}={','.join(value) if isinstance(value, list) else value}"
-        for name, value in options.items()
+        for name, values in options.items()
+        for value in (values if isinstance(values, tuple) else [values])
     ]
 
 

@@ -28,7 +28,7 @@ def read_table(path):
     return pd.read_csv(path, index_col="gene", keep_default_na=False, na_values={"highly_variable_rank": ""})
 
 
-def by_scanpy_in_each_batch(adata, n):
+def by_scanpy_in_each_batch(adata, n, flavor="seurat_v3"):
     """scanpy's scores of each batch alone, combined by its rule, with ties going by position.
 
     With batch_key scanpy takes running means, whose rounding separates equal means and so moves the
@@ -49,7 +49,8 @@ def by_scanpy_in_each_batch(adata, n):
             "variances_norm": scores.mean(axis=1),
         }
     )
-    order = table.sort_values(list(table.columns[:2]), ascending=[True, False], kind="stable")
+    step = 1 if flavor == "seurat_v3" else -1
+    order = table.sort_values(list(table.columns[:2])[::step], ascending=[True, False][::step], kind="stable")
     return table.assign(highly_variable=table.index.isin(order.index[:n]))
 
 

@@ -1,7 +1,9 @@
 #include "atlas/columns/annotations.hpp"
 
-#include "atlas/columns/cell_matching.hpp"
+#include "atlas/columns/table_join.hpp"
+#include "atlas/labels/gene_list.hpp"
 #include "core/text.hpp"
+#include "io/formats/formats.hpp"
 #include "parallel/agreement.hpp"
 
 namespace syncyte {
@@ -38,16 +40,42 @@ std::set<std::string> label_columns(const DataOptions& options) {
   return columns;
 }
 
+// Text that names groups is categorical, even if no two of its values are the same.
+Column as_categories(const Column& column, Index rows) {
+  if (column.kind() != ValueKind::text || column.is_categorical()) return column;
+  ColumnValues values = column.read({0, rows});
+  std::vector<Category> labels;
+  for (const auto& value : values) {
+    if (value) labels.push_back(*value);
+  }
+  std::ranges::sort(labels);
+  labels.erase(std::ranges::unique(labels).begin(), labels.end());
+  std::ranges::stable_sort(labels, naturally_before);
+  return column_of_values({.categorical = true, .categories = std::move(labels)}, std::move(values));
+}
+
 }  // namespace
 
-Annotations::Annotations(const DataOptions& options, const Obs& obs, const DataContext& context)
-    : entries_(context.cluster, obs.rows(), "the cells' rows in --obs") {
+std::string table_at(const std::string& address) {
+  const std::filesystem::path folder = address;
+  std::error_code unseen;
+  for (const char* const name : {"latent.h5ad", "qc.h5ad", "atlas.h5ad"}) {
+    if (std::filesystem::exists(folder / name, unseen)) return folder / name;
+  }
+  return address;
+}
+
+Annotations::Annotations(const std::string& given, const DataOptions& options, const Obs& obs,
+                         const DataContext& context)
+    : inputs_(obs.inputs()),
+      address_(table_at(given)),
+      entries_(context.cluster, obs.rows(), "the cells' rows in --obs") {
   const Cluster& cluster = context.cluster;
   const std::set<std::string> labels = label_columns(options);
   std::unique_ptr<Table> table;
   std::vector<std::string> readable;
   agree(cluster.world, [&] {
-    table = std::make_unique<Table>(obs.inputs().opener().open_table(options.obs, context.reporter));
+    table = std::make_unique<Table>(inputs_.opener().open_table(address_, context.reporter));
     for (const std::string& name : table->columns()) {
       try {
         warn_of_spoilt_numbers(*table, name, context.reporter);
@@ -57,22 +85,50 @@ Annotations::Annotations(const DataOptions& options, const Obs& obs, const DataC
       }
     }
   });
-
-  const CellMatch match = match_cells(*table, readable, obs, entries_, context);
-  n_matched_ = match.n_cells;
+  const CellMatch match = match_table(*table, readable, obs, entries_, context);
+  lists_every_cell_ = options.listed_only || match.n_cells == obs.rows();
   for (const std::string& name : readable) {
     if (std::ranges::count(match.key_columns, name) > 0) continue;
     std::optional<Column> column;
     agree(cluster.world, [&] {
       column = labels.contains(name) ? table->labels(name, "--obs") : table->column(name, "--obs");
     });
-    columns_.emplace_back(column.value(), table->rows(), cluster);
-    names_.push_back(name);
+    add(name == obs.source_column() ? name + "_table" : name, column.value(), table->rows(),
+        !match.joined_on.empty(), cluster);
   }
-  const std::string summary = fmt::format("{} lists {} of the {}, and gives them {}: {}.", table->file_name(),
-                                          with_commas(n_matched_), counted(obs.rows(), "cell"),
-                                          counted(std::ssize(names_), "column"), list_names(names_));
-  lists_every_cell() ? context.reporter.say(summary) : context.reporter.warn(summary);
+  const std::string summary = fmt::format(
+      "{} lists {} of the {}{}, and gives them {}: {}.", table->file_name(), with_commas(match.n_cells),
+      counted(obs.rows(), "cell"), match.joined_on.empty() ? "" : " by their " + in_quotes(match.joined_on),
+      counted(std::ssize(names_), "column"), list_some(names_));
+  lists_every_cell_ ? context.reporter.say(summary)
+                    : context.reporter.warn(summary + " --listed-only leaves out the others.");
+}
+
+Annotations::Annotations(const SampleSheet& sheet, const DataOptions& options, const Obs& obs,
+                         const DataContext& context)
+    : inputs_(obs.inputs()) {
+  const std::set<std::string> labels = label_columns(options);
+  std::vector<std::string> shared;
+  for (const auto& [heading, delimiter, texts] : sheet.columns) {
+    std::string name = heading;
+    // That column names each cell's input.
+    if (name == "source" || name == obs.source_column() || name == obs.index_name()) name += "_sheet";
+    if (obs.has(name)) shared.push_back(name);
+    add(name, typed_column(texts, delimiter[0], labels.contains(name)), inputs_.size(), true,
+        context.cluster);
+  }
+  context.reporter.say(fmt::format("The sample sheet gives the cells {}: {}.",
+                                   counted(std::ssize(names_), "column"), list_some(names_)));
+  if (!shared.empty())
+    context.reporter.warn(fmt::format(
+        "An input that has its own column {} keeps it. To use the sample sheet's, give that another heading.",
+        list_names(shared)));
+}
+
+void Annotations::add(const std::string& name, const Column& column, Index rows, bool is_of_groups,
+                      const Cluster& cluster) {
+  columns_.emplace_back(is_of_groups ? as_categories(column, rows) : column, rows, cluster);
+  names_.push_back(name);
 }
 
 const SharedColumn* Annotations::find(const std::string& name) const {

@@ -175,21 +175,9 @@ Attempt try_keys(std::span<const MatchKey> keys, const Matcher& matcher) {
 }
 
 [[noreturn]] void refuse_match(const Table& table, const Obs& obs, Index unclear_cell) {
-  const auto name_of_cell = [&](Index cell) {
-    return in_quotes(text_of(obs.read_stored_index({cell, cell + 1})[0]));
-  };
-  if (table.rows() == 0)
-    refuse("{} lists no cells. Give --obs a table with a header and a row for each cell.", table.file_name());
-  if (unclear_cell < 0) {
-    refuse(
-        "{} lists none of the cells: its first name is {}, and the data's is {}. Give --obs a table whose "
-        "first "
-        "column has the cells' names.",
-        table.file_name(), in_quotes(table.read_index({0, 1})[0]), name_of_cell(0));
-  }
   const std::string& source = obs.source_column();
   refuse("{}: the cell name {} is there twice, or belongs to several cells, so its row is unclear. {}",
-         table.file_name(), name_of_cell(unclear_cell),
+         table.file_name(), in_quotes(text_of(obs.read_stored_index({unclear_cell, unclear_cell + 1})[0])),
          source.empty() && obs.has("source")
              ? "Make the names unique, or give the table the data's column \"source\"."
              : fmt::format("List each cell once, with a column {} that names its input, such as {}.",
@@ -214,8 +202,9 @@ Attempt try_keys(std::span<const MatchKey> keys, const Matcher& matcher) {
 
 }  // namespace
 
-CellMatch match_cells(const Table& table, const std::vector<std::string>& columns, const Obs& obs,
-                      const SharedArray<Index>& entries, const DataContext& context) {
+std::optional<CellMatch> match_cells(const Table& table, const std::vector<std::string>& columns,
+                                     const Obs& obs, const SharedArray<Index>& entries,
+                                     const DataContext& context) {
   const Communicator& world = context.cluster.world;
   const std::vector<std::string> sources = shared_sources(columns, obs);
   std::vector<MatchKey> keys;
@@ -241,6 +230,7 @@ CellMatch match_cells(const Table& table, const std::vector<std::string>& column
                       table.file_name(), in_quotes(obs.inputs()[0].label)));
     }
   }
+  if (attempt.match.n_cells == 0) return std::nullopt;
   agree(world, [&] {
     if (!attempt.key) refuse_match(table, obs, attempt.match.unclear_cell);
   });

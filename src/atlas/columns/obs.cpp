@@ -11,10 +11,14 @@ namespace syncyte {
 // A column of the input in hand, and the way from its values and those of --obs to the merged codes.
 struct Obs::OpenColumn {
   std::optional<Column> column;  // none if the input lacks it
-  const SharedColumn* annotation = nullptr;
+  struct Layer {
+    const Annotations* table;
+    const SharedColumn* column;
+    std::vector<std::int32_t> codes;
+  };
+  std::vector<Layer> layers;  // each hides the input and those before it, in the cells that it lists
   const ColumnType* type = nullptr;
   std::vector<std::int32_t> from_input;
-  std::vector<std::int32_t> from_annotation;
   std::map<Category, std::int32_t> code_of_label;  // filled when first needed
 
   std::int32_t code_of(const std::optional<Category>& value) {
@@ -25,6 +29,16 @@ struct Obs::OpenColumn {
     }
     const auto found = code_of_label.find(converted(*value, type->values));
     return found == code_of_label.end() ? -1 : found->second;
+  }
+
+  // Calls visit(layer, entry, i) where a layer lists the inputs' row `first_row + i`.
+  template <class Visit>
+  void for_each_entry(Index first_row, Index n_rows, const Visit& visit) const {
+    for (const Layer& layer : layers) {
+      for (Index i = 0; i < n_rows; ++i) {
+        if (const Index entry = layer.table->entry_of(first_row + i); entry >= 0) visit(layer, entry, i);
+      }
+    }
   }
 
   // Empty if codes stay as they are.
@@ -48,7 +62,16 @@ Obs::Obs(Inputs& inputs, const DataOptions& options, const DataContext& context)
   index_type_ = index_unique_.empty() ? schema.index.without_categories() : ColumnType();
   name_source(schema, options, context.reporter);
   settle_types(schema, context.cluster.world);
-  if (!options.obs.empty()) annotate(schema, options, context);
+  const Communicator& world = context.cluster.world;
+  agree(world, [&] {
+    if (options.listed_only && options.obs_tables().empty())
+      refuse("--listed-only is given without --obs. Give the table that lists the cells.");
+  });
+  if (!inputs.sheet().columns.empty())
+    annotate(schema, std::make_unique<Annotations>(inputs.sheet(), options, *this, context), world);
+  for (const std::string& table : options.obs_tables())
+    annotate(schema, std::make_unique<Annotations>(table, options, *this, context), world);
+  if (options.listed_only) keep_listed(context);
 }
 
 Obs::~Obs() = default;
@@ -83,7 +106,7 @@ void Obs::name_source(const ObsSchema& schema, const DataOptions& options, Repor
 
 void Obs::settle_types(const ObsSchema& schema, const Communicator& ranks) {
   names_ = schema.names;
-  if (!source_.empty()) names_.push_back(source_);
+  if (!source_.empty() && !schema.columns.contains(source_)) names_.push_back(source_);
   for (const auto& [name, merger] : schema.columns) {
     if (problems_.contains(name)) continue;
     open_columns_.clear();
@@ -98,22 +121,45 @@ void Obs::settle_types(const ObsSchema& schema, const Communicator& ranks) {
   open_columns_.clear();
 }
 
-// The table's values win. A cell that it does not list keeps its own.
-void Obs::annotate(ObsSchema& schema, const DataOptions& options, const DataContext& context) {
-  annotations_ = std::make_unique<Annotations>(options, *this, context);
-  for (const std::string& name : annotations_->names()) {
+// A table's values win, and a cell that it does not list keeps its own. The sample sheet only fills in for
+// the inputs that lack a column.
+void Obs::annotate(ObsSchema& schema, std::unique_ptr<Annotations> table, const Communicator& ranks) {
+  const Annotations& added = *annotations_.emplace_back(std::move(table));
+  for (const std::string& name : added.names()) {
     const bool is_new = !schema.columns.contains(name);
     if (is_new) schema.names.push_back(name);
     ColumnMerger& merger = schema.columns[name];
-    if (annotations_->lists_every_cell()) {
+    if (added.lists_every_cell()) {
       merger = {};
       problems_.erase(name);
-    } else if (is_new) {
+    } else if (is_new && !added.is_sheet()) {
       merger.allow_missing();
     }
-    merger.add(annotations_->find(name)->type());
+    merger.add(added.find(name)->type());
   }
-  settle_types(schema, context.cluster.world);
+  settle_types(schema, ranks);
+}
+
+void Obs::keep_listed(const DataContext& context) {
+  const Cluster& cluster = context.cluster;
+  const CellMarks marks(cluster, rows(), "marks on the cells");
+  share_pieces(rows(), cluster.node, cluster.world, [&](Range cells) {
+    for (Index cell = cells.begin; cell < cells.end; ++cell)
+      marks[cell] =
+          std::ranges::all_of(annotations_, [&](const auto& table) { return table->entry_of(cell) >= 0; })
+              ? 1
+              : 0;
+  });
+  marks.publish();
+  if (std::ranges::count(marks.values(), 0) > 0) keep(marks, cluster);
+  agree(cluster.world, [&] {
+    if (rows() == 0)
+      refuse("No cell is in all the tables of --obs. Leave out one of them, or --listed-only.");
+  });
+}
+
+bool Obs::is_annotated(const std::string& column) const {
+  return std::ranges::any_of(annotations_, [&](const auto& table) { return table->find(column) != nullptr; });
 }
 
 const ColumnType& Obs::type(const std::string& column, std::string_view option) const {
@@ -135,12 +181,19 @@ Obs::OpenColumn& Obs::open(Index input, const std::string& column) const {
 
   auto opened = std::make_unique<OpenColumn>();
   opened->type = &types_.at(column);
-  opened->annotation = annotations_ ? annotations_->find(column) : nullptr;
-  if (opened->annotation != nullptr) opened->from_annotation = opened->recoding(opened->annotation->type());
-  if (opened->annotation == nullptr || !annotations_->lists_every_cell()) {
-    if (const Table table = inputs_.file(input).obs(); table.has(column))
-      opened->from_input = opened->recoding(opened->column.emplace(table.column(column, "")).type());
+  std::vector<OpenColumn::Layer>& layers = opened->layers;
+  for (const auto& table : annotations_) {
+    if (table->find(column) == nullptr) continue;
+    if (table->lists_every_cell()) layers.clear();
+    layers.push_back({table.get(), table->find(column)});
   }
+  if (layers.empty() || !layers[0].table->lists_every_cell()) {
+    if (const Table table = inputs_.file(input).obs(); table.has(column)) {
+      opened->from_input = opened->recoding(opened->column.emplace(table.column(column, "")).type());
+      std::erase_if(layers, [](const OpenColumn::Layer& layer) { return layer.table->is_sheet(); });
+    }
+  }
+  for (OpenColumn::Layer& layer : layers) layer.codes = opened->recoding(layer.column->type());
   return *(open_columns_[column] = std::move(opened));
 }
 
@@ -170,13 +223,12 @@ void Obs::read_codes(const std::string& column, Range cells, std::span<std::int3
       std::ranges::transform(from.column->read(rows), found.begin(),
                              [&](const auto& value) { return from.code_of(value); });
     }
-    for (Index i = 0; from.annotation != nullptr && i < rows.size(); ++i) {
-      const Index entry = annotations_->entry_of(inputs_[input].rows.begin + rows.begin + i);
-      if (entry < 0) continue;
-      found[i] = from.annotation->type().categorical
-                     ? OpenColumn::recode(from.annotation->code(entry), from.from_annotation)
-                     : from.code_of(from.annotation->value(entry));
-    }
+    from.for_each_entry(inputs_[input].rows.begin + rows.begin, rows.size(),
+                        [&](const OpenColumn::Layer& layer, Index entry, Index i) {
+                          found[i] = layer.column->type().categorical
+                                         ? OpenColumn::recode(layer.column->code(entry), layer.codes)
+                                         : from.code_of(layer.column->value(entry));
+                        });
     return found;
   });
 }
@@ -195,10 +247,9 @@ ColumnValues Obs::read(const std::string& column, Range cells) const {
   gather(cells, std::span(values), [&](Index input, Range rows) {
     const OpenColumn& from = open(input, column);
     ColumnValues found = from.column ? from.column->read(rows) : ColumnValues(rows.size());
-    for (Index i = 0; from.annotation != nullptr && i < rows.size(); ++i) {
-      const Index entry = annotations_->entry_of(inputs_[input].rows.begin + rows.begin + i);
-      if (entry >= 0) found[i] = from.annotation->value(entry);
-    }
+    from.for_each_entry(
+        inputs_[input].rows.begin + rows.begin, rows.size(),
+        [&](const OpenColumn::Layer& layer, Index entry, Index i) { found[i] = layer.column->value(entry); });
     return found;
   });
   for (auto& value : values) {
@@ -208,7 +259,7 @@ ColumnValues Obs::read(const std::string& column, Range cells) const {
 }
 
 bool Obs::has_numbers_as_text(const std::string& column) const {
-  if (!annotations_ || annotations_->find(column) == nullptr || !can_read(column)) return false;
+  if (!is_annotated(column) || !can_read(column)) return false;
   const ColumnType& merged = types_.at(column);
   return merged.values == ValueType::text && !merged.categories.empty() &&
          std::ranges::all_of(merged.categories,
@@ -217,7 +268,7 @@ bool Obs::has_numbers_as_text(const std::string& column) const {
 
 bool Obs::has_index_as_column() const {
   return can_read(index_name_) && types_.at(index_name_) == index_type_ && index_unique_.empty() &&
-         !(annotations_ && annotations_->find(index_name_) != nullptr);
+         !is_annotated(index_name_);
 }
 
 ColumnValues Obs::read_index(Range cells) const {

@@ -7,11 +7,11 @@ namespace syncyte {
 
 class Annotations;
 
-// The cells' columns as one table: the inputs' own, `source`, and those of --obs. Rows are the selected
-// cells. Reading is not collective, and holds no more than was asked for.
+// The cells' columns as one table: the inputs' own, `source`, and those of the sample sheet and --obs. Rows
+// are the selected cells. Reading is not collective, and holds no more than was asked for.
 class Obs {
  public:
-  // Collective over the world. It starts with every cell selected.
+  // Collective over the world. It starts with every cell selected, or with those that --listed-only leaves.
   Obs(Inputs& inputs, const DataOptions& options, const DataContext& context);
   ~Obs();
   Obs(const Obs&) = delete;
@@ -24,6 +24,8 @@ class Obs {
   }
 
   const Inputs& inputs() const { return inputs_; }
+  // The sample sheet, if there is one, and then the tables of --obs.
+  const std::vector<std::unique_ptr<Annotations>>& annotations() const { return annotations_; }
   Index rows() const { return selection_.size(); }
   const std::vector<std::string>& columns() const { return names_; }
   bool has(const std::string& column) const { return types_.contains(column) || problems_.contains(column); }
@@ -58,7 +60,9 @@ class Obs {
 
   void name_source(const ObsSchema& schema, const DataOptions& options, Reporter& reporter);
   void settle_types(const ObsSchema& schema, const Communicator& ranks);
-  void annotate(ObsSchema& schema, const DataOptions& options, const DataContext& context);
+  void annotate(ObsSchema& schema, std::unique_ptr<Annotations> table, const Communicator& ranks);
+  void keep_listed(const DataContext& context);
+  bool is_annotated(const std::string& column) const;
   OpenColumn& open(Index input, const std::string& column) const;
   template <class T, class Read>
   void gather(Range cells, std::span<T> out, const Read& read) const;
@@ -72,7 +76,7 @@ class Obs {
   std::string index_name_;
   ColumnType index_type_;
   std::string index_unique_;
-  std::unique_ptr<Annotations> annotations_;
+  std::vector<std::unique_ptr<Annotations>> annotations_;
 
   mutable Index open_input_ = -1;
   mutable std::map<std::string, std::unique_ptr<OpenColumn>> open_columns_;

@@ -1,5 +1,6 @@
 #include "atlas/columns/shared_column.hpp"
 
+#include <cmath>
 #include <numeric>
 
 #include "atlas/columns/obs.hpp"
@@ -18,6 +19,15 @@ SharedColumn::SharedColumn(const Column& column, Index rows, const Cluster& clus
     return;
   }
 
+  if (type_.values == ValueType::float32) {
+    floats_ = SharedArray<float>(cluster, rows, what);
+    share_pieces(rows, cluster.node, cluster.world, [&](Range piece) {
+      for (Index row = piece.begin; const auto& value : column.read(piece))
+        floats_[row++] = value ? static_cast<float>(std::get<double>(*value)) : NAN;
+    });
+    floats_.publish();
+    return;
+  }
   // Once to measure, and once to fill.
   Index place = 0;
   const auto sweep = [&](bool fills) {
@@ -47,6 +57,8 @@ SharedColumn::SharedColumn(const Column& column, Index rows, const Cluster& clus
 
 std::optional<Category> SharedColumn::value(Index row) const {
   if (type_.categorical) return code(row) < 0 ? std::nullopt : std::optional(type_.categories[code(row)]);
+  if (floats_.size() > 0)
+    return std::isnan(floats_[row]) ? std::nullopt : std::optional<Category>(double{floats_[row]});
   ByteReader in(bytes_.values().subspan(places_[row / rows_per_place]));
   for (Index i = 0; i < row % rows_per_place; ++i) take_sized(in);
   ByteReader found(take_sized(in));

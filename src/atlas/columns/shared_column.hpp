@@ -21,7 +21,8 @@ class SharedColumn {
 
   ColumnType type_;
   SharedArray<std::int32_t> codes_;  // if it is categorical
-  SharedArray<std::uint8_t> bytes_;  // if not: each value after its length, which is 0 for a missing one
+  SharedArray<float> floats_;        // if it has float32, with NaN for a missing value
+  SharedArray<std::uint8_t> bytes_;  // otherwise: each value after its length, which is 0 for a missing one
   SharedArray<Index> places_;
 };
 

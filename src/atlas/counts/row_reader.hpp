@@ -1,5 +1,7 @@
 #pragma once
 
+#include <numeric>
+
 #include "atlas/inputs/inputs.hpp"
 #include "cells/count_code.hpp"
 #include "store/cell_selection.hpp"
@@ -14,6 +16,10 @@ struct RowSlab {
 
   std::uint64_t digest() const;  // the sum of digest_of_row
 };
+
+inline double total_of(CountRow row) {
+  return std::reduce(row.counts.begin(), row.counts.end(), 0.0, [](double a, double b) { return a + b; });
+}
 
 // A slab that stays in the caches, for passes that keep nothing of it.
 inline Index cached_slab_work(const ThreadTeam& team) {

@@ -19,6 +19,15 @@ constexpr auto names_of(Join /*tag*/) {
   return std::array{"inner", "outer"};
 }
 
+// How the batches' rankings of genes are combined, by scanpy's names.
+enum class HvgFlavor : std::uint8_t { seurat_v3, seurat_v3_paper };
+constexpr auto names_of(HvgFlavor /*tag*/) {
+  return std::array{"seurat_v3", "seurat_v3_paper"};
+}
+
+// The median absolute deviations past which a cell is an outlier.
+inline constexpr double default_mads = 5;
+
 // The labels of a stored model or run, which the data's must match. Those of the first release were made by
 // other rules: the names in `source` depended on one another, and a table's 0.50 became the number 0.5.
 struct KnownLabels {
@@ -91,6 +100,34 @@ struct DataOptions {
   bool takes_proteins = false;
   std::vector<std::string> model_proteins;
 
+  // Users give these.
+  std::vector<std::string> more_obs;  // the tables after `obs`
+  bool listed_only = false;
+  std::optional<Index> max_genes;
+  std::optional<double> max_counts;
+  std::vector<std::string> qc_vars;
+  std::string sample_key;
+  std::optional<Index> min_cells;
+  HvgFlavor hvg_flavor = HvgFlavor::seurat_v3;
+  // Users give these to some commands.
+  std::optional<Index> sample;
+  std::string stratify;
+  Index sample_seed = 0;
+  // The command's own key, if it repeats its work in parts of the cells.
+  std::string within;
+  // Options and their keys, which are only checked.
+  std::vector<std::pair<std::string, std::string>> later_keys;
+
+  std::vector<std::string> obs_tables() const {
+    std::vector<std::string> tables = more_obs;
+    if (!obs.empty()) tables.insert(tables.begin(), obs);
+    return tables;
+  }
+  bool limits_cells() const { return min_genes || min_counts || max_genes || max_counts; }
+  bool chooses_genes() const {
+    return n_top_genes || min_cells || !(gene_mask + gene_list + include_genes + exclude_genes).empty();
+  }
+
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {
     visit("layer", self.layer);
@@ -100,6 +137,8 @@ struct DataOptions {
     visit("genes_in", self.genes_in);
     visit("join", self.join);
     visit("obs", self.obs);
+    visit("more_obs", self.more_obs);
+    visit("listed_only", self.listed_only);
     visit("batch_key", self.batch_key);
     visit("labels_key", self.labels_key);
     visit("size_factor_key", self.size_factor_key);
@@ -110,6 +149,11 @@ struct DataOptions {
     visit("train_cells", self.train_cells);
     visit("min_genes", self.min_genes);
     visit("min_counts", self.min_counts);
+    visit("max_genes", self.max_genes);
+    visit("max_counts", self.max_counts);
+    visit("qc_vars", self.qc_vars);
+    visit("sample_key", self.sample_key);
+    visit("min_cells", self.min_cells);
     visit("gene_key", self.gene_key);
     visit("gene_mask", self.gene_mask);
     visit("gene_list", self.gene_list);
@@ -117,6 +161,7 @@ struct DataOptions {
     visit("exclude_genes", self.exclude_genes);
     visit("n_top_genes", self.n_top_genes);
     visit("hvg_batch_key", self.hvg_batch_key);
+    visit("hvg_flavor", self.hvg_flavor);
     visit("span", self.span);
     visit("index_unique", self.index_unique);
     visit("encoding", self.encoding);
@@ -127,7 +172,11 @@ struct DataOptions {
 // The keys whose values are labels. Each may be several columns.
 inline std::vector<std::string> label_keys(const DataOptions& options) {
   std::vector<std::string> keys = options.categorical_covariate_keys;
-  keys.insert(keys.end(), {options.batch_key, options.labels_key, options.hvg_batch_key, options.groupby});
+  keys.insert(keys.end(), {options.batch_key, options.labels_key, options.hvg_batch_key, options.groupby,
+                           options.sample_key, options.stratify, options.within});
+  for (const auto& [option, key] : options.later_keys) {
+    if (option != "--continuous-covariate-keys") keys.push_back(key);
+  }
   std::erase(keys, "");
   return keys;
 }

@@ -19,10 +19,11 @@ namespace fs = std::filesystem;
 // Whether it is made only of words that head a list of files, as "sample_id" is and "sample_1" is not.
 bool is_column_name(const std::string& field) {
   static const std::set<std::string, std::less<>> words{
-      "address", "count",    "counts",    "data",     "dataset", "datasets", "dir",     "directory", "donor",
-      "file",    "filename", "filenames", "filepath", "files",   "folder",   "folders", "h5",        "h5ad",
-      "id",      "input",    "inputs",    "library",  "list",    "location", "matrix",  "name",      "names",
-      "path",    "paths",    "sample",    "samples",  "uri",     "url",      "value"};
+      "address", "count", "counts",   "data",      "dataset",  "datasets", "dir",     "directory",
+      "donor",   "file",  "filename", "filenames", "filepath", "files",    "folder",  "folders",
+      "h5",      "h5ad",  "id",       "input",     "inputs",   "library",  "list",    "location",
+      "matrix",  "name",  "names",    "path",      "paths",    "sample",   "samples", "uri",
+      "url",     "value", "batch",    "condition", "patient",  "outs"};
   std::string text = lower_case(field);
   std::ranges::replace_if(
       text, [](char letter) { return std::string_view("_-.:").find(letter) != std::string_view::npos; }, ' ');
@@ -34,6 +35,14 @@ bool is_column_name(const std::string& field) {
   });
 }
 
+// An input, and the other fields of its row by their headings.
+struct Listed {
+  std::string address;
+  std::vector<std::pair<std::string, std::string>> fields;
+  std::string delimiter;
+  bool is_past_header = false;
+};
+
 class Manifest {
  public:
   Manifest(fs::path path, const std::string& encoding, Reporter& reporter) : path_(std::move(path)) {
@@ -42,19 +51,28 @@ class Manifest {
     std::erase_if(rows_, [](const TextRow& row) { return row.fields[0].starts_with("```"); });
   }
 
-  std::vector<std::string> addresses(Reporter& reporter) const {
+  std::vector<Listed> inputs(Reporter& reporter) const {
     // Paths start from the manifest's folder, unless more are found from the working one.
     const auto found_from = [&](const fs::path& base) {
       return std::ranges::count_if(rows_, [&](const TextRow& row) { return find(row, base).has_value(); });
     };
     const fs::path base = found_from(path_.parent_path()) >= found_from("") ? path_.parent_path() : "";
     const Pattern pattern = pattern_from(base);
-    std::vector<std::string> all;
+    std::vector<Listed> all;
+    std::vector<const TextRow*> headings;
+    bool has_warned = false;
     for (const TextRow& row : rows_) {
       if (const auto address = find(row, base)) {
-        all.push_back(*address);
+        if (all.empty()) settle_header(headings, row, pattern, reporter);
+        all.push_back(headings.empty() ? Listed{*address}
+                                       : with_fields(*address, row, *headings.back(), pattern));
+        if (all.back().is_past_header && !std::exchange(has_warned, true))
+          reporter.warn(
+              fmt::format("{} has more fields than the header, so such rows give obs no values. Head every "
+                          "column, and quote a value that has a comma.",
+                          describe(row)));
       } else if (all.empty() && is_heading(row, pattern)) {
-        reporter.warn(fmt::format("{} is no input, and is taken as a heading.", describe(row)));
+        headings.push_back(&row);
       } else {
         refuse("{}: no such file or folder. Give one input a line, by its path from the list's folder.{}",
                describe(row),
@@ -87,6 +105,7 @@ class Manifest {
   // How the inputs that are found are written.
   struct Pattern {
     std::size_t column = 0;
+    bool has_fields = false;   // a path is one field of a row, and not a whole line
     bool has_phrases = false;  // such as "Patient 2", which a title cannot be told from
   };
 
@@ -97,6 +116,7 @@ class Manifest {
       for (std::size_t i = 0; address && i < row.fields.size(); ++i) {
         if (locate(std::string(unquote(row.fields[i])), base) != address) continue;
         pattern.column = i;
+        pattern.has_fields = true;
         const std::string& field = row.fields[i];
         pattern.has_phrases =
             pattern.has_phrases ||
@@ -111,6 +131,37 @@ class Manifest {
     if (looks_like_a_path(row)) return false;
     return row.fields.size() <= pattern.column || std::ranges::any_of(row.fields, is_column_name) ||
            (has_spaces(row.fields[pattern.column]) && !pattern.has_phrases);
+  }
+
+  // Leaves only the header of a sample sheet, if it is one.
+  void settle_header(std::vector<const TextRow*>& headings, const TextRow& first_input,
+                     const Pattern& pattern, Reporter& reporter) const {
+    const bool is_sheet =
+        !headings.empty() && headings.back()->fields.size() > std::max<std::size_t>(1, pattern.column);
+    while (headings.size() > (is_sheet ? 1 : 0)) {
+      reporter.warn(fmt::format("{} is no input, and is taken as a heading.", describe(*headings[0])));
+      headings.erase(headings.begin());
+    }
+    if (!is_sheet && pattern.has_fields && first_input.fields.size() > 1)
+      reporter.warn(fmt::format(
+          "{} has no header, so its other columns are not added to obs. Head each column with its name.",
+          printable(path_.string())));
+  }
+
+  Listed with_fields(const std::string& address, const TextRow& row, const TextRow& header,
+                     const Pattern& pattern) const {
+    const std::string line = whole(header);
+    Listed listed{address, {}, line.substr(std::min(line.find_first_of("\t;,"), line.size()), 1)};
+    // A comma that was not quoted, or R's row names, would put values under the wrong headings.
+    if (row.fields.size() > header.fields.size()) {
+      listed.is_past_header = true;
+      return listed;
+    }
+    for (std::size_t i = 0; i < row.fields.size(); ++i) {
+      if (i != pattern.column && !header.fields[i].empty())
+        listed.fields.emplace_back(header.fields[i], row.fields[i]);
+    }
+    return listed;
   }
 
   static std::optional<std::string> locate(std::string text, const fs::path& base) {
@@ -153,6 +204,17 @@ void warn_of_gap(const std::string& collection, std::span<const std::string> dat
   }
 }
 
+void enter_fields(const Listed& listed, std::size_t first_input, std::size_t n_inputs, SampleSheet& sheet) {
+  for (const auto& [heading, text] : listed.fields) {
+    auto column = std::ranges::find(sheet.columns, heading, &SampleSheet::Entries::heading);
+    if (column == sheet.columns.end()) column = sheet.columns.insert(column, {heading, listed.delimiter});
+    if (column->texts.size() > first_input)
+      refuse("The sample sheet has two columns headed {}. Rename or remove one.", in_quotes(heading));
+    column->texts.resize(first_input);
+    column->texts.resize(first_input + n_inputs, text);
+  }
+}
+
 void require_each_once(std::span<const std::string> addresses) {
   std::set<fs::path> seen;
   for (const std::string& address : addresses) {
@@ -168,19 +230,27 @@ void require_each_once(std::span<const std::string> addresses) {
 
 std::vector<std::string> list_inputs(std::span<const std::string> data, Reporter& reporter,
                                      const std::string& encoding) {
+  SampleSheet unused;
+  return list_inputs(data, reporter, encoding, unused);
+}
+
+std::vector<std::string> list_inputs(std::span<const std::string> data, Reporter& reporter,
+                                     const std::string& encoding, SampleSheet& sheet) {
   std::vector<std::string> addresses;
   for (const std::string& word : data) {
     if (word == "@")
       refuse("@ is followed by no file. Write it against the name of a list of inputs: @files.txt");
-    for (const std::string& address : word.starts_with('@')
-                                          ? Manifest(word.substr(1), encoding, reporter).addresses(reporter)
-                                          : std::vector{word}) {
-      const std::vector<std::string> parts = expand_collection(address);
-      if (parts[0] != address) warn_of_gap(address, parts, reporter);
+    for (const Listed& listed : word.starts_with('@')
+                                    ? Manifest(word.substr(1), encoding, reporter).inputs(reporter)
+                                    : std::vector{Listed{word}}) {
+      const std::vector<std::string> parts = expand_collection(listed.address);
+      if (parts[0] != listed.address) warn_of_gap(listed.address, parts, reporter);
+      enter_fields(listed, addresses.size(), parts.size(), sheet);
       addresses.insert(addresses.end(), parts.begin(), parts.end());
     }
   }
   require_each_once(addresses);
+  for (SampleSheet::Entries& column : sheet.columns) column.texts.resize(addresses.size());
   return addresses;
 }
 

@@ -12,6 +12,19 @@ namespace syncyte {
 std::vector<std::string> list_inputs(std::span<const std::string> data, Reporter& reporter,
                                      const std::string& encoding = "");
 
+// What the manifests that have a header say of the inputs, besides their paths.
+struct SampleSheet {
+  struct Entries {
+    std::string heading;
+    std::string delimiter;           // of its file
+    std::vector<std::string> texts;  // by input, and empty where none is given
+  };
+  std::vector<Entries> columns;
+};
+
+std::vector<std::string> list_inputs(std::span<const std::string> data, Reporter& reporter,
+                                     const std::string& encoding, SampleSheet& sheet);
+
 // The name of an input's sample, from its own path alone: the last part that is not a name which a pipeline
 // gives to all its outputs, without the extension.
 std::string sample_name(const std::string& address);

@@ -30,11 +30,12 @@ bool are_all_known(std::span<const std::string> names, std::span<const std::stri
 
 // Only the first rank need see a manifest.
 std::vector<Input> list_on_first_rank(std::span<const std::string> data, const DataOptions& options,
-                                      const DataContext& context) {
+                                      const DataContext& context, SampleSheet& sheet) {
   const KnownLabels& known = options.known;
   Bytes bytes;
   on_first_rank(context.cluster.world, [&] {
-    const std::vector<std::string> addresses = list_inputs(data, context.reporter, options.encoding);
+    SampleSheet read;
+    const std::vector<std::string> addresses = list_inputs(data, context.reporter, options.encoding, read);
     for (const std::string& word : data) {
       if (word.starts_with('@')) context.watch->protect(word.substr(1));
     }
@@ -45,6 +46,11 @@ std::vector<Input> list_on_first_rank(std::span<const std::string> data, const D
                                       !are_all_known(names, known.of_sources));
     for (const auto* texts : {&addresses, keeps_former ? &former : &names, &former})
       append_texts(bytes, *texts);
+    for (const SampleSheet::Entries& column : read.columns) {
+      append_text(bytes, column.heading);
+      append_text(bytes, column.delimiter);
+      append_texts(bytes, column.texts);
+    }
   });
   context.cluster.world.broadcast(bytes);
   ByteReader in(bytes);
@@ -53,6 +59,7 @@ std::vector<Input> list_on_first_rank(std::span<const std::string> data, const D
   for (std::string Input::* member : {&Input::label, &Input::former_label}) {
     for (std::size_t i = 0; std::string& label : take_texts(in)) list[i++].*member = std::move(label);
   }
+  while (!in.done()) sheet.columns.push_back({take_text(in), take_text(in), take_texts(in)});
   return list;
 }
 
@@ -135,9 +142,10 @@ Inputs::Inputs(std::span<const std::string> data, const DataOptions& options, co
                options.takes_proteins ? std::optional(options.proteins) : std::nullopt}),
       follows_model_(options.model_uses_raw || !options.model_layer.empty()),
       gene_key_(options.gene_key),
-      list_(list_on_first_rank(data, options, context)) {
+      list_(list_on_first_rank(data, options, context, sheet_)) {
   const Communicator& world = context.cluster.world;
-  if (std::ranges::any_of(list_, is_remote, &Input::address) || is_remote(options.obs))
+  if (std::ranges::any_of(list_, is_remote, &Input::address) ||
+      std::ranges::any_of(options.obs_tables(), is_remote))
     opener_.share_downloads(context.cluster);
   bool is_one_packed_file = false;
   agree(world, [&] {
@@ -218,11 +226,10 @@ Bytes Inputs::survey(Index i, const DataOptions& options) {
   if (input.is_packed && !only_packed_) packed(i)->check_annotations();
   const Index entries = choose_matrix(i, options);
   input.is_minified = entries == 0 && !input.is_packed && has_posteriors(file(i));
-  if (input.is_minified && !options.only_describes &&
-      (!options.takes_minified || options.min_genes || options.min_counts)) {
+  if (input.is_minified && !options.only_describes && (!options.takes_minified || options.limits_cells())) {
     refuse("{} is minified: it has each cell's posterior, and no counts. {}", file(i).name(),
            options.takes_minified
-               ? "Leave out --min-genes and --min-counts."
+               ? "Leave out --min-genes and the other limits on a cell's counts."
                : "Give the full data. Only embed, de and map's --reference-latent can use this.");
   }
   const Table obs = file(i).obs();

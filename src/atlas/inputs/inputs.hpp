@@ -4,6 +4,7 @@
 
 #include "atlas/inputs/data_context.hpp"
 #include "atlas/inputs/gene_join.hpp"
+#include "atlas/inputs/input_list.hpp"
 #include "atlas/labels/categories.hpp"
 #include "io/formats/data_file.hpp"
 #include "store/packed_file.hpp"
@@ -98,6 +99,7 @@ class Inputs {
   // " Counts are in layer "x": give --layer x." if another matrix of the input holds counts; else nothing.
   std::string point_to_counts(Index i) const;
 
+  const SampleSheet& sheet() const { return sheet_; }
   const FileOpener& opener() const { return opener_; }
   // Each lasts until another input is asked for.
   const DataFile& file(Index i) const;
@@ -125,6 +127,7 @@ class Inputs {
   FileOpener opener_;
   bool follows_model_;  // in the choice of the matrix
   std::string gene_key_;
+  SampleSheet sheet_;
   std::vector<Input> list_;
   std::map<std::size_t, Index> gene_lists_;  // by a hash of the names
   GeneJoin genes_;

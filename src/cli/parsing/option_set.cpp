@@ -132,6 +132,9 @@ std::vector<std::string> OptionSet::parse(std::span<const std::string> arguments
     for (const Given& again : std::span(found->second).subspan(1)) {
       if (option.kind == Kind::list) {
         given.text += ',' + again.text;
+      } else if (option.kind == Kind::repeated) {
+        option.set(given.origin, given.text);
+        given = again;
       } else if (again.text != given.text) {
         refuse("{} is given twice, as {} and as {}. Give it once.", again.origin, in_quotes(given.text),
                in_quotes(again.text));

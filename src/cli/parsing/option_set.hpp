@@ -62,6 +62,13 @@ class OptionSet {
         {std::move(name), Kind::custom, std::move(value_name), std::move(help), heading_, std::move(set)});
   }
 
+  // `set` is called for each value, in the order in which they are given.
+  void add_repeated(std::string name, std::string value_name, std::string help, Setter set) {
+    add_custom(std::move(name), std::move(value_name), std::move(help), std::move(set));
+    options_.back().kind = Kind::repeated;
+  }
+  bool has(std::string_view name) const { return find(name) != nullptr; }
+
   // The values that a shell offers for the last option, where its type does not give them.
   void offer(std::vector<std::string> choices) { options_.back().choices = std::move(choices); }
 
@@ -79,7 +86,7 @@ class OptionSet {
   std::vector<OptionDescription> describe() const;
 
  private:
-  enum class Kind : std::uint8_t { single, choice, flag, list, custom };
+  enum class Kind : std::uint8_t { single, choice, flag, list, custom, repeated };
   struct Option {
     std::string name;
     Kind kind;

@@ -34,7 +34,7 @@ std::vector<std::string> choices_of() {
 template <NamedEnum E>
 void parse(std::string_view option, std::string_view text, E& out) {
   std::string name = lower_case(trim(text));
-  std::ranges::replace(name, '_', '-');
+  if (!from_name<E>(name)) std::ranges::replace(name, '_', '-');
   const auto value = from_name<E>(name);
   if (!value)
     refuse("{} is {}.{} Give one of {}.", option, in_quotes(text), suggestion(name, choices_of<E>()),

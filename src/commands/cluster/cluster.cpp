@@ -9,6 +9,7 @@
 #include "job/watching.hpp"
 #include "parallel/watchdog.hpp"
 #include "report/cluster_page.hpp"
+#include "report/page_frame.hpp"
 #include "training/run/record_parts.hpp"
 #include "training/run/run_directory.hpp"
 
@@ -20,32 +21,6 @@ namespace fs = std::filesystem;
 constexpr Index most_resolutions = 32;
 // The program, its libraries and its buffers.
 constexpr Index cluster_rank_bytes = 48 << 20;
-
-// Refuses options that are out of range.
-std::vector<double> checked_resolutions(const ClusterOptions& options) {
-  require_between("--n-neighbors", options.n_neighbors, 2, 500);
-  require_between("--seed", options.seed, 0, std::numeric_limits<Index>::max());
-  require_between("--min-dist", options.min_dist, 0, 1);
-  require_between("The number of values of --resolution", std::ssize(options.resolution), 1,
-                  most_resolutions);
-  if (options.restrict_to.empty() != options.restrict_categories.empty())
-    refuse(
-        "--restrict-to and --restrict-categories go together. Give a column, and the categories of it to "
-        "cluster anew.");
-  if (options.umap && options.use_rep == "X_umap")
-    refuse("--use-rep is X_umap, which the new UMAP would replace. Give --umap false, or another --use-rep.");
-  std::vector<double> values;
-  for (const std::string& text : options.resolution) {
-    const std::optional<double> value = parse_number(text);
-    if (!value)
-      refuse("--resolution has {}. Give numbers with commas between, such as 0.5,1,2.", in_quotes(text));
-    require_between("--resolution", *value, 0, 10'000);
-    if (std::ranges::count(values, *value) > 0)
-      refuse("--resolution has {} twice. Give each value once.", *value);
-    values.push_back(*value);
-  }
-  return values;
-}
 
 // A run's folder stands for its latent.h5ad.
 std::string latent_file_of(const ClusterRequest& request, const Communicator& world) {
@@ -137,7 +112,7 @@ void finish_clustering(RunDirectory& out, Json& facts, const CellGroups& batches
     try {
       set_phase("the making of the report");
       if (job.request.running.report)
-        page = cluster_page(facts, out.pending("latent.h5ad"), batches, job.request.graph.seed);
+        page = page_around(cluster_page(facts, out.pending("latent.h5ad"), batches, job.request.graph.seed));
     } catch (const std::exception& error) {
       job.reporter.warn(fmt::format("The report could not be made: {}", error.what()));
     }
@@ -231,6 +206,31 @@ void load_and_cluster(const ClusterRequest& request, const std::shared_ptr<Input
 }
 
 }  // namespace
+
+std::vector<double> checked_resolutions(const ClusterOptions& options) {
+  require_between("--n-neighbors", options.n_neighbors, 2, 500);
+  require_between("--seed", options.seed, 0, std::numeric_limits<Index>::max());
+  require_between("--min-dist", options.min_dist, 0, 1);
+  require_between("The number of values of --resolution", std::ssize(options.resolution), 1,
+                  most_resolutions);
+  if (options.restrict_to.empty() != options.restrict_categories.empty())
+    refuse(
+        "--restrict-to and --restrict-categories go together. Give a column, and the categories of it to "
+        "cluster anew.");
+  if (options.umap && options.use_rep == "X_umap")
+    refuse("--use-rep is X_umap, which the new UMAP would replace. Give --umap false, or another --use-rep.");
+  std::vector<double> values;
+  for (const std::string& text : options.resolution) {
+    const std::optional<double> value = parse_number(text);
+    if (!value)
+      refuse("--resolution has {}. Give numbers with commas between, such as 0.5,1,2.", in_quotes(text));
+    require_between("--resolution", *value, 0, 10'000);
+    if (std::ranges::count(values, *value) > 0)
+      refuse("--resolution has {} twice. Give each value once.", *value);
+    values.push_back(*value);
+  }
+  return values;
+}
 
 void cluster_cells(const ClusterRequest& request, const Cluster& cluster, Reporter& reporter) {
   const auto watch = std::make_shared<InputWatch>();

@@ -38,6 +38,9 @@ struct ClusterRequest {
   RunOptions running;
 };
 
+// Refuses options that are out of range.
+std::vector<double> checked_resolutions(const ClusterOptions& options);
+
 // Finds every cell's neighbours, Leiden clusters and place in a UMAP, and writes the folder. Collective over
 // the world.
 void cluster_cells(const ClusterRequest& request, const Cluster& cluster, Reporter& reporter);

@@ -22,6 +22,8 @@ Json cluster_options_json(const ClusterRequest& request) {
                                     {"cells", &request.data.cells},
                                     {"batch_key", &request.data.batch_key}})
     add(name, *value);
+  add("more_obs", request.data.more_obs);
+  add("listed_only", request.data.listed_only);
   RunOptions::fields(request.running, add);
   for (const char* const unused : {"engine", "device", "precision", "simd", "placement"})
     options.erase(unused);

@@ -8,7 +8,6 @@
 namespace syncyte {
 namespace {
 
-constexpr Index most_dimensions = 1024;
 constexpr std::array usual_embeddings{"X_scANVI", "X_scVI", "X_totalVI", "X_pca"};
 // Clusters of these would be clusters of a picture.
 constexpr std::array picture_embeddings{"X_umap", "X_tsne", "spatial"};
@@ -62,19 +61,8 @@ InputEmbedding::InputEmbedding(const Dataset& dataset, std::string name, const C
   });
 }
 
-void InputEmbedding::read(const CellArray& array, Range cells, std::span<float> out) const {
-  const CellSelection& selection = dataset_.obs().selection();
-  const Index most_rows = divide_up(1 << 20, array.width);
-  std::vector<float> values;
-  for (Index cell = cells.begin; cell < cells.end;) {
-    const Index first = selection.row(cell);
-    const Range rows{first, std::min(first + most_rows, selection.row(cells.end - 1) + 1)};
-    values.resize(rows.size() * array.width);
-    array.read(rows, values);
-    for (; cell < cells.end && selection.row(cell) < rows.end; ++cell)
-      std::copy_n(&values[(selection.row(cell) - first) * array.width], array.width,
-                  &out[(cell - cells.begin) * array.width]);
-  }
+RowOfCell InputEmbedding::row_of_cell() const {
+  return [&cells = dataset_.obs().selection()](Index cell) { return cells.row(cell); };
 }
 
 SharedArray<float> InputEmbedding::load(const Cluster& cluster) const {
@@ -84,7 +72,13 @@ SharedArray<float> InputEmbedding::load(const Cluster& cluster) const {
   agree(cluster.world, [&] {
     const DataFile& file = dataset_.inputs().file(0);
     const std::span<float> part = slice(values.values(), {own.begin * width_, own.end * width_});
-    read(file.cell_array(name_).value(), own, part);
+    const CellArray array = file.cell_array(name_).value();
+    constexpr Index piece_cells = 1 << 16;
+    for (Index i = 0; i < own.pieces(piece_cells); ++i) {
+      const Range cells = own.piece(i, piece_cells);
+      read_cells(array, row_of_cell(), cells,
+                 slice(values.values(), {cells.begin * width_, cells.end * width_}));
+    }
     const auto bad =
         std::ranges::find_if_not(part, [](float value) { return std::abs(value) < largest_coordinate; });
     if (bad == part.end()) return;
@@ -106,22 +100,13 @@ void InputEmbedding::copy_all(const Hdf5Node& obsm, const std::string& replaced,
   if (std::ranges::count(names, name_) == 0) names.push_back(name_);
   std::erase(names, replaced);
   std::vector<std::string> left_out;
-  std::vector<float> values;
-  const Range all{0, dataset_.n_cells()};
   for (const std::string& name : names) {
     const std::optional<CellArray> array = file.cell_array(name);
     if (!array || array->width < 1 || array->width > most_dimensions) {
       left_out.push_back(name);
       continue;
     }
-    const Hdf5Node copy = add_dense(obsm, name, all.size(), array->width);
-    const Index piece_cells = divide_up(1 << 20, array->width);
-    for (Index i = 0; i < all.pieces(piece_cells); ++i) {
-      const Range cells = all.piece(i, piece_cells);
-      values.resize(cells.size() * array->width);
-      read(*array, cells, values);
-      copy.write<float>(cells, values);
-    }
+    copy_cells(*array, row_of_cell(), dataset_.n_cells(), obsm, name);
   }
   if (!left_out.empty())
     reporter.say(

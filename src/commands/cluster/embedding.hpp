@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dataset/dataset.hpp"
+#include "dataset/embeddings.hpp"
 #include "graph/base/points.hpp"
 #include "job/identities.hpp"
 
@@ -24,7 +24,7 @@ class InputEmbedding {
   Identities identities() const;
 
  private:
-  void read(const CellArray& array, Range cells, std::span<float> out) const;
+  RowOfCell row_of_cell() const;
 
   const Dataset& dataset_;
   std::string name_;

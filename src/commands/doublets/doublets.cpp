@@ -110,7 +110,7 @@ class DoubletRun {
     const auto odds = static_cast<double>(is_own_method() ? 2 * options.doublet_ratio : 1);
     if (!options.threshold) options.threshold = odds / (1 + odds);
     request_.data = options_for(model_, request_.data, world_);
-    request_.data.groupby = options.sample_key;
+    request_.data.sample_key = options.sample_key;
   }
 
   void run() {
@@ -228,14 +228,13 @@ class DoubletRun {
   }
 
   Json options_json() const {
-    Json options{
-        {"model", request_.model}, {"data", Json::array()}, {"out", request_.out}, {"seed", request_.seed}};
-    for (const std::string& input : request_.inputs) options["data"].push_back(without_secrets(input));
+    Json options{{"model", request_.model}, {"seed", request_.seed}};
+    options.update(input_options_json(request_.inputs, request_.out, request_.data));
     const auto add = [&](const char* name, const auto& value) { options[name] = option_json(value); };
     DoubletOptions::fields(request_.solo, add);
-    DataOptions::fields(request_.data, add);
     RunOptions::fields(request_.running, add);
-    for (const char* const unused : {"span", "precision", "simd", "placement"}) options.erase(unused);
+    for (const char* const unused : {"span", "hvg_flavor", "precision", "simd", "placement"})
+      options.erase(unused);
     return options;
   }
 

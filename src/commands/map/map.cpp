@@ -94,10 +94,10 @@ RunStart start_mapping(const MapRequest& request, const TrainRequest& run, const
   columns.load_proteins(dataset, reference.options.totalvi.override_missing_proteins, context.cluster);
   const Model model = with_categories(reference, registry_on(dataset, columns.registry), run.training.seed);
   columns.registry.n_cells = dataset.n_cells();
-  ParameterLayout layout = layout_to_train(model, columns, run.training);
-  RunStart start{std::move(columns), model, std::move(layout), Mode::evaluation};
+  RunStart start = start_from(model, std::move(columns), run.training);
+  start.mode = Mode::evaluation;
   start.first_new_batch = reference.registry.shape().n_categories[batch_column];
-  start.task = reference.registry.proteins.size() > 0 ? Task::mapping_with_proteins : Task::mapping;
+  start.task = Task::mapping;
   freeze_for_mapping(start.layout, reference.registry.shape(), request.train_shared_categories);
   report_mapping(request, reference, query, start.layout, context.reporter);
   if (std::ranges::count(start.layout.frozen_rows, 0) == 0) start.default_epochs = 1;

@@ -10,16 +10,13 @@
 
 namespace syncyte {
 
-DeStrata::DeStrata(ModelJob& job, const DeRequest& request, const CellGroups& groups,
-                   std::vector<Index> stratum_of_group)
+DeStrata::DeStrata(ModelJob& job, const DeRequest& request, const ComparisonPlan& plan)
     : job_(job),
       request_(request),
-      groups_(groups),
-      stratum_of_group_(std::move(stratum_of_group)),
+      plan_(plan),
       n_proteins_(job.model.registry.proteins.size()),
       n_genes_(std::ssize(job.model.registry.genes) + n_proteins_),
       n_latent_(job.model.options.n_latent),
-      sizes_(std::ranges::max(stratum_of_group_) + 1),
       pool_starts_{0} {
   const bool encodes = job.model.options.encode_covariates;
   const ColumnNeeds needs{
@@ -30,14 +27,14 @@ DeStrata::DeStrata(ModelJob& job, const DeRequest& request, const CellGroups& gr
   columns_ = known.load(job.context.cluster);
   columns_.load_proteins(job.dataset, true, job.context.cluster);
   if (job.world.is_first()) job.digest += columns_.proteins.digest();
-  for (Index cell = 0; cell < groups.codes.size(); ++cell) ++sizes_[stratum_of(cell)];
-  for (const Index size : sizes_)
-    pool_starts_.push_back(pool_starts_.back() + std::min(size, request.test.n_samples_overall));
+  for (Index stratum = 0; stratum < plan.n_strata(); ++stratum)
+    pool_starts_.push_back(pool_starts_.back() +
+                           std::min(plan.size(stratum), request.test.n_samples_overall));
   require_memory();
   choose_pools();
 
   posteriors_.resize(pool_.size() * 2 * n_latent_);
-  sums_.resize(sizes_.size() * n_genes_ * n_gene_sums);
+  sums_.resize(plan_.n_strata() * n_genes_ * n_gene_sums);
   RowReader(job.dataset.rows(), job.context.cluster, job.team)
       .read_all(cached_slab_work(job.team), "Reading", job.context.reporter,
                 [this](const RowSlab& slab) { read_slab(slab); });
@@ -46,12 +43,8 @@ DeStrata::DeStrata(ModelJob& job, const DeRequest& request, const CellGroups& gr
   job.world.combine_each(std::span(sums_), Combine::sum);
 }
 
-Index DeStrata::stratum_of(Index cell) const {
-  return groups_.codes[cell] < 0 ? stratum_of_group_.back() : stratum_of_group_[groups_.codes[cell]];
-}
-
 void DeStrata::require_memory() const {
-  const Index need = std::ssize(sizes_) * n_genes_ * n_gene_sums * Index{sizeof(double)} +
+  const Index need = plan_.n_strata() * n_genes_ * n_gene_sums * Index{sizeof(double)} +
                      pool_starts_.back() * (2 * n_latent_ + 2) * Index{sizeof(float)};
   const Index budget = table_budget(request_.running, job_.context.cluster);
   agree(job_.world, [&] {
@@ -59,21 +52,21 @@ void DeStrata::require_memory() const {
     refuse(
         "Comparing {} needs {} on each rank, and it has {}. Name fewer at a time with --group1, or give the "
         "job more memory.",
-        counted(std::ssize(sizes_) - 1, "group"), format_bytes(need), format_bytes(budget));
+        counted(plan_.n_strata(), "group"), format_bytes(need), format_bytes(budget));
   });
 }
 
 // First as places among the stratum's cells, which one walk over all cells then turns into those cells.
 void DeStrata::choose_pools() {
-  for (Index stratum = 0; stratum < std::ssize(sizes_); ++stratum) {
-    const Permutation shuffle(sizes_[stratum], derive_key(request_.seed, Purpose::expression, stratum));
+  for (Index stratum = 0; stratum < plan_.n_strata(); ++stratum) {
+    const Permutation shuffle(plan_.size(stratum), derive_key(request_.seed, Purpose::expression, stratum));
     for (Index i = 0; i < pool_of(stratum).size(); ++i) pool_.push_back(shuffle(i));
     std::ranges::sort(slice(pool_, pool_of(stratum)));
   }
-  std::vector<Index> seen(sizes_.size());
+  std::vector<Index> seen(plan_.n_strata());
   std::vector<Index> next = pool_starts_;
-  for (Index cell = 0; cell < groups_.codes.size(); ++cell) {
-    const Index stratum = stratum_of(cell);
+  for (Index cell = 0; cell < plan_.n_cells(); ++cell) {
+    const Index stratum = plan_.stratum_of(cell);
     if (next[stratum] < pool_of(stratum).end && pool_[next[stratum]] == seen[stratum])
       pool_[next[stratum]++] = cell;
     ++seen[stratum];
@@ -87,8 +80,7 @@ void DeStrata::append_covariates(Index cell, std::vector<std::int32_t>& codes,
 }
 
 void DeStrata::add_to_sums(Index stratum, CountRow row, std::span<const float> proteins) {
-  const double scale =
-      1e4 / std::reduce(row.counts.begin(), row.counts.end(), 0.0, [](double a, double b) { return a + b; });
+  const double scale = 1e4 / total_of(row);
   double* const of_stratum = &sums_[stratum * n_genes_ * n_gene_sums];
   for (std::size_t e = 0; e < row.genes.size(); ++e) {
     double* const of_gene = of_stratum + row.genes[e] * n_gene_sums;
@@ -111,7 +103,7 @@ void DeStrata::read_slab(const RowSlab& slab) {
   std::vector<float> proteins(n_proteins_);
   for (std::size_t i = 0; i < slab.cells.size(); ++i) {
     const Index cell = slab.cells[i];
-    const Index stratum = stratum_of(cell);
+    const Index stratum = plan_.stratum_of(cell);
     const CountRow row = slab.rows[i];
     columns_.proteins.read(cell, proteins);
     add_to_sums(stratum, row, proteins);
@@ -151,7 +143,7 @@ ComparisonSide DeStrata::side(std::span<const Index> strata, Index number) const
   ComparisonSide result{.sums = std::vector<double>(n_genes_ * n_gene_sums)};
   std::vector<Index> ends;
   for (const Index stratum : strata) {
-    ends.push_back(result.n_cells += sizes_[stratum]);
+    ends.push_back(result.n_cells += plan_.size(stratum));
     const auto own = rows_of(sums_, {stratum, stratum + 1}, std::ssize(result.sums));
     std::ranges::transform(result.sums, own, result.sums.begin(), std::plus{});
   }

@@ -1,24 +1,22 @@
 #pragma once
 
+#include "inference/expression/comparisons.hpp"
 #include "inference/gene_comparison.hpp"
 #include "inference/model_job.hpp"
 
 namespace syncyte {
 
-// All that `de` needs of the cells, from one pass over their counts. Each group that is compared is a
-// stratum, and all other cells make one more. A stratum keeps its sums by gene, and the posteriors of a pool
-// of its cells, no more than one side of a comparison has samples.
+// All that `de` needs of the cells, from one pass over their counts. A stratum keeps its sums by gene, and
+// the posteriors of a pool of its cells, no more than one side of a comparison has samples.
 class DeStrata {
  public:
-  // Collective over the world. `stratum_of_group` has a last entry for the cells in no group.
-  DeStrata(ModelJob& job, const DeRequest& request, const CellGroups& groups,
-           std::vector<Index> stratum_of_group);
+  // Collective over the world.
+  DeStrata(ModelJob& job, const DeRequest& request, const ComparisonPlan& plan);
 
   // The samples and sums of these strata together. `number` keys the randomness. Any thread may call it.
   ComparisonSide side(std::span<const Index> strata, Index number) const;
 
  private:
-  Index stratum_of(Index cell) const;
   Range pool_of(Index stratum) const { return {pool_starts_[stratum], pool_starts_[stratum + 1]}; }
   void require_memory() const;
   void choose_pools();
@@ -28,13 +26,11 @@ class DeStrata {
 
   ModelJob& job_;
   const DeRequest& request_;
-  const CellGroups& groups_;
-  std::vector<Index> stratum_of_group_;
+  const ComparisonPlan& plan_;
   CellColumns columns_;
   Index n_proteins_;
   Index n_genes_;  // with the proteins, which follow them
   Index n_latent_;
-  std::vector<Index> sizes_;        // by stratum
   std::vector<Index> pool_starts_;  // by stratum, and the end
   std::vector<Index> pool_;         // cells, rising within a stratum
   std::vector<float> posteriors_;   // by pool cell: its means, then its variances

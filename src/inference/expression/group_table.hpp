@@ -15,7 +15,8 @@ class GroupTable {
   // -1 for a cell that is in no group.
   void read_rows(Range cells, std::span<std::int32_t> rows) const;
 
-  // For one rank. The table has each column of the key, and n_cells.
+  // For one rank. The table has each column of the key, the others that are constant within every group,
+  // and n_cells.
   void write_obs(const Hdf5Node& root) const;
 
  private:
@@ -26,6 +27,10 @@ class GroupTable {
   };
   KeyColumn describe(const Obs& obs, const std::string& column, const Communicator& ranks) const;
 
+  // By column, its value in each row.
+  std::map<std::string, ColumnValues> constant_columns() const;
+
+  const Obs& obs_;
   Grouping groups_;
   std::vector<std::int32_t> row_of_group_;
   std::vector<Category> labels_;

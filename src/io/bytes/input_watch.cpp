@@ -55,6 +55,13 @@ void InputWatch::require_same_addresses() const {
 }
 
 void InputWatch::require_not_read(const std::filesystem::path& output) const {
+  if (std::error_code unseen; std::filesystem::is_directory(output, unseen)) {
+    for (const auto& [path, stamp] : files_) {
+      for (auto up = std::filesystem::weakly_canonical(path, unseen); up.has_relative_path();
+           up = up.parent_path())
+        require_distinct(up, output);
+    }
+  }
   const Index size = Stamp::of(output).size;
   if (size < 0) return;
   for (const auto& [path, stamp] : files_) {

@@ -125,7 +125,7 @@ void OutputLock::remove_leftovers(const fs::path& destination) const {
     // libzip adds an ending of its own while it writes.
     if (name.starts_with(start) && name.find_first_not_of("0123456789abcdef", start.size()) == mark_end &&
         name.substr(mark_end).starts_with(partial_ending))
-      fs::remove(entry.path(), ignored);
+      fs::remove_all(entry.path(), ignored);
   }
 }
 

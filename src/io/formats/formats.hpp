@@ -56,6 +56,8 @@ std::string choose_part(const std::string& file, const std::vector<std::string>&
 
 // A table with only an index.
 Table names_table(const std::string& file, std::string name, Index rows, Column index);
+// With the type that a text table would give these fields.
+Column typed_column(const std::vector<std::string>& texts, char delimiter, bool for_labels);
 Column spooled_column(std::shared_ptr<const SpooledTexts> texts);
 
 class TextTableReader;

@@ -112,7 +112,7 @@ std::optional<Category> value_of(std::string text, ValueType type) {
   return text;
 }
 
-Column typed_column(const std::shared_ptr<const SpooledTexts>& texts, char delimiter, bool for_labels) {
+Column typed_spool(const std::shared_ptr<const SpooledTexts>& texts, char delimiter, bool for_labels) {
   TypeGuess guess;
   constexpr Index piece_rows = 1 << 14;
   const Range all{0, texts->size()};
@@ -128,6 +128,15 @@ Column typed_column(const std::shared_ptr<const SpooledTexts>& texts, char delim
 }
 
 }  // namespace
+
+Column typed_column(const std::vector<std::string>& texts, char delimiter, bool for_labels) {
+  TypeGuess guess;
+  for (const std::string& text : texts) guess.add(text);
+  const ColumnType type = guess.type(delimiter, for_labels);
+  Values values;
+  for (const std::string& text : texts) values.push_back(value_of(text, type.values));
+  return column_of_values(type, std::move(values));
+}
 
 Column spooled_column(std::shared_ptr<const SpooledTexts> texts) {
   return column_from({}, [texts = std::move(texts)](Range rows) {
@@ -161,7 +170,7 @@ Table spooled_table(const TextTableReader& reader, std::string name, std::span<c
     return [by_name, for_labels, delimiter = reader.rows().delimiter(),
             opened = std::make_shared<std::map<std::string, Column>>()](const std::string& column) {
       if (!opened->contains(column))
-        opened->emplace(column, typed_column(by_name.at(column), delimiter, for_labels));
+        opened->emplace(column, typed_spool(by_name.at(column), delimiter, for_labels));
       return opened->at(column);
     };
   };

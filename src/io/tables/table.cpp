@@ -38,6 +38,12 @@ Column column_from(ColumnType type, ReadValues read) {
   return Column({std::move(type), std::move(read), std::move(read_codes)});
 }
 
+Column column_of_values(ColumnType type, Values values) {
+  return column_from(std::move(type), [kept = std::make_shared<const Values>(std::move(values))](Range rows) {
+    return Values(kept->begin() + rows.begin, kept->begin() + rows.end);
+  });
+}
+
 Column text_column(std::vector<std::string> texts, bool as_categories) {
   ColumnType type{.categorical = as_categories};
   if (as_categories) {

@@ -13,6 +13,7 @@ using ReadValues = std::function<Values(Range)>;
 
 // A plain column, or with `type.categorical` one whose `read` gives labels that are all among the categories.
 Column column_from(ColumnType type, ReadValues read);
+Column column_of_values(ColumnType type, Values values);
 // With `as_categories`, the distinct texts are its categories, sorted.
 Column text_column(std::vector<std::string> texts, bool as_categories = false);
 // "0", "1" and so on, which is what anndata names rows that have no names.

@@ -61,6 +61,20 @@ ColumnWriter TableWriter::column(const std::string& name, const ColumnType& type
   return {table_, stored_name(name), type, rows_, ColumnWriter::Unlisted()};
 }
 
+void TableWriter::write_column(const std::string& name, ColumnType type,
+                               std::span<const std::optional<Category>> values) const {
+  if (!type.nullable && !type.categorical && std::ranges::count(values, std::optional<Category>()) > 0)
+    type.nullable = type.is_made_nullable = true;
+  type = portable_type(type, [&](const auto& take) { take(values); }).value_or(ColumnType());
+  const ColumnWriter writer = column(name, type);
+  if (!type.categorical) return writer.write(0, values);
+  std::map<std::optional<Category>, std::int32_t> code_of{{std::nullopt, -1}};
+  for (std::int32_t code = 0; const Category& category : type.categories) code_of[category] = code++;
+  std::vector<std::int32_t> codes;
+  for (const auto& value : values) codes.push_back(code_of.at(value));
+  writer.write_codes(0, codes);
+}
+
 Renamings make_room_for(const Hdf5Node& table, const std::string& name) {
   if (!table.has(name)) return {};
   std::string other = name;

@@ -23,6 +23,9 @@ class TableWriter {
   // Each is to be called once, for the index and for every column.
   ColumnWriter index(const ColumnType& type) const;
   ColumnWriter column(const std::string& name, const ColumnType& type) const;
+  // The same with all its values, of which some may be missing whatever the type.
+  void write_column(const std::string& name, ColumnType type,
+                    std::span<const std::optional<Category>> values) const;
 
  private:
   const std::string& stored_name(const std::string& column) const;

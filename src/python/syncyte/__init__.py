@@ -8,27 +8,37 @@ import importlib.metadata
 
 from ._doublets import doublets
 from .errors import InputError, NotInstalledError, StoppedError, SyncyteError, SyncyteWarning
+from .expression import genes, markers, pseudobulk
 from .graph import cluster
 from .queries import de, embed
-from .results import Clusters, Doublets, Embedding, Run
+from .results import Atlas, Clusters, Doublets, Embedding, Quality, Run
+from .study import atlas, export, qc
 from .training import annotate, map, train
 
 __all__ = [
+    "Atlas",
     "Clusters",
     "Doublets",
     "Embedding",
     "InputError",
     "NotInstalledError",
+    "Quality",
     "Run",
     "StoppedError",
     "SyncyteError",
     "SyncyteWarning",
     "annotate",
+    "atlas",
     "cluster",
     "de",
     "doublets",
     "embed",
+    "export",
+    "genes",
     "map",
+    "markers",
+    "pseudobulk",
+    "qc",
     "train",
 ]
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from ._counts import (
     MatrixName,
+    add_embeddings,
     add_proteins,
     holds_counts,
     layer_names,
@@ -28,7 +29,13 @@ from ._workspace import Workspace
 from .errors import InputError
 
 Result = TypeVar("Result")
-OUTPUT_NAMES = {"embed": "latent.h5ad", "de": "genes.csv"}
+OUTPUT_NAMES = {
+    "embed": "latent.h5ad",
+    "de": "genes.csv",
+    "markers": "genes.csv",
+    "genes": "genes.csv",
+    "pseudobulk": "sums.h5ad",
+}
 NO_OTHER_MATRIX = re.compile(r"No other matrix in the file holds counts\.(?: Give a file that does\.)?")
 
 
@@ -90,6 +97,8 @@ def _write_input(adata: anndata.AnnData, path: Path, model: str | None, options:
         write_counts(adata, [(options["layer"], bool(options["use_raw"]))], path)
     else:
         write_counts(adata, _model_matrices(Path(model), adata), path)
+    if "stratify" in options:
+        add_embeddings(adata, path)
     add_proteins(adata, *_protein_keys(model, adata, options), path)
 
 

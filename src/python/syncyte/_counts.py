@@ -144,14 +144,13 @@ def _storable_names(names: list[str]) -> list[str]:
     return [name for name in names if is_storable(name)]
 
 
-def _write_table(group: h5py.Group, table: pd.DataFrame) -> None:
+def _write_table(group: h5py.Group, table: pd.DataFrame, index: str = "_index") -> None:
     names = [str(name) for name in table.columns]
     kept = _storable_names(names)
     if lost := sorted(set(names) - set(kept)):
         message = f"The columns {lost} are left out, as h5ad cannot hold such names. Rename them."
         warnings.warn(message, SyncyteWarning, stacklevel=6)
     # Files from Seurat have a column with the name that anndata keeps for the index.
-    index = "_index"
     while any(name.partition("/")[0] == index for name in kept):
         index += "_"
     group.attrs.update({"encoding-type": "dataframe", "encoding-version": "0.2.0", "_index": index})
@@ -183,14 +182,29 @@ def _write_tables(file: h5py.File, adata: anndata.AnnData) -> None:
     _write_table(file.create_group("var"), in_memory(adata.var))
 
 
+def write_obs(table: pd.DataFrame, path: Path) -> None:
+    """An h5ad file with only this table. Its index keeps its name, which may be a column to join on."""
+    name = str(table.index.name)
+    is_kept = table.index.name is not None and _storable_names([name]) and "/" not in name
+    with h5py.File(path, "w") as file:
+        _write_table(file.create_group("obs"), table, name if is_kept else "_index")
+        _write_table(file.create_group("var"), pd.DataFrame())
+
+
 def write_embeddings(adata: anndata.AnnData, path: Path) -> None:
-    """An h5ad file with obs, var, and the dense arrays of numbers in obsm."""
+    """An h5ad file with obs, var and the embeddings."""
     with h5py.File(path, "w") as file:
         _write_tables(file, adata)
-        obsm = file.create_group("obsm")
+    add_embeddings(adata, path)
+
+
+def add_embeddings(adata: anndata.AnnData, path: Path) -> None:
+    """Copies the dense arrays of numbers in obsm to an h5ad file."""
+    with h5py.File(path, "r+") as file:
+        obsm = file.require_group("obsm")
         for name, value in adata.obsm.items():
             array = np.asarray(value)
-            if "/" not in name and array.ndim == 2 and array.dtype.kind in "iuf":
+            if "/" not in name and name not in obsm and array.ndim == 2 and array.dtype.kind in "iuf":
                 obsm[name] = array.astype(np.float32, copy=False)
 
 

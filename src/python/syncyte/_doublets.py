@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from ._command import run_command
-from ._options import Data, Names, PathLike
+from ._options import Cells, Data, GeneSets, Names, PathLike, Tables
 from .results import Doublets
 
 
@@ -33,7 +33,8 @@ def doublets(
     genes_in: Literal["rows", "columns"] | None = None,
     encoding: str | None = None,
     gene_key: Names | None = None,
-    obs: PathLike | None = None,
+    obs: Tables | None = None,
+    listed_only: bool | None = None,
     index_unique: str | None = None,
     allow_non_counts: bool | None = None,
     join: Literal["inner", "outer"] | None = None,
@@ -42,9 +43,12 @@ def doublets(
     size_factor_key: str | None = None,
     categorical_covariate_keys: Names | None = None,
     continuous_covariate_keys: Names | None = None,
-    cells: str | None = None,
+    cells: Cells | None = None,
     min_genes: int | None = None,
     min_counts: float | None = None,
+    max_genes: int | None = None,
+    max_counts: float | None = None,
+    qc_vars: GeneSets | None = None,
     threads: int | None = None,
     stall_timeout: str | None = None,
     max_memory: str | int | None = None,

@@ -6,7 +6,7 @@ from typing import Literal
 import anndata
 
 from ._command import run_command
-from ._options import Labels, Names, PathLike
+from ._options import Cells, Labels, Names, PathLike, Tables
 from .results import Clusters
 
 
@@ -27,8 +27,9 @@ def cluster(
     seed: int | None = None,
     modality: str | None = None,
     encoding: str | None = None,
-    obs: PathLike | None = None,
-    cells: str | None = None,
+    obs: Tables | None = None,
+    listed_only: bool | None = None,
+    cells: Cells | None = None,
     batch_key: Names | None = None,
     resume: bool | None = None,
     checkpoint_every: str | None = None,

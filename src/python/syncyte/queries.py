@@ -6,7 +6,7 @@ from typing import Literal
 import pandas as pd
 
 from ._command import run_command
-from ._options import Data, Genes, Label, Labels, Names, PathLike
+from ._options import Cells, Data, Genes, GeneSets, Label, Labels, Names, PathLike, Tables
 from .results import Embedding, read_table
 
 
@@ -33,7 +33,8 @@ def embed(
     genes_in: Literal["rows", "columns"] | None = None,
     encoding: str | None = None,
     gene_key: Names | None = None,
-    obs: PathLike | None = None,
+    obs: Tables | None = None,
+    listed_only: bool | None = None,
     index_unique: str | None = None,
     allow_non_counts: bool | None = None,
     join: Literal["inner", "outer"] | None = None,
@@ -42,9 +43,13 @@ def embed(
     size_factor_key: str | None = None,
     categorical_covariate_keys: Names | None = None,
     continuous_covariate_keys: Names | None = None,
-    cells: str | None = None,
+    cells: Cells | None = None,
     min_genes: int | None = None,
     min_counts: float | None = None,
+    max_genes: int | None = None,
+    max_counts: float | None = None,
+    qc_vars: GeneSets | None = None,
+    sample_key: Names | None = None,
     protein_expression_obsm_key: str | None = None,
     protein_names_uns_key: str | None = None,
     protein_modality: str | None = None,
@@ -76,6 +81,7 @@ def de(
     overwrite: bool | None = None,
     group1: Labels | None = None,
     group2: Label | None = None,
+    within: Names | None = None,
     mode: Literal["vanilla", "change"] | None = None,
     delta: float | None = None,
     fdr_target: float | None = None,
@@ -89,7 +95,8 @@ def de(
     genes_in: Literal["rows", "columns"] | None = None,
     encoding: str | None = None,
     gene_key: Names | None = None,
-    obs: PathLike | None = None,
+    obs: Tables | None = None,
+    listed_only: bool | None = None,
     index_unique: str | None = None,
     allow_non_counts: bool | None = None,
     join: Literal["inner", "outer"] | None = None,
@@ -98,9 +105,13 @@ def de(
     size_factor_key: str | None = None,
     categorical_covariate_keys: Names | None = None,
     continuous_covariate_keys: Names | None = None,
-    cells: str | None = None,
+    cells: Cells | None = None,
     min_genes: int | None = None,
     min_counts: float | None = None,
+    max_genes: int | None = None,
+    max_counts: float | None = None,
+    qc_vars: GeneSets | None = None,
+    sample_key: Names | None = None,
     protein_expression_obsm_key: str | None = None,
     protein_names_uns_key: str | None = None,
     protein_modality: str | None = None,
@@ -118,5 +129,5 @@ def de(
     other arguments are as in `train`; `syncyte de --help` explains them.
     """
     return run_command(
-        "de", locals(), lambda path: read_table(path, ["gene", "comparison", "group1", "group2"])
+        "de", locals(), lambda path: read_table(path, ["gene", "comparison", "group1", "group2", "within"])
     )

@@ -24,7 +24,7 @@ def read_table(path: Path, texts: list[str]) -> pd.DataFrame:
     """A CSV file of the program's, indexed by the first of its columns of text."""
     # A converter keeps a gene called NA, and a group called 01, as they are.
     table = pd.read_csv(path, converters=dict.fromkeys(texts, str))
-    for name in texts:
+    for name in table.columns.intersection(texts):
         # The file has an apostrophe before a name that a spreadsheet would run as a formula.
         table[name] = table[name].str.replace(r"^'(?=[' \n]*[-=+@\t\r])", "", regex=True)
     return table.set_index(texts[0])
@@ -127,6 +127,50 @@ class Doublets(_Folder):
     def samples(self) -> pd.DataFrame:
         """A row for each sample, with its cells and its rate of doublets."""
         return read_table(self.path / "samples.csv", ["sample"])
+
+
+class Quality(_Folder):
+    """The folder that `qc` wrote. Its `obs` and `var` have scanpy's metrics, and `outlier`."""
+
+    @property
+    def _cells_file(self) -> Path:
+        return self.path / "qc.h5ad"
+
+    @property
+    def var(self) -> pd.DataFrame:
+        """The genes' metrics."""
+        return in_memory(self.adata.var)
+
+    @functools.cached_property
+    def samples(self) -> pd.DataFrame:
+        """A row for each sample, with its medians, its limits, and its outliers by reason."""
+        return read_table(self.path / "samples.csv", ["sample"])
+
+
+class Atlas(_Folder):
+    """The folder that `atlas` wrote. Its `adata` is that of the clusters, with no counts.
+
+    The counts are in atlas.h5ad there, for `anndata.read_h5ad`.
+    """
+
+    @property
+    def _cells_file(self) -> Path:
+        return self.path / "clusters/latent.h5ad"
+
+    @functools.cached_property
+    def markers(self) -> pd.DataFrame:
+        """Every gene's test in every cluster."""
+        return read_table(self.path / "markers.csv", ["group", "names"]).reset_index()
+
+    @property
+    def qc(self) -> Quality:
+        """The metrics of all cells, with those that were left out."""
+        return Quality(self.path / "qc")
+
+    @property
+    def model(self) -> Run:
+        """The scVI model."""
+        return Run(self.path / "model")
 
 
 class Clusters(_Folder):

@@ -5,7 +5,7 @@ from types import EllipsisType
 from typing import Literal
 
 from ._command import run_command
-from ._options import Data, Genes, Label, Names, PathLike, Stacks
+from ._options import Cells, Data, Genes, GeneSets, Label, Names, PathLike, Stacks, Tables
 from .results import Run
 
 
@@ -24,7 +24,8 @@ def train(
     genes_in: Literal["rows", "columns"] | None = None,
     encoding: str | None = None,
     gene_key: Names | None = None,
-    obs: PathLike | None = None,
+    obs: Tables | None = None,
+    listed_only: bool | None = None,
     index_unique: str | None = None,
     allow_non_counts: bool | None = None,
     join: Literal["inner", "outer"] | None = None,
@@ -33,13 +34,19 @@ def train(
     size_factor_key: str | None = None,
     categorical_covariate_keys: Names | None = None,
     continuous_covariate_keys: Names | None = None,
-    cells: str | None = None,
+    cells: Cells | None = None,
     min_genes: int | None = None,
     min_counts: float | None = None,
+    max_genes: int | None = None,
+    max_counts: float | None = None,
+    qc_vars: GeneSets | None = None,
+    sample_key: Names | None = None,
     train_cells: str | None = None,
     n_top_genes: int | None = None,
     hvg_batch_key: Names | None = None,
+    hvg_flavor: Literal["seurat_v3", "seurat_v3_paper"] | None = None,
     span: float | None = None,
+    min_cells: int | None = None,
     gene_mask: str | None = None,
     gene_list: Genes | None = None,
     exclude_genes: Genes | None = None,
@@ -117,6 +124,9 @@ def train(
     model, to go on from. `model="linear"` trains LinearSCVI, whose loadings are in the result's `adata.varm`.
     `model="totalvi"` also models the proteins of `protein_expression_obsm_key`.
 
+    `obs` is a table, a result or a DataFrame, or a list of them. `cells` is a condition, or a mask with True
+    or False for each cell.
+
     The other keywords have the names of scvi-tools' `setup_anndata`, `SCVI`, `train` and `plan_kwargs`. None
     leaves one at its default, which `syncyte train --help` gives; but `n_epochs_kl_warmup=None` means no
     warm-up, as it does there.
@@ -143,7 +153,8 @@ def annotate(
     genes_in: Literal["rows", "columns"] | None = None,
     encoding: str | None = None,
     gene_key: Names | None = None,
-    obs: PathLike | None = None,
+    obs: Tables | None = None,
+    listed_only: bool | None = None,
     index_unique: str | None = None,
     allow_non_counts: bool | None = None,
     join: Literal["inner", "outer"] | None = None,
@@ -152,9 +163,13 @@ def annotate(
     size_factor_key: str | None = None,
     categorical_covariate_keys: Names | None = None,
     continuous_covariate_keys: Names | None = None,
-    cells: str | None = None,
+    cells: Cells | None = None,
     min_genes: int | None = None,
     min_counts: float | None = None,
+    max_genes: int | None = None,
+    max_counts: float | None = None,
+    qc_vars: GeneSets | None = None,
+    sample_key: Names | None = None,
     train_cells: str | None = None,
     schedule: Literal["auto", "fast", "scvi-tools"] | None = None,
     max_epochs: int | None = None,
@@ -230,7 +245,8 @@ def map(
     genes_in: Literal["rows", "columns"] | None = None,
     encoding: str | None = None,
     gene_key: Names | None = None,
-    obs: PathLike | None = None,
+    obs: Tables | None = None,
+    listed_only: bool | None = None,
     index_unique: str | None = None,
     allow_non_counts: bool | None = None,
     join: Literal["inner", "outer"] | None = None,
@@ -239,9 +255,13 @@ def map(
     size_factor_key: str | None = None,
     categorical_covariate_keys: Names | None = None,
     continuous_covariate_keys: Names | None = None,
-    cells: str | None = None,
+    cells: Cells | None = None,
     min_genes: int | None = None,
     min_counts: float | None = None,
+    max_genes: int | None = None,
+    max_counts: float | None = None,
+    qc_vars: GeneSets | None = None,
+    sample_key: Names | None = None,
     train_cells: str | None = None,
     schedule: Literal["auto", "fast", "scvi-tools"] | None = None,
     max_epochs: int | None = None,

@@ -3,17 +3,25 @@
 const MOST_COLUMN_BUTTONS = 12;
 const HOW_TO_ZOOM = "To zoom, double-click, pinch, or turn the wheel with Ctrl; then drag to move.";
 
-function columnChoices(names, choose) {
-  const row = choices(names.slice(0, MOST_COLUMN_BUTTONS), choose);
-  if (names.length <= MOST_COLUMN_BUTTONS) return row;
-  const list = element("select", { "aria-label": "More columns" }, element("option", { value: "", hidden: "" }, "More columns"),
-    names.map((name, i) => i >= MOST_COLUMN_BUTTONS && element("option", { value: i }, name)));
-  list.addEventListener("change", () => {
-    press(row.querySelectorAll("button"), null);
-    choose(Number(list.value));
-  });
-  row.addEventListener("click", (event) => event.target.matches("button") && (list.value = ""));
-  return fill(row, {}, [list]);
+// The first columns have buttons. The others are in a list, and the genes in another.
+function columnChoices(columns, choose) {
+  const places = upTo(columns.length);
+  const plain = places.filter((i) => !columns[i].is_gene);
+  const row = choices(plain.slice(0, MOST_COLUMN_BUTTONS).map((i) => columns[i].key), (i) => choose(plain[i]));
+  const lists = [["More columns", plain.slice(MOST_COLUMN_BUTTONS)], ["Marker genes", places.filter((i) => columns[i].is_gene)]]
+    .filter(([, listed]) => listed.length > 0)
+    .map(([title, listed]) => element("select", { "aria-label": title }, element("option", { value: "", hidden: "" }, title),
+      listed.map((i) => element("option", { value: i }, columns[i].key))));
+  const clearOthers = (chosen) => lists.forEach((list) => list !== chosen && (list.value = ""));
+  for (const list of lists) {
+    list.addEventListener("change", () => {
+      press(row.querySelectorAll("button"), null);
+      clearOthers(list);
+      choose(Number(list.value));
+    });
+  }
+  row.addEventListener("click", (event) => event.target.matches("button") && clearOthers(null));
+  return fill(row, {}, lists);
 }
 
 function pictureParts(picture, nCells) {
@@ -28,7 +36,7 @@ function pictureParts(picture, nCells) {
     frame.querySelector(".legend")?.remove();
     frame.append(column.names ? categoryLegend(column, nCells, plot) : numberLegend(column, picture.square > 0));
   };
-  return [columnChoices(picture.columns.map((column) => column.key), colourBy), frame];
+  return [columnChoices(picture.columns, colourBy), frame];
 }
 
 // A sample of the cells, as lists of numbers.

@@ -30,11 +30,16 @@ const categoryColour = (column, code) => (column ? column.colours[code] ?? NO_VA
 const categoryName = (column, code) => column.names[code] ?? column.none ?? (column.use === "label" ? "(unlabelled)" : "(missing)");
 
 // From low to high: matplotlib's viridis, at five points.
-const RAMP_STOPS = [[68, 1, 84], [59, 82, 139], [33, 145, 140], [94, 201, 98], [253, 231, 37]];
-const RAMP = upTo(128).map((step) => {
-  const place = (step / 128) * (RAMP_STOPS.length - 1), stop = Math.floor(place);
-  return `rgb(${RAMP_STOPS[stop].map((from, i) => Math.round(from + (RAMP_STOPS[stop + 1][i] - from) * (place - stop)))})`;
-});
+const RAMP = rampThrough([[68, 1, 84], [59, 82, 139], [33, 145, 140], [94, 201, 98], [253, 231, 37]]);
+// Most cells lack a marker, so that fades into the background.
+const GENE_RAMP = rampThrough([[216, 220, 226], [248, 170, 130], [222, 70, 50], [110, 0, 20]]);
+
+function rampThrough(stops) {
+  return upTo(128).map((step) => {
+    const place = (step / 128) * (stops.length - 1), stop = Math.floor(place);
+    return `rgb(${stops[stop].map((from, i) => Math.round(from + (stops[stop + 1][i] - from) * (place - stop)))})`;
+  });
+}
 const TOP_LEVEL = 65534; // the next means that a mark has no value
 
 const numberAt = (column, level) => column.least + ((column.most - column.least) * level) / TOP_LEVEL;
@@ -50,10 +55,10 @@ function numberText(column, level) {
 function assignRamp(column) {
   if (column.codes) return;
   const sorted = column.levels.filter((level) => level <= TOP_LEVEL).sort();
-  const cut = Math.floor(sorted.length / 100);
+  const cut = Math.floor((column.is_gene ? sorted.filter(Boolean) : sorted).length / 100);
   column.ends = sorted[cut] < sorted.at(-1 - cut) ? [sorted[cut], sorted.at(-1 - cut)] : [sorted[0], sorted.at(-1)];
   const [low, high] = column.ends;
-  column.colours = RAMP;
+  column.colours = column.is_gene ? GENE_RAMP : RAMP;
   column.codes = Int16Array.from(column.levels, (level) =>
     (level > TOP_LEVEL ? -1 : clamp(Math.floor(((level - low) / (high - low || 1)) * RAMP.length), 0, RAMP.length - 1)));
 }

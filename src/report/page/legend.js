@@ -40,6 +40,6 @@ function numberLegend(column, isPooled) {
   const [low, high] = column.ends;
   const marks = [high, (low + high) / 2, low].map((level) => element("span.number", {}, numberText(column, level)));
   return element("div.legend", {},
-    note(`${isPooled ? "The mean of the cells at each place. " : ""}Values past either end have its colour.`),
-    element("div.ramp", {}, element("div", { style: `background: linear-gradient(to top, ${RAMP})` }), element("div", {}, marks)));
+    note(`${column.is_gene ? "Log-normalised counts. " : ""}${isPooled ? "The mean of the cells at each place. " : ""}Values past either end have its colour.`),
+    element("div.ramp", {}, element("div", { style: `background: linear-gradient(to top, ${column.colours})` }), element("div", {}, marks)));
 }

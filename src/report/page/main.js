@@ -28,7 +28,20 @@ const doubletTiles = (run) => [
   tile(formatDuration(run.total_seconds), "in all"),
 ];
 
-const TILES = { cluster: clusterTiles, doublets: doubletTiles };
+const qcTiles = (run) => [
+  tile(withCommas(run.samples), run.samples === 1 ? "sample" : "samples"),
+  tile(withCommas(run.outliers), `outliers, ${percent(run.outliers / run.cells)}`),
+  tile(formatDuration(run.total_seconds), "in all"),
+];
+
+const atlasTiles = (run) => [
+  tile(withCommas(run.genes), "genes"),
+  tile(withCommas(run.samples), run.samples === 1 ? "sample" : "samples"),
+  tile(run.clusterings.map(({ clusters }) => withCommas(clusters)).join(" · "), "clusters"),
+  tile(formatDuration(run.total_seconds), "in all"),
+];
+
+const TILES = { cluster: clusterTiles, doublets: doubletTiles, qc: qcTiles, atlas: atlasTiles };
 
 function heading({ run }) {
   const inputs = run.options.data;
@@ -58,6 +71,8 @@ function optionsSection({ run }) {
 const data = JSON.parse(document.getElementById("data").textContent);
 const sections = {
   cluster: [atlasSection, clustersSection, clusterResourcesSection],
+  qc: [qcSamplesSection, qcReasonsSection, qcResourcesSection],
+  atlas: [atlasAdviceSection, atlasSection, markersSection, clustersSection, stepsSection, atlasResourcesSection],
   doublets: [doubletScoresSection, doubletSamplesSection, doubletResourcesSection],
 }[data.run.command] ?? [adviceSection, referenceSection, cellsSection, scoresSection, confusionSection, curvesSection, resourcesSection];
 for (const part of [heading, ...sections, optionsSection]) fill(document.querySelector("main"), {}, [part(data)]);

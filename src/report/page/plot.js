@@ -112,10 +112,10 @@ class CellPlot {
     const [left, top] = this.placeAt(-10, -10), [right, bottom] = this.placeAt(view.width + 10, view.height + 10);
     const inView = this.order.filter((i) => x[i] >= left && x[i] <= right && y[i] >= bottom && y[i] <= top);
     const code = (i) => this.column?.codes[i] ?? 0;
-    const inFront = (i) => (this.chosen === null ? code(i) >= 0 : code(i) === this.chosen);
+    const inFront = (i) => (this.chosen === null ? code(i) >= (this.column?.is_gene ? 1 : 0) : code(i) === this.chosen);
     const radius = Math.max(0.6 * square * view.scale, Math.min(3.5, Math.min(view.width, view.height) / 4 / Math.sqrt(inView.length)));
     const layers = [
-      [inView.filter((i) => !inFront(i)), () => (this.chosen === null ? NO_VALUE : BEHIND)],
+      [inView.filter((i) => !inFront(i)), () => (this.chosen === null && !this.column?.is_gene ? NO_VALUE : BEHIND)],
       [inView.filter(inFront), (i) => (this.chosen === -1 ? "#5d6b7a" : categoryColour(this.column, code(i)))],
     ];
     const pen = this.canvas.getContext("2d");
@@ -201,7 +201,7 @@ class CellPlot {
     }
     this.tip.hidden = mark < 0 || !this.column;
     if (this.tip.hidden) return;
-    const lines = columns.filter((column, i) => i < 8 || column === this.column).map((column) =>
+    const lines = columns.filter((column, i) => (i < 8 && !column.is_gene) || column === this.column).map((column) =>
       `${column.key}: ${column.names ? categoryName(column, column.codes[mark]) : numberText(column, column.levels[mark])}`);
     if (weights?.[mark] > 1) lines.unshift(`One of ${counted(weights[mark], "cell")} here`);
     this.tip.replaceChildren(...lines.map(nameOf));

@@ -27,7 +27,8 @@ void start_proteins(const Fit::Setup& setup, const NetworkPlan& plan, std::span<
   const bool is_informed = setup.options.schedule == ScheduleKind::fast && setup.start.model.tensors.empty();
   if (is_informed)
     inform_proteins(*proteins, measure_levels(setup.start.columns, setup.options.seed, setup.team), weights);
-  if (!is_empirical.value_or(!is_informed && proteins->n_proteins() > 10)) return;
+  const bool has_new_batch = setup.start.first_new_batch < plan.data.n_categories[batch_column];
+  if (!has_new_batch || !is_empirical.value_or(!is_informed && proteins->n_proteins() > 10)) return;
   const std::vector<BackgroundPrior> priors =
       measure_background(setup.start.columns, setup.options.seed, setup.team);
   const auto& [theta, efficiency, means, log_scales] = proteins->tables;
@@ -66,7 +67,8 @@ Fit::Fit(const Setup& setup)
 
 Schedule Fit::plan_schedule(const TrainingOptions& options) const {
   const Split& split = setup_.view.split();
-  return {options, split.training().end, sampler_.steps_per_epoch(), split.n_strata(), setup_.start.task};
+  return {options,          split.training().end, sampler_.steps_per_epoch(),
+          split.n_strata(), setup_.start.task,    setup_.start.layout.data.n_proteins > 0};
 }
 
 void Fit::start() {

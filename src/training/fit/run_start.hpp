@@ -21,8 +21,7 @@ struct RunStart {
   Index first_new_batch = 0;  // those before it were in the model that the run starts from
 };
 
-// The plan that a run trains: the model's, with an adversary if it is to have one.
-ParameterLayout layout_to_train(const Model& model, const CellColumns& columns,
-                                const TrainingOptions& options);
+// Its layout is the model's, with an adversary if it is to have one.
+RunStart start_from(Model model, CellColumns columns, const TrainingOptions& options);
 
 }  // namespace syncyte

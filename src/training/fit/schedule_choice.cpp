@@ -61,8 +61,7 @@ void settle_steps(TrainingOptions& options, const RunStart& start, EngineKind en
   const ParameterLayout& layout = start.layout;
   const bool is_fast = options.schedule == ScheduleKind::fast;
   if (!options.blocks_per_step) {
-    const bool fills_gpus = is_fast && engine == EngineKind::cuda &&
-                            (start.task == Task::model || start.task == Task::model_with_proteins);
+    const bool fills_gpus = is_fast && engine == EngineKind::cuda && start.task == Task::model;
     options.blocks_per_step =
         n_ranks * (fills_gpus ? blocks_per_gpu(options, layout.data, n_cells, n_ranks) : 1);
   }

@@ -9,6 +9,13 @@
 
 namespace syncyte {
 
+Json input_options_json(std::span<const std::string> inputs, const std::string& out,
+                        const DataOptions& data) {
+  Json options{{"data", option_json(std::vector(inputs.begin(), inputs.end()))}, {"out", out}};
+  DataOptions::fields(data, [&](const char* name, const auto& value) { options[name] = option_json(value); });
+  return options;
+}
+
 Json gather_json(const Json& own, const Communicator& ranks) {
   Bytes bytes;
   const std::string text = json_text(own, -1);

@@ -14,12 +14,19 @@ Json option_json(const T& value) {
     return name_of(value);
   } else if constexpr (std::is_same_v<T, std::string>) {
     return value.empty() ? Json() : Json(without_secrets(value));
+  } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
+    Json items = Json::array();
+    for (const std::string& item : value) items.push_back(without_secrets(item));
+    return items;
   } else if constexpr (requires { value.has_value(); }) {
     return value ? Json(*value) : Json();
   } else {
     return value;
   }
 }
+
+// The start of a command's options in run.json: its inputs, its output, and how it reads them.
+Json input_options_json(std::span<const std::string> inputs, const std::string& out, const DataOptions& data);
 
 // All are collective.
 // For a command that trains no model: its ranks, each one's peak memory, and the versions.

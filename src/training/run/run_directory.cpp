@@ -71,7 +71,7 @@ void RunDirectory::prepare(const RunOptions& options) {
         "--out.",
         name);
   }
-  lock_->remove_leftovers(path_ / names_.checkpoints[0]);
+  if (!names_.checkpoints.empty()) lock_->remove_leftovers(path_ / names_.checkpoints[0]);
   for (const char* file : replaced_) {
     lock_->remove_leftovers(path_ / file);
     if (!has(file)) continue;

@@ -14,12 +14,19 @@ struct SparseProduct {
   SparseCountRows a = SparseCountRows(t, rows, columns, round_up(columns, cpu::dots_at_once));
   Floats by_row = tile_of(t, rows);
   Floats by_column = tile_of(t, columns);
+  Index parts = t.choose(1, 1, 4);
+
+  cpu::SparseRows view() const {
+    cpu::SparseRows all = view_of(a);
+    all.parts = parts;
+    return all;
+  }
 };
 
 void gather_rows(Trial& t) {
   const SparseProduct p{t};
   const bool accumulate = t.maybe(false);
-  t.compare([&] { cpu::gather_rows(view_of(p.a), p.by_column, p.by_row, accumulate); },
+  t.compare([&] { cpu::gather_rows(p.view(), p.by_column, p.by_row, accumulate); },
             [&] {
               for_each_of(p.rows, panel_width, [&](Index r, Index i) {
                 if (!accumulate) p.by_row(r, i) = 0;
@@ -31,7 +38,7 @@ void gather_rows(Trial& t) {
 void add_sampled_dots(Trial& t) {
   const SparseProduct p{t};
   const Floats dots = t.reals(p.rows * p.a.room);
-  t.compare([&] { cpu::add_sampled_dots(view_of(p.a), p.by_row, p.by_column, dots); },
+  t.compare([&] { cpu::add_sampled_dots(p.view(), p.by_row, p.by_column, dots); },
             [&] {
               for (Index r = 0; r < p.rows; ++r) {
                 p.a.for_row(r, [&](Index e, Index j) {

@@ -58,11 +58,14 @@ struct SparseRows {
   const std::int32_t* end = nullptr;
   const std::int32_t* index = nullptr;
   const float* value = nullptr;
+  // A product takes the first part of every row, then the second, and so on. Where indices rise, each sweep
+  // then reads about that part of a panel which is too long for the level-1 cache.
+  Index parts = 1;
 
   SparseRows rows(Range range) const {
-    return {range.size(), begin + range.begin, end + range.begin, index, value};
+    return {range.size(), begin + range.begin, end + range.begin, index, value, parts};
   }
-  SparseRows with_values(const float* other) const { return {size, begin, end, index, other}; }
+  SparseRows with_values(const float* other) const { return {size, begin, end, index, other, parts}; }
 
   // Starts to load the beginning of a row that another thread may have written.
   void fetch(Index row) const {

@@ -56,16 +56,37 @@ HWY_INLINE void add_multiple(Strip& sum, float factor, const float* row) {
   for (Index v = 0; v < strip_vectors; ++v) sum[v] = hn::MulAdd(f, load(row + v * lanes), sum[v]);
 }
 
-void gather_rows(SparseRows a, ConstPanel b, Panel out, bool accumulate, const Lookahead& ahead) {
+// One part of each row. It starts at a multiple of dots_at_once.
+class RowPart {
+ public:
+  RowPart(Index part, Index parts) : from_(part * whole / parts), to_((part + 1) * whole / parts) {}
+
+  bool is_first() const { return from_ == 0; }
+  Range of(const SparseRows& a, Index r) const {
+    const Index begin = a.begin[r];
+    const Index size = a.end[r] - begin;
+    const auto cut = [&](Index share) { return begin + (size * share >> share_bits & -dots_at_once); };
+    return {cut(from_), to_ == whole ? a.end[r] : cut(to_)};
+  }
+
+ private:
+  static constexpr Index share_bits = 10;
+  static constexpr Index whole = Index{1} << share_bits;
+
+  Index from_;
+  Index to_;
+};
+
+void gather_part(SparseRows a, RowPart part, ConstPanel b, Panel out, bool accumulate,
+                 const Lookahead& ahead) {
   for (Index column = 0; column < panel_width; column += strip_width, b.data += strip_width) {
     for (Index r = 0; r < a.size; ++r) {
-      if (column == 0) ahead.fetch(r);
+      if (column == 0 && part.is_first()) ahead.fetch(r);
       float* const target = out.row(r) + column;
       std::array<Strip, chains> sums;
       for (Strip& sum : sums) sum.fill(splat(0));
       if (accumulate) sums[0] = load_strip(target);
-      Index e = a.begin[r];
-      const Index end = a.end[r];
+      auto [e, end] = part.of(a, r);
       for (; e + 4 <= end; e += 4) {
         const auto rows = four_rows(b, a.index + e);
 #pragma GCC unroll 4
@@ -77,6 +98,11 @@ void gather_rows(SparseRows a, ConstPanel b, Panel out, bool accumulate, const L
       }
     }
   }
+}
+
+void gather_rows(SparseRows a, ConstPanel b, Panel out, bool accumulate, const Lookahead& ahead) {
+  for (Index part = 0; part < a.parts; ++part)
+    gather_part(a, {part, a.parts}, b, out, accumulate || part > 0, ahead);
 }
 
 // Side by side, since each is a chain of dependent operations.
@@ -115,17 +141,17 @@ HWY_INLINE void add_block_sums(D d, hn::Vec<D> low, hn::Vec<D> high, float* out)
   }
 }
 
-void add_sampled_dots(SparseRows a, ConstPanel left, ConstPanel right, float* dots, const Lookahead& ahead) {
+void add_dots_of_part(SparseRows a, RowPart part, ConstPanel left, ConstPanel right, float* dots,
+                      const Lookahead& ahead) {
   for (Index column = 0; column < panel_width; column += strip_width, right.data += strip_width) {
     for (Index r = 0; r < a.size; ++r) {
-      if (column == 0) ahead.fetch(r);
+      if (column == 0 && part.is_first()) ahead.fetch(r);
       const Strip x = load_strip(left.row(r) + column);
       const auto four_dots = [&](Index e) HWY_ATTR {
         const auto products = lanewise_dots(x, four_rows(right, a.index + e));
         return sum_within_blocks(products[0], products[1], products[2], products[3]);
       };
-      Index e = a.begin[r];
-      const Index end = a.end[r];
+      auto [e, end] = part.of(a, r);
       for (; e + 4 < end; e += dots_at_once) {
         const Vec low = four_dots(e);
         add_block_sums(floats, low, four_dots(e + 4), dots + e);
@@ -133,6 +159,10 @@ void add_sampled_dots(SparseRows a, ConstPanel left, ConstPanel right, float* do
       if (e < end) add_block_sums(floats, four_dots(e), splat(0), dots + e);
     }
   }
+}
+
+void add_sampled_dots(SparseRows a, ConstPanel left, ConstPanel right, float* dots, const Lookahead& ahead) {
+  for (Index part = 0; part < a.parts; ++part) add_dots_of_part(a, {part, a.parts}, left, right, dots, ahead);
 }
 
 }  // namespace

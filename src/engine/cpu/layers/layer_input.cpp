@@ -11,6 +11,7 @@ LayerInput::LayerInput(const Linear& linear, const NetworkPlan& layout, Index ma
       has_bias_(linear.has_bias),
       one_hots_(linear.n_one_hot > 0 ? layout.one_hots : std::span<const OneHot>()),
       stride_(round_up(n_dense_ + 1 + std::ssize(one_hots_), std::max(dots_at_once, vector_slack))),
+      parts_(n_dense_ <= 160 ? 1 : divide_up(n_dense_, getenv("PR") ? atoi(getenv("PR")) : 96)),
       begin_(max_cells),
       real_end_(max_cells),
       end_(max_cells),

@@ -38,8 +38,8 @@ class LayerInput {
  private:
   void finish_row(const Worker& worker, Index cell, Index end);
   SparseRows rows_ending(const AlignedVector<std::int32_t>& end, Range cells) const {
-    return {cells.size(), begin_.data() + cells.begin, end.data() + cells.begin, index_.data(),
-            value_.data()};
+    return {cells.size(), begin_.data() + cells.begin, end.data() + cells.begin, index_.data(), value_.data(),
+            parts_};
   }
 
   Index n_dense_;
@@ -48,6 +48,7 @@ class LayerInput {
   bool has_bias_;
   std::span<const OneHot> one_hots_;
   Index stride_;
+  Index parts_;
   AlignedVector<std::int32_t> begin_;
   AlignedVector<std::int32_t> real_end_;
   AlignedVector<std::int32_t> end_;

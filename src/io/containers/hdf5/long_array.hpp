@@ -7,21 +7,30 @@
 // writes whole chunks and uses libdeflate, which is some three times faster.
 namespace syncyte {
 
-// Appends to a new dataset of 32-bit integers.
+// Appends to a new dataset of 32-bit numbers.
 class LongArrayWriter {
  public:
+  struct Format {
+    bool is_real = false;
+    bool compress = false;
+    bool shuffle = false;  // with it, counts compress better and faster
+  };
+
+  // Of integers.
   LongArrayWriter(const Hdf5Node& parent, const std::string& name, bool compress);
+  LongArrayWriter(const Hdf5Node& parent, const std::string& name, Format format);
 
   void append(std::span<const std::int32_t> values, ThreadTeam& team);
+  void append_bytes(ByteView values, ThreadTeam& team);
   void finish(ThreadTeam& team);
 
  private:
-  void write_chunks(Index n_elements, ThreadTeam& team);
+  void write_chunks(ByteView chunks, Index n_elements, ThreadTeam& team);
 
-  bool compress_;
+  Format format_;
   Hdf5Node array_;
   Index written_ = 0;
-  std::vector<std::int32_t> pending_;
+  Bytes pending_;  // less than a chunk
 };
 
 }  // namespace syncyte
