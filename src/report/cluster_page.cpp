@@ -106,10 +106,12 @@ Json cluster_page(const Json& facts, const std::filesystem::path& latent, const 
   }
   std::vector<NumberColumn> numbers = std::move(genes);
   std::vector<std::string> keys = obs.texts_attribute("column-order");
+  std::ranges::stable_partition(keys, [](const auto& key) { return !key.starts_with("pct_counts_in_top_"); });
   std::ranges::stable_sort(keys, std::greater(), likeness_to_cell_type);
   for (const std::string& key : keys) {
     if (std::ranges::count(categorical, key, &ColourColumn::key) > 0) continue;
     const Column column(obs[key], n_cells);
+    if (column.is_categorical() && column.categories().size() == 1) continue;
     if (column.is_categorical() || column.kind() == ValueKind::boolean) {
       categorical.push_back(colour_column(key, ColumnUse::other, column));
     } else if (column.kind() != ValueKind::text && !(key.starts_with("log1p_") && obs.has(key.substr(6)))) {

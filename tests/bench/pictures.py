@@ -1,4 +1,4 @@
-"""Makes the pictures of the tutorial's run: its report, which the README shows too, and scanpy's UMAP."""
+"""Makes the tutorial's pictures: its two reports, of which the README shows the first, and scanpy's UMAP."""
 
 import argparse
 import contextlib
@@ -16,11 +16,11 @@ from support import inputs, program, report
 WIDTH = 1152
 
 
-def screenshot(run):
+def screenshot(run, last_section):
     with report.chromium() as browser, report.opened(browser, run, WIDTH) as page:
         page.locator("#cells").get_by_role("button", name="cell_type", exact=True).click()
-        cells = page.locator("#cells").bounding_box()
-        height = cells["y"] + cells["height"] + 12
+        last = page.locator(last_section).bounding_box()
+        height = last["y"] + last["height"] + 12
         return page.screenshot(full_page=True, clip={"x": 0, "y": 0, "width": WIDTH, "height": height})
 
 
@@ -46,7 +46,9 @@ def main():
     # The report shows its paths, which are then the tutorial's.
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         Path("pbmc.h5ad").symlink_to(source)
-        save(screenshot(program.train("pbmc.h5ad", "run", batch_key="batch")), "report.png")
+        program.run("atlas", "pbmc.h5ad", "--batch-key", "batch", "--out", "atlas")
+        save(screenshot(program.Run(Path("atlas")), "#markers"), "atlas.png")
+        save(screenshot(program.train("pbmc.h5ad", "run", batch_key="batch"), "#cells"), "report.png")
         program.run("cluster", "run", "--out", "clusters")
         save(scanpys_picture(), "tutorial-umap.png")
 

@@ -1,6 +1,6 @@
 """totalVI beside scvi-tools' on real CITE-seq: a step, the time to a trained model, and its quality.
 
-scvi-tools takes a quarter of an hour for each seed, so its results are kept in build/bench.
+scvi-tools takes half an hour for each seed, so its results are kept in build/bench.
 """
 
 import argparse

@@ -52,7 +52,7 @@ def test_every_command(is_fresh, tmp_path, tmp_path_factory):
             place = shlex.quote(f"{checkout}/") if command.startswith("jobs/") else ""
             call("sh", "-c", place + command, env=env, cwd=clone)
         print(f"{time.perf_counter() - start:5.0f} s  {command}")
-    for folder in [checkout / "quickstart-run", "run", "large", "labelled"]:
+    for folder in [checkout / "quickstart-run", "study", "run", "large", "labelled"]:
         assert (clone / folder / "report.html").stat().st_size > 10_000
 
     call("sh", "-c", re.search("`(pip install .*?)`", README)[1], env=env, cwd=checkout)

@@ -97,9 +97,9 @@ Annotations::Annotations(const std::string& given, const DataOptions& options, c
         !match.joined_on.empty(), cluster);
   }
   const std::string summary = fmt::format(
-      "{} lists {} of the {}{}, and gives them {}: {}.", table->file_name(), with_commas(match.n_cells),
+      "{} lists {} of the {}{}, and gives them {}{}.", table->file_name(), with_commas(match.n_cells),
       counted(obs.rows(), "cell"), match.joined_on.empty() ? "" : " by their " + in_quotes(match.joined_on),
-      counted(std::ssize(names_), "column"), list_some(names_));
+      counted(std::ssize(names_), "column"), address_ == given ? ": " + list_some(names_) : "");
   lists_every_cell_ ? context.reporter.say(summary)
                     : context.reporter.warn(summary + " --listed-only leaves out the others.");
 }

@@ -209,9 +209,8 @@ class AtlasBuilder {
                       context);
     std::string page;
     on_first_rank(world_, [&] {
-      Json data =
-          cluster_page(facts_, steps_.cluster(false).out / "latent.h5ad", batches, request_.training.seed,
-                       markers ? markers->columns() : std::vector<NumberColumn>());
+      Json data = cluster_page(facts_, steps_.clusters() / "latent.h5ad", batches, request_.training.seed,
+                               markers ? markers->columns() : std::vector<NumberColumn>());
       if (markers) data["dots"] = markers->dot_plot();
       page = page_around(data);
     });

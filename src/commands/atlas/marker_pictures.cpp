@@ -15,7 +15,8 @@ constexpr Index genes_for_a_cluster = 3;
 constexpr Index most_coloured_genes = 60;
 // Ribosomal genes and the like rank high by small differences in every cell, and tell little.
 constexpr double least_log_fold_change = 1;
-constexpr Index most_rows_tried = 100;
+constexpr double most_share_elsewhere = 0.5;
+constexpr Index most_rows_tried = 300;
 
 }  // namespace
 
@@ -54,7 +55,9 @@ void MarkerPictures::choose_genes(const std::filesystem::path& table, const Data
     if (cluster == groups.end()) break;
     const std::string name(without_formula_guard(fields.at(1)));
     const auto gene = std::ranges::find(all_genes, name);
-    const bool marks = parse_number(fields.at(2)) > 0 && parse_number(fields.at(3)) >= least_log_fold_change;
+    const bool marks = parse_number(fields.at(2)) > 0 &&
+                       parse_number(fields.at(3)) >= least_log_fold_change &&
+                       parse_number(fields.at(7)) < most_share_elsewhere;
     if (!marks || std::ranges::count(all_genes, name) != 1 || std::ranges::count(names_, name) > 0) continue;
     names_.push_back(name);
     genes_.push_back(static_cast<std::int32_t>(gene - all_genes.begin()));

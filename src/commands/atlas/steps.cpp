@@ -85,7 +85,7 @@ DataOptions AtlasSteps::sound_cells() const {
 
 DataOptions AtlasSteps::clustered_cells() const {
   DataOptions data = from_pack();
-  data.obs = folder_ / "clusters";
+  data.obs = clusters();
   data.listed_only = true;
   return data;
 }
@@ -212,7 +212,7 @@ AtlasStep AtlasSteps::doublets() const {
 
 AtlasStep AtlasSteps::cluster(bool after_doublets) const {
   const AtlasStep before = after_doublets ? doublets() : train();
-  ClusterRequest request{before.out, folder_ / "clusters", {}, request_.graph};
+  ClusterRequest request{before.out, clusters(), {}, request_.graph};
   request.graph.seed = request_.training.seed;
   request.data.batch_key = batch_key_;
   if (after_doublets) request.data.cells = "not predicted_doublet";
@@ -231,7 +231,7 @@ AtlasStep AtlasSteps::markers() const {
           spell_path(counts()),
           spell_changes(request.data) + spell_changes(request.test),
           request.out,
-          {counts(), cluster(false).result()},
+          {counts(), clusters() / "run.json"},
           nullptr,
           runner(request, find_markers)};
 }
@@ -242,7 +242,7 @@ AtlasStep AtlasSteps::export_counts() const {
           spell_path(counts()),
           spell_changes(request.data) + " --compress",
           request.out,
-          {counts(), cluster(false).result()},
+          {counts(), clusters() / "run.json"},
           nullptr,
           runner(request, export_atlas)};
 }

@@ -40,6 +40,7 @@ class AtlasSteps {
   const std::string& batch_key() const { return batch_key_; }
   std::string cluster_key() const;
   std::string counts() const { return folder_ / "counts.pack"; }
+  std::filesystem::path clusters() const { return folder_ / "clusters"; }
   // For reading the atlas's cells from there.
   DataOptions clustered_cells() const;
 

@@ -51,7 +51,7 @@ function markersSection({ dots }) {
   return dots?.genes.length > 0 && section("markers", "Markers", element("div.scrolls.dots", {}, dotPlot(dots)),
     note("A row is a cluster. A dot's area is the share of its cells that have the gene. Its colour is their mean log-normalised count, " +
       "from grey for none to dark red for the gene's highest. Each cluster adds its three best genes that are at least twice as high in it, " +
-      "and are not shown already; markers.csv has all. ",
+      "are in under half of the other cells, and are not shown already; markers.csv has all. ",
     dots.n_clusters > dots.rows.length && `These are the ${dots.rows.length} largest of ${withCommas(dots.n_clusters)} clusters.`));
 }
 

@@ -64,12 +64,12 @@ function qcSamplesSection({ qc: { samples, has_mt: hasMt }, run }) {
     grid.replaceChildren();
     fill(grid, {}, [
       ["Sample", "Cells", ...places.map((place) => QC_METRICS[place].title), "Removed"].map((title) => element("b", {}, title)),
-      samples.flatMap((sample, i) => [nameOf(sample.name), element("div.number", {}, withCommas(sample.cells)),
-        ...places.map((place) => qcHistogram(sample, place, axes[place], isRemoved, lines(sample, place))),
-        element("div.number", {}, percent(removed[i] / sample.cells))]),
       element("div.axis"), element("div.axis"),
       axes.map((axis) => element("div.axis", {}, axis.ticks.map((value) => element("span", { style: `left: ${100 * axis.at(value)}%` }, short(value))))),
       element("div.axis"),
+      samples.flatMap((sample, i) => [nameOf(sample.name), element("div.number", {}, withCommas(sample.cells)),
+        ...places.map((place) => qcHistogram(sample, place, axes[place], isRemoved, lines(sample, place))),
+        element("div.number", {}, percent(removed[i] / sample.cells))]),
     ]);
     const terms = limits.flatMap((pair, place) => pair.map((limit, end) => limit !== null && `${QC_METRICS[place].column} ${end ? "<=" : ">="} ${limit}`));
     const condition = [takesOutliers.checked && "not outlier", ...terms].filter(Boolean).join(" and ");

@@ -5,13 +5,19 @@
 #include "engine/cpu/kernels/sparse_products.hpp"
 
 namespace syncyte::cpu {
+namespace {
+
+// A product takes this many inputs at a time, so that their strip of the weights stays in the first cache.
+constexpr Index inputs_per_part = 140;
+
+}  // namespace
 
 LayerInput::LayerInput(const Linear& linear, const NetworkPlan& layout, Index max_cells)
     : n_dense_(linear.n_dense),
       has_bias_(linear.has_bias),
       one_hots_(linear.n_one_hot > 0 ? layout.one_hots : std::span<const OneHot>()),
       stride_(round_up(n_dense_ + 1 + std::ssize(one_hots_), std::max(dots_at_once, vector_slack))),
-      parts_(n_dense_ <= 160 ? 1 : divide_up(n_dense_, getenv("PR") ? atoi(getenv("PR")) : 96)),
+      parts_(std::max<Index>(1, divide_up(n_dense_, inputs_per_part))),
       begin_(max_cells),
       real_end_(max_cells),
       end_(max_cells),
