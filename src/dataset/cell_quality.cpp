@@ -18,12 +18,13 @@ double median_of(std::span<float> values) {
 }
 
 // The deviation is not scaled, as in SciPy. If half of the values are the same, it tells nothing.
+// With a negative `n_mads` the limit is below the median.
 UsualRange usual_range(std::span<float> values, double n_mads) {
   if (values.empty()) return {};
   const double median = median_of(values);
   for (float& value : values) value = static_cast<float>(std::abs(value - median));
   const double reach = n_mads * median_of(values);
-  return reach > 0 ? UsualRange{median, median - reach, median + reach} : UsualRange{median};
+  return {median, reach != 0 ? median + reach : NAN};
 }
 
 double log_of(double value) {
@@ -135,17 +136,16 @@ void CellQuality::find_samples() {
 
 void CellQuality::judge(double n_mads) {
   ranges_.resize(samples_.column.categories.size());
-  find_ranges(&SampleRanges::log_counts, n_mads,
+  find_ranges(&SampleRanges::log_counts, -n_mads,
               [this](Index cell) { return log_of(metrics().total(cell)); });
-  find_ranges(&SampleRanges::log_genes, n_mads,
+  find_ranges(&SampleRanges::log_genes, -n_mads,
               [this](Index cell) { return log_of(metrics().n_genes(cell)); });
   find_ranges(&SampleRanges::percent_mitochondrial, n_mads,
               [this](Index cell) { return percent_in_set(cell, GeneSets::mitochondrial); });
   for (SampleRanges& sample : ranges_) {
     UsualRange& range = sample.percent_mitochondrial;
     // Where most cells have none, there is no deviation, and the least limit serves.
-    range = {range.median, -INFINITY,
-             range.median == 0 ? least_mitochondrial_limit : std::max(range.high, least_mitochondrial_limit)};
+    if (range.median == 0 || range.limit < least_mitochondrial_limit) range.limit = least_mitochondrial_limit;
   }
 }
 
@@ -155,13 +155,9 @@ Flaw CellQuality::flaw(Index cell) const {
   if (total == 0) return Flaw::no_counts;
   if (const Flaw flaw = flaw_by_limits(n_genes, total, options_); flaw != Flaw::none) return flaw;
   const SampleRanges& usual = ranges_[sample_of(cell)];
-  const double log_total = log_of(total);
-  const double log_genes = log_of(n_genes);
-  if (log_total < usual.log_counts.low) return Flaw::few_counts;
-  if (log_total > usual.log_counts.high) return Flaw::many_counts;
-  if (log_genes < usual.log_genes.low) return Flaw::few_genes;
-  if (log_genes > usual.log_genes.high) return Flaw::many_genes;
-  return percent_in_set(cell, GeneSets::mitochondrial) > usual.percent_mitochondrial.high
+  if (log_of(total) < usual.log_counts.limit) return Flaw::few_counts;
+  if (log_of(n_genes) < usual.log_genes.limit) return Flaw::few_genes;
+  return percent_in_set(cell, GeneSets::mitochondrial) > usual.percent_mitochondrial.limit
              ? Flaw::mitochondrial
              : Flaw::none;
 }

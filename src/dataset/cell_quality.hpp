@@ -17,14 +17,12 @@ enum class Flaw : std::uint8_t {
   below_min_counts,
   above_max_counts,
   few_counts,
-  many_counts,
   few_genes,
-  many_genes,
   mitochondrial
 };
 constexpr auto names_of(Flaw /*tag*/) {
-  return std::array{"",           "no_counts",   "min_genes", "max_genes",  "min_counts", "max_counts",
-                    "low_counts", "high_counts", "low_genes", "high_genes", "high_mt"};
+  return std::array{"",           "no_counts",  "min_genes", "max_genes", "min_counts",
+                    "max_counts", "low_counts", "low_genes", "high_mt"};
 }
 
 // By --min-genes and the like alone.
@@ -33,11 +31,11 @@ Flaw flaw_by_limits(double n_genes, double total, const DataOptions& options);
 // The key that gives each cell's sample, or nothing if all are one.
 std::string sample_key_of(const Obs& obs, const DataOptions& options);
 
-// Where most of a sample's cells lie, in one metric.
+// Where most of a sample's cells lie, in one metric. Counts and genes have no upper limit, which would take
+// whole types of large cells.
 struct UsualRange {
   double median = NAN;
-  double low = -INFINITY;
-  double high = INFINITY;
+  double limit = NAN;  // none
 };
 
 struct SampleRanges {

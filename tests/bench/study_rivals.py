@@ -74,7 +74,7 @@ def are_outliers(obs):
     far = obs.groupby("source", observed=True)[
         ["log1p_total_counts", "log1p_n_genes_by_counts", "pct_counts_mt"]
     ].transform(off)
-    return (far.iloc[:, :2].abs() > 5).any(axis=1) | ((far["pct_counts_mt"] > 5) & (obs["pct_counts_mt"] > 5))
+    return (far.iloc[:, :2] < -5).any(axis=1) | ((far["pct_counts_mt"] > 5) & (obs["pct_counts_mt"] > 5))
 
 
 def atlas(sheet, out):

@@ -103,4 +103,8 @@ def test_each_header_of_the_first_release_brings_all_that_it_did(prefix, tmp_pat
 
 def test_only_the_listed_headers_are_installed_outside_detail(prefix):
     found = {str(path.relative_to(prefix / "include")) for path in prefix.glob("include/syncyte/*/*.hpp")}
-    assert {path for path in found if not path.startswith("syncyte/detail/")} == set(released_api.headers())
+    later = {
+        f"syncyte/workflows/{name}.hpp"
+        for name in ["atlas", "qc", "doublets", "cluster", "markers", "export"]
+    }
+    assert {path for path in found if "/detail/" not in path} == later.union(released_api.headers())

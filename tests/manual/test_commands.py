@@ -53,7 +53,7 @@ def pages_with(language):
 
 
 def output_of(line):
-    match = re.search(r"(?:--out|>) (\S+)", line)
+    match = re.search(r"(?:--out|>) (\S+)", re.sub('".*?"', "", line))
     return match[1] if match and " doctor " not in line else None
 
 

@@ -196,7 +196,7 @@ def test_any_name_of_a_column_gives_a_file_that_anndata_opens(names, adata, tmp_
         np.testing.assert_array_equal(obs.iloc[:, adata.obs.shape[1] :].iloc[:, : len(names)], table)
     assert set(run.adata.obs["split"]) == {"train", "validation"}
     sums = commands.pseudobulk(data, tmp_path / "sums.h5ad", obs=path, groupby=",".join(names))
-    assert set(map(tuple, sums.obs.iloc[:, :-1].to_numpy())) == set(map(tuple, table.to_numpy()))
+    assert set(map(tuple, sums.obs.iloc[:, : len(names)].to_numpy())) == set(map(tuple, table.to_numpy()))
     # A name that HDF5 can hold as it is stays.
     assert ("reads/UMI" in run.adata.obs) == ("reads/UMI" in names)
 
@@ -231,7 +231,7 @@ def test_a_missing_folder_is_never_a_heading(adata, tmp_path):
         ["path", "Sample ID", "x", "Samples of 2024"], ["s2", "part0.h5ad"]
     ):
         assert "taken as a heading" in status(heading, line)
-    assert "taken as a heading" in status("sample,Pfad,group", "two,s2,B cells")
+    assert status("sample,Pfad,group", "two,s2,B cells") == ""
 
 
 def test_a_collection_that_lacks_a_dataset(adata, tmp_path):

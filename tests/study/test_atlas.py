@@ -57,7 +57,7 @@ def test_the_atlas_has_the_sound_cells_and_their_types(built):
     assert redone(built) == STEPS
     assert "warning" not in built.stderr
     assert (found.X != study[found.obs_names].X).nnz == 0
-    assert not set(found.obs_names) & set(study.obs_names[10:31])
+    assert not set(found.obs_names) & set(study.obs_names[10:30])
     assert not (found.obs["outlier"] | found.obs["predicted_doublet"]).any()
     removed = sum(reason["cells"] for step in built.facts["steps"] for reason in step["removed"])
     assert 600 - removed == found.n_obs > 520

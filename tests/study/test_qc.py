@@ -26,9 +26,9 @@ def outliers(metrics, samples, n_mads=5):
 
     by_sample = metrics.groupby(samples, observed=True)
     off = metrics - by_sample.transform("median")
-    is_far = off.abs() > by_sample.transform(reach)
-    is_dying = is_far["pct_counts_mt"] & (off["pct_counts_mt"] > 0) & (metrics["pct_counts_mt"] > 5)
-    return is_far["log1p_total_counts"] | is_far["log1p_n_genes_by_counts"] | is_dying
+    is_low, is_high = -off > by_sample.transform(reach), off > by_sample.transform(reach)
+    is_dying = is_high["pct_counts_mt"] & (metrics["pct_counts_mt"] > 5)
+    return is_low["log1p_total_counts"] | is_low["log1p_n_genes_by_counts"] | is_dying
 
 
 @pytest.fixture(scope="module")

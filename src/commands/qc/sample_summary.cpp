@@ -22,22 +22,15 @@ constexpr std::array flaw_phrases{"",
                                   "below --min-counts",
                                   "above --max-counts",
                                   "with few counts for their sample",
-                                  "with many counts for their sample",
                                   "with few genes for their sample",
-                                  "with many genes for their sample",
                                   "with a high mitochondrial share for their sample"};
 
-// The median and both ends, in counts, genes and percent.
-std::array<double, 9> plain_ranges(const SampleRanges& ranges) {
-  std::array<double, 9> values{};
-  for (std::size_t i = 0;
-       const UsualRange& range : {ranges.log_counts, ranges.log_genes, ranges.percent_mitochondrial}) {
-    for (const double value : {range.median, range.low, range.high}) {
-      values.at(i) = i < 6 && std::isfinite(value) ? std::max(0.0, std::expm1(value)) : value;
-      ++i;
-    }
-  }
-  return values;
+// The median and the limit, in counts, genes and percent.
+std::array<double, 6> plain_ranges(const SampleRanges& ranges) {
+  const auto plain = [](double log) { return log < 0 ? 0 : std::expm1(log); };
+  const auto& [counts, genes, percent] = ranges;
+  return {plain(counts.median), plain(counts.limit), plain(genes.median),
+          plain(genes.limit),   percent.median,      percent.limit};
 }
 
 }  // namespace
@@ -60,18 +53,15 @@ std::string SampleSummary::name(Index sample) const {
 std::string SampleSummary::csv() const {
   const auto flaws = names_of(Flaw{});
   std::string csv = fmt::format(
-      "sample,cells,outliers,median_total_counts,lowest_total_counts,highest_total_counts,median_n_genes_by_"
-      "counts,"
-      "lowest_n_genes_by_counts,highest_n_genes_by_counts,median_pct_counts_mt,highest_pct_counts_mt{}\n",
+      "sample,cells,outliers,median_total_counts,lowest_total_counts,median_n_genes_by_counts,"
+      "lowest_n_genes_by_counts,median_pct_counts_mt,highest_pct_counts_mt{}\n",
       fmt::join(flaws, ","));
   for (Index sample = 0; sample < std::ssize(samples_); ++sample) {
     const Counts& counts = samples_[sample];
     if (counts.cells == 0) continue;
     csv += fmt::format("{},{},{}", csv_field(name(sample)), counts.cells, counts.outliers());
-    constexpr std::size_t lowest_mitochondrial = 7;
-    for (std::size_t i = 0; const double value : plain_ranges(quality_.ranges(sample))) {
-      if (i++ != lowest_mitochondrial) csv += std::isfinite(value) ? fmt::format(",{:.6g}", value) : ",";
-    }
+    for (const double value : plain_ranges(quality_.ranges(sample)))
+      csv += std::isfinite(value) ? fmt::format(",{:.6g}", value) : ",";
     csv += fmt::format(",{}\n", fmt::join(std::span(counts.by_flaw).subspan(1), ","));
   }
   return csv;

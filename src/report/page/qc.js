@@ -60,7 +60,7 @@ function qcSamplesSection({ qc: { samples, has_mt: hasMt }, run }) {
     const isRemoved = (cell) => (takesOutliers.checked && cell[3] === 1) ||
       limits.some(([least, most], place) => cell[place] < (least ?? -Infinity) || cell[place] > (most ?? Infinity));
     const removed = samples.map(({ drawn, cells }) => (drawn.filter(isRemoved).length * cells) / drawn.length);
-    const lines = (sample, place) => [...limits[place], ...(takesOutliers.checked ? sample.ranges.slice(3 * place + 1, 3 * place + 3) : [])];
+    const lines = (sample, place) => [...limits[place], takesOutliers.checked ? sample.ranges[2 * place + 1] : null];
     grid.replaceChildren();
     fill(grid, {}, [
       ["Sample", "Cells", ...places.map((place) => QC_METRICS[place].title), "Removed"].map((title) => element("b", {}, title)),
@@ -95,8 +95,8 @@ function qcSamplesSection({ qc: { samples, has_mt: hasMt }, run }) {
 function qcReasonsSection({ run }) {
   const rows = run.reasons.map(({ phrase, cells }) => ({ name: `Cells ${phrase}`, values: [cells] }));
   return section("outliers", "Outliers", rows.length > 0 ? bars(rows, [ORANGE], withCommas) : element("p", {}, "No cell is an outlier."),
-    note(`A cell is counted for the first reason that holds. It is far from its sample if it lies over ${run.options.n_mads} median absolute ` +
-      "deviations from the median. A mitochondrial share of up to 5% always passes."));
+    note(`A cell is counted for the first reason that holds. Few and high mean over ${run.options.n_mads} median absolute ` +
+      "deviations from the sample's median. A mitochondrial share of up to 5% always passes."));
 }
 
 const qcResourcesSection = ({ run }) => jobSection(run, [["measuring", run.measure_seconds], ["writing the results", run.output_seconds]]);
