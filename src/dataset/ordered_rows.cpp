@@ -11,8 +11,23 @@ using TakeSlab = std::function<void(const CountSlab&)>;
 void start_slab(CountSlab& slab, Index first_cell) {
   slab.cells = {first_cell, first_cell};
   slab.offsets.resize(1);
-  slab.genes.clear();
-  slab.counts.clear();
+}
+
+// The arrays keep their length from round to round, since growing them would first fill them with zeros.
+void append_rows(const RowSlab& found, CountSlab& slab, ThreadTeam& team) {
+  if (slab.cells.empty()) start_slab(slab, found.cells[0]);
+  const Index first = slab.cells.size();
+  slab.cells.end += std::ssize(found.cells);
+  for (const CountRow row : found.rows) slab.offsets.push_back(slab.offsets.back() + std::ssize(row.genes));
+  slab.genes.resize(std::max(slab.offsets.back(), std::ssize(slab.genes)));
+  slab.counts.resize(slab.genes.size());
+  team.run([&](int thread) {
+    const Range own = Range{0, std::ssize(found.rows)}.part(thread, team.size());
+    for (Index i = own.begin; i < own.end; ++i) {
+      std::ranges::copy(found.rows[i].genes, slab.genes.begin() + slab.offsets[first + i]);
+      std::ranges::copy(found.rows[i].counts, slab.counts.begin() + slab.offsets[first + i]);
+    }
+  });
 }
 
 // Calls fill(round, slab) and then take(slab).
@@ -23,6 +38,8 @@ void take_in_rounds(Index rounds, Index n_cells, std::string_view activity, Repo
   for (Index round = 0; round < rounds; ++round) {
     start_slab(slab, 0);
     fill(round, slab);
+    slab.genes.resize(slab.offsets.back());
+    slab.counts.resize(slab.offsets.back());
     take(slab);
     meter.show(round + 1, rounds);
   }
@@ -78,15 +95,7 @@ void read_in_order(const Dataset& dataset, Index slab_nonzeros, std::string_view
   const auto fill = [&](Index round, CountSlab& slab) {
     agree(ranks, [&] {
       reader.read(Range{0, reader.work()}.part(round * ranks.size() + ranks.rank(), rounds * ranks.size()),
-                  [&](const RowSlab& found) {
-                    if (slab.cells.empty()) start_slab(slab, found.cells[0]);
-                    slab.cells.end += std::ssize(found.cells);
-                    for (const CountRow row : found.rows) {
-                      slab.genes.insert(slab.genes.end(), row.genes.begin(), row.genes.end());
-                      slab.counts.insert(slab.counts.end(), row.counts.begin(), row.counts.end());
-                      slab.offsets.push_back(std::ssize(slab.genes));
-                    }
-                  });
+                  [&](const RowSlab& found) { append_rows(found, slab, context.team); });
     });
   };
   take_in_rounds(rounds, dataset.n_cells(), activity, context.reporter, fill, take);

@@ -4,7 +4,7 @@ Imports are not timed, and neither is numba's compiling, for which a task first 
 """
 
 import json
-import resource
+import re
 import sys
 import time
 from pathlib import Path
@@ -144,5 +144,6 @@ if __name__ == "__main__":
         task(warm_up, *arguments[1:])
     began = time.perf_counter()
     found = task(*arguments) or {}
-    peak = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    # getrusage would count the parent's peak too.
+    peak = 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
     print(json.dumps({"seconds": time.perf_counter() - began, "peak": peak} | found))

@@ -8,7 +8,7 @@ from support import inputs, peer, program
 OPTIONS = {"batch_key": "batch", "n_layers": 2, "dispersion": "gene-batch"}
 
 
-@pytest.mark.parametrize("source", ["ding2020_pbmc.h5ad", "simulated"])
+@pytest.mark.parametrize("source", [pytest.param("ding2020_pbmc.h5ad", marks=pytest.mark.slow), "simulated"])
 def test_elbo_and_accuracy_are_scvi_tools(source, tmp_path):
     simulated = source == "simulated"
     data = (

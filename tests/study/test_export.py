@@ -174,8 +174,11 @@ def get(path):
     return decode_matrix_fbs(response.data)
 schema = client.get("/api/v0.2/schema").json["schema"]
 gene = get(f"data/var?var:{schema['annotations']['var']['index']}=gene7")
+# As its page does, a column at a time. It cannot show pandas' nullable booleans, whoever wrote them.
+names = [column["name"] for column in schema["annotations"]["obs"]["columns"] if column["name"] != "maybe"]
+columns = {name: get(f"annotations/obs?annotation-name={name}")[name] for name in names}
 layout = get("layout/obs?layout-name=umap")
-print(json.dumps([list(get("annotations/obs")["leiden"]), gene.iloc[:, 0].tolist(), layout.shape]))
+print(json.dumps([list(columns["leiden"]), gene.iloc[:, 0].tolist(), layout.shape]))
 """
 
 

@@ -127,6 +127,10 @@ std::uint32_t BinaryFile::checksum(Range bytes) const {
 
 void BinaryFile::leave_cache() const {
   if (fsync(descriptor_) != 0) report("written", errno);
+  write_behind();
+}
+
+void BinaryFile::write_behind() const {
   posix_fadvise(descriptor_, 0, 0, POSIX_FADV_DONTNEED);
 }
 

@@ -92,6 +92,8 @@ class BinaryFile {
   void will_read(Range bytes) const;
   // Waits until what was written is on the disk, from which it will then be read.
   void leave_cache() const;
+  // Starts to write what the system still holds, and frees the memory of what is already on the disk.
+  void write_behind() const;
   // Waits until no other opening of the file has locked this byte, which need not lie within it. False where
   // the file system has no locks.
   bool lock(Index byte) const;

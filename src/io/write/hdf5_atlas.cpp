@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include <cmath>
+#include <future>
 
 #include "core/text.hpp"
 #include "io/bytes/files.hpp"
@@ -26,11 +27,13 @@ class CsrArrays {
  public:
   CsrArrays(const Hdf5Node& group, const AtlasWriter::Setup& setup, bool has_real_counts)
       : team_(setup.team),
+        file_(BinaryFile::open_for_update(setup.out)),
         ends_(group.add_array<Index>("indptr", {setup.n_cells + 1})),
         genes_(group, "indices", {false, setup.compress, true}),
         counts_(group, "data", {has_real_counts, setup.compress, true}) {}
 
   void append(CsrPart part, ByteView values) {
+    keep_disk_busy(std::ssize(values));
     if (part != CsrPart::ends) return (part == CsrPart::genes ? genes_ : counts_).append_bytes(values, team_);
     const auto ends = values_in<Index>(values);
     ends_.write({n_ends_, n_ends_ + std::ssize(ends)}, ends);
@@ -43,7 +46,17 @@ class CsrArrays {
   }
 
  private:
+  // Otherwise the file would fill the system's cache, and the disk would start only when all else is done.
+  void keep_disk_busy(Index bytes) {
+    if ((unflushed_bytes_ += bytes) < 32 << 20) return;
+    unflushed_bytes_ = 0;
+    flush_ = std::async(std::launch::async, &BinaryFile::write_behind, &file_);
+  }
+
   ThreadTeam& team_;
+  BinaryFile file_;
+  Index unflushed_bytes_ = 0;
+  std::future<void> flush_;
   Hdf5Node ends_;
   Index n_ends_ = 0;
   LongArrayWriter genes_;
