@@ -11,8 +11,10 @@
 #   jobs/setup.sh viewers      only Seurat and cellxgene, in which the slow tests open an exported atlas
 #   jobs/setup.sh graph        only the rivals in the benchmark of `syncyte cluster`
 #   jobs/setup.sh markers      only the rival in that of `syncyte markers`
+#   jobs/setup.sh scib         only scib, whose functions the slow tests accelerate
 #   jobs/setup.sh lint         only the checkers that .ci/run uses
 #   jobs/setup.sh conda        only what builds the conda package
+#   jobs/setup.sh wheel        only what builds the wheel
 #   jobs/setup.sh containers   only Apptainer
 #   jobs/setup.sh fetch [13.0] only the program's dependencies, so that a node with no network can build it
 #   jobs/setup.sh list         nothing: it prints those dependencies, for an environment of your own
@@ -184,18 +186,18 @@ case ${1:-} in
     install_environment cellxgene
     logged "$deps/cellxgene/bin/python" -m pip install cellxgene==1.3.0
     ;;
-  graph | markers)
+  graph | markers | scib)
     install_environment peer
     install_overlay "$1"
     ;;
-  lint | conda | containers) install_environment "$1" ;;
+  lint | conda | wheel | containers) install_environment "$1" ;;
   fetch)
     install_environment build
     if [[ -n $cuda ]]; then install_environment cuda; fi
     ;;
   list) packages_of build | grep -v '^#' ;;
   *)
-    echo "Usage: jobs/setup.sh [cuda [VERSION] | scaling | docs | tests | benchmarks | oldest | viewers | graph | markers | lint | conda | containers | fetch [VERSION] | list]" >&2
+    echo "Usage: jobs/setup.sh [cuda [VERSION] | scaling | docs | tests | benchmarks | oldest | viewers | graph | markers | scib | lint | conda | wheel | containers | fetch [VERSION] | list]" >&2
     exit 2
     ;;
 esac

@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 jobs/setup.sh tests
-if [[ " $* " == *" --slow "* ]]; then jobs/setup.sh oldest && jobs/setup.sh viewers; fi
+if [[ " $* " == *" --slow "* ]]; then jobs/setup.sh oldest && jobs/setup.sh viewers && jobs/setup.sh scib; fi
 # Two test workers and their ranks share the cores, so libraries must not start threads of their own.
 export OMP_NUM_THREADS=1 MKL_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 PYTHONNOUSERSITE=1
 unset PYTHONPATH

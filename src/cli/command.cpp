@@ -8,15 +8,17 @@ bool asks_for_help(const std::string& word) {
   return word == "--help" || word == "-h";
 }
 
+void add_common_options(OptionSet& set, CommonOptions& common) {
+  set.add("quiet", common.quiet, "", "print only warnings and errors");
+  set.add("progress", common.progress, "KIND", "how progress is shown; json is for programs to read");
+  set.add("config", common.config, "FILE", "read options from a file of lines such as: n-latent = 30");
+}
+
 bool parse_command(const Invocation& call, OptionSet& set, std::vector<std::string>* inputs,
                    const std::string* out) {
   const Command& command = call.command;
-  bool quiet = false;
-  ProgressStyle progress = ProgressStyle::automatic;
-  std::string config;
-  set.add("quiet", quiet, "", "print only warnings and errors");
-  set.add("progress", progress, "KIND", "how progress is shown; json is for programs to read");
-  set.add("config", config, "FILE", "read options from a file of lines such as: n-latent = 30");
+  CommonOptions common;
+  add_common_options(set, common);
   if (call.options != nullptr) {
     *call.options = set.describe();
     return false;
@@ -37,8 +39,8 @@ bool parse_command(const Invocation& call, OptionSet& set, std::vector<std::stri
     if (out != nullptr && out->empty()) refuse("--out is missing. {}", usage);
     if (inputs != nullptr) *inputs = words;
   });
-  if (quiet) call.console.be_quiet();
-  call.console.show_progress_as(progress);
+  if (common.quiet) call.console.be_quiet();
+  call.console.show_progress_as(common.progress);
   return true;
 }
 

@@ -28,6 +28,13 @@ struct Command {
 
 bool asks_for_help(const std::string& word);
 
+struct CommonOptions {
+  bool quiet = false;
+  ProgressStyle progress = ProgressStyle::automatic;
+  std::string config;
+};
+void add_common_options(OptionSet& set, CommonOptions& common);
+
 // Adds the options that every command has, and parses. False if help or the list was wanted, and given.
 // `inputs` and `out` are null for a command that has none.
 bool parse_command(const Invocation& call, OptionSet& set, std::vector<std::string>* inputs,

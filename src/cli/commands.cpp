@@ -3,12 +3,15 @@
 #include <fmt/ranges.h>
 
 #include "cli/cluster_command.hpp"
+#include "cli/compare_command.hpp"
 #include "cli/data_options.hpp"
 #include "cli/doctor_command.hpp"
 #include "cli/model_commands.hpp"
+#include "cli/module_command.hpp"
 #include "cli/parsing/completion.hpp"
 #include "cli/shared_options.hpp"
 #include "cli/study_commands.hpp"
+#include "cli/train_command.hpp"
 #include "cli/version_text.hpp"
 #include "commands/genes.hpp"
 #include "commands/inspect/inspect.hpp"
@@ -18,31 +21,6 @@
 
 namespace syncyte::cli {
 namespace {
-
-void add_run_options(OptionSet& set, TrainRequest& request) {
-  add_data_options(set, request.data);
-  add_model_options(set, request.model);
-  add_protein_options(set, request.data);
-  add_totalvi_options(set, request.model.totalvi);
-  add_protein_training_options(set, request.training);
-  add_training_options(set, request.training);
-  set.note_names_in(request.named);
-  set.heading("Running");
-  add_engine_options(set, request.running);
-  add_checkpoint_options(set, request.running);
-  add_threads_option(set, request.running);
-  add_memory_options(set, request.running);
-}
-
-void run_train(const Invocation& call) {
-  TrainRequest request;
-  OptionSet set("train");
-  add_output_options(set, request.out, request.running, "DIR", "the folder for the results");
-  set.add("init-from", request.init_from, "MODEL",
-          "continue training this model, with its options, genes and covariates");
-  add_run_options(set, request);
-  if (parse_command(call, set, &request.inputs, &request.out)) train(request, call.cluster, call.console);
-}
 
 void run_inspect(const Invocation& call) {
   InspectRequest request;
@@ -134,6 +112,7 @@ constexpr std::array data_commands{
             "  syncyte train @files.txt --use-raw --cells \"is_primary_data == True\" --min-genes 300 \\\n"
             "      --batch-key dataset_id,assay,donor_id --n-top-genes 4000 --hvg-batch-key assay --out run\n"
             "  syncyte train cite.h5mu --model totalvi --protein-modality prot --batch-key donor --out run\n"
+            "  mpirun -np 4 syncyte train atlas.h5ad --sweep n-latent=10,30 --sweep n-layers=1,2 --out runs\n"
             "  mpirun -np 8 syncyte train atlas.h5ad --config model.cfg --out run",
             run_train},
     Command{"inspect", "DATA... [options]",
@@ -164,6 +143,7 @@ constexpr std::array data_commands{
 
 std::vector<Command> all_commands() {
   std::vector<Command> all(data_commands.begin(), data_commands.end());
+  all.insert(all.begin() + 1, compare_command());
   all.insert(all.begin() + 1, study_commands().begin(), study_commands().end());
   all.insert(all.begin() + 1, model_commands().begin(), model_commands().end());
   all.insert(all.begin() + 1, cluster_command());
@@ -192,6 +172,9 @@ void run_command(std::span<const std::string> arguments, const Cluster& cluster,
   if (first == "help" && arguments.size() > 1)
     return run_command(std::array{arguments[1], std::string("--help")}, cluster, console);
   if (first == "help" || asks_for_help(first)) return console.result(overview());
+
+  if (const Command hidden = module_command(); hidden.name == first)
+    return hidden.run({hidden, arguments.subspan(1), cluster, console});
 
   std::vector<std::string> names;
   for (const Command& command : all_commands()) {

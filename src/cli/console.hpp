@@ -26,6 +26,7 @@ class Console final : public Reporter {
 
   // Keeps warnings, errors and results, and drops the rest.
   void be_quiet() { quiet_ = true; }
+  void set_speaks(bool speaks) { speaks_ = speaks; }
   void show_progress_as(ProgressStyle style) { style_ = style; }
   // What the command is run for, so it must not be lost without a word. News may be: a run goes on without
   // its log.

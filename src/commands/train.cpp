@@ -68,6 +68,11 @@ void train_further(const TrainRequest& request, const Cluster& cluster, Reporter
 
 void train(const TrainRequest& request, const Cluster& cluster, Reporter& reporter) {
   if (!request.init_from.empty()) return train_further(request, cluster, reporter);
+  train_anew(request, nullptr, cluster, reporter);
+}
+
+void train_anew(const TrainRequest& request, const HeldPart* part, const Cluster& cluster,
+                Reporter& reporter) {
   const auto start = [&](const Dataset& dataset, const DataContext& /*context*/) {
     CellColumns columns = load_cell_columns(dataset, request.data, cluster);
     columns.load_proteins(dataset, request.model.totalvi.override_missing_proteins, cluster);
@@ -75,7 +80,7 @@ void train(const TrainRequest& request, const Cluster& cluster, Reporter& report
     Model model{.options = request.model, .registry = columns.registry, .seed = request.training.seed};
     return start_from(std::move(model), std::move(columns), request.training);
   };
-  run_recipe(request, {.command = "train", .start = start}, cluster, reporter);
+  run_recipe(request, {.command = "train", .start = start, .part = part}, cluster, reporter);
 }
 
 }  // namespace syncyte

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "atlas/counts/coded_counts.hpp"
+#include "atlas/counts/held_counts.hpp"
 #include "atlas/labels/gene_list.hpp"
 #include "core/text.hpp"
 #include "dataset/cell_choice.hpp"
@@ -52,6 +53,10 @@ void check_data_options(const DataOptions& options) {
 }
 
 Dataset::Dataset(const std::vector<std::string>& inputs, const DataOptions& options, const Context& context)
+    : Dataset(inputs, options, context, nullptr) {}
+
+Dataset::Dataset(const std::vector<std::string>& inputs, const DataOptions& options, const Context& context,
+                 const HeldPart* part)
     : cluster_(context.cluster),
       scratch_(context.scratch),
       only_describes_(options.only_describes),
@@ -60,22 +65,51 @@ Dataset::Dataset(const std::vector<std::string>& inputs, const DataOptions& opti
       batch_key_(options.batch_key) {
   const Communicator& world = cluster_.world;
   // What can be refused without reading the counts is refused first.
-  if (!options.ignores_counts) report_overlap(inputs_, options, context);
+  if (!options.ignores_counts && part == nullptr) report_overlap(inputs_, options, context);
   const GeneChooser chooser(inputs_, options, context);
   agree(world, [&] {
     if (options.model_genes.empty()) require_columns(obs_, options);
   });
   check_labels(options, context);
-  CellChooser cell_chooser(obs_, options, context);
-  if (options.takes_proteins) proteins_.emplace(obs_, options, context);
-  if (!options.allow_non_counts && !only_describes_) require_raw_counts(inputs_, obs_.selection(), context);
-  cell_chooser.choose_by_counts();
+  if (part != nullptr) {
+    take_cells_of(*part);
+    if (options.takes_proteins) proteins_.emplace(obs_, options, context);
+  } else {
+    CellChooser cell_chooser(obs_, options, context);
+    if (options.takes_proteins) proteins_.emplace(obs_, options, context);
+    if (!options.allow_non_counts && !only_describes_) require_raw_counts(inputs_, obs_.selection(), context);
+    cell_chooser.choose_by_counts();
+  }
   if (!options.train_cells.empty())
     training_marks_ = mark_cells(obs_, options.train_cells, "--train-cells", context);
-  genes_ = chooser.choose(obs_, training_marks());
+  genes_ =
+      part != nullptr && !part->chooses_genes ? part->whole.genes() : chooser.choose(obs_, training_marks());
   if (columns_of_key(obs_, batch_key_).size() > 1 && has_key(obs_, batch_key_))
     joined_batches_.emplace(obs_, batch_key_, "--batch-key", world);
   obs_.close();
+}
+
+void Dataset::take_cells_of(const HeldPart& part) {
+  const Inputs& before = part.whole.inputs();
+  agree(cluster_.world, [&] {
+    const auto mark_of = [](const Input& input) {
+      return std::tuple(input.work, input.rows, input.cells_digest);
+    };
+    if (!std::ranges::equal(inputs_.list(), before.list(), {}, mark_of, mark_of))
+      refuse_changed(before.name());
+  });
+  inputs_.read_from(part.counts);
+  const CellSelection& held = part.counts.cells;
+  if (held.is_all() && part.codes.empty()) return;
+  const CellMarks marks(cluster_, n_cells(), "marks on the cells");
+  const Range own = Range{0, n_cells()}.part(cluster_.node.rank(), cluster_.node.size());
+  for (Index cell = own.begin; cell < own.end; ++cell) {
+    const Index row = obs_.selection().row(cell);
+    const Range found = held.cells_in({row, row + 1});
+    marks[cell] = !found.empty() && (part.codes.empty() || part.codes[found.begin] == part.code) ? 1 : 0;
+  }
+  marks.publish();
+  obs_.keep(marks, cluster_);
 }
 
 // Warns of labels that would make one group of two, or two of one.

@@ -13,6 +13,17 @@ namespace syncyte {
 // Refuses options that are out of range, or that do not go together.
 void check_data_options(const DataOptions& options);
 
+class Dataset;
+
+// What one of many models takes of a dataset whose counts every node holds.
+struct HeldPart {
+  const Dataset& whole;
+  const HeldCounts& counts;
+  std::span<const std::int32_t> codes;  // by cell of the whole; with none, it takes every cell
+  std::int32_t code = 0;
+  bool chooses_genes = false;  // or else it has those of the whole
+};
+
 // A command's inputs as one atlas, with its matrix, cells and genes chosen. Cells are numbered from 0, in the
 // inputs' order. What grows with their number is held once on each node.
 class Dataset {
@@ -21,6 +32,10 @@ class Dataset {
 
   // Collective over the world. It reads the counts if an option chooses cells or genes by them.
   Dataset(const std::vector<std::string>& inputs, const DataOptions& options, const Context& context);
+  // The same, but with the cells of `part` in place of those that the options would choose. It reads no count
+  // of the inputs.
+  Dataset(const std::vector<std::string>& inputs, const DataOptions& options, const Context& context,
+          const HeldPart* part);
 
   const Inputs& inputs() const { return inputs_; }
   const Obs& obs() const { return obs_; }
@@ -63,6 +78,7 @@ class Dataset {
   void register_in(Registry& registry) const;
 
  private:
+  void take_cells_of(const HeldPart& part);
   void check_labels(const DataOptions& options, const Context& context);
   std::vector<std::string> readable_columns(Reporter& reporter) const;
 

@@ -16,6 +16,9 @@ class ProteinStore {
   // `zeros_are_counts`, a protein that is zero all through a batch was not measured there, as in scvi-tools.
   ProteinStore(const ProteinReader& reader, Index n_cells, std::span<const std::int32_t> batches,
                Index n_batches, bool zeros_are_counts, const Cluster& cluster);
+  // From [cells, proteins], in which what a cell lacks is `unmeasured` already.
+  ProteinStore(SharedArray<float> values, Index n_proteins)
+      : n_cells_(values.size() / n_proteins), n_proteins_(n_proteins), large_(std::move(values)) {}
 
   Index n_proteins() const { return n_proteins_; }
   Index bytes() const { return small_.bytes() + large_.bytes(); }

@@ -82,7 +82,7 @@ void RankGpu::bind(std::span<const int> ordinals) {
            host_name());
   module_ = load_gpu_module();
   const int count = module_->count_gpus();
-  const int local_rank = cluster_.node.rank();
+  const int local_rank = cluster_.surroundings->ranks_before + cluster_.node.rank();
   const int ordinal = ordinals.empty() ? local_rank % count : ordinals[local_rank % ordinals.size()];
   if (ordinal >= count)
     refuse("--device names GPU {}, and {} shows {}, counted from 0.", ordinal, host_name(),

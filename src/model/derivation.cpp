@@ -14,6 +14,7 @@ Model with_classes(const Model& base, CategoricalColumn labels, bool linear_clas
   Model model = base;
   model.options.n_classes = model.unlabeled_code = std::ssize(labels.categories) - 1;
   model.options.linear_classifier = linear_classifier;
+  model.options.classifier = {};
   model.registry.categorical[label_column] = std::move(labels);
 
   // The class parts come last in both buffers.

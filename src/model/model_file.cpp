@@ -105,6 +105,9 @@ void write_contents(const Hdf5Node& root, const Model& model) {
   write_option(options, "n_classes", model.options.n_classes);
   write_option(options, "linear_classifier", model.options.linear_classifier);
   if (format_version_for(model.options) >= 3) write_option(options, "model", model.options.kind);
+  model.options.classifier.for_each([&](const std::string& name, const auto& value) {
+    write_option(options, "classifier_" + name, value);
+  });
 
   const Registry& registry = model.registry;
   const Hdf5Node data = root.add_group("data");
@@ -134,7 +137,7 @@ void write_contents(const Hdf5Node& root, const Model& model) {
 }  // namespace
 
 Index format_version_for(const ModelOptions& options) {
-  return options.kind == ModelKind::scvi ? 2 : 3;
+  return options.kind == ModelKind::scvi && options.classifier == ClassifierShape() ? 2 : 3;
 }
 
 void save_model(const Model& model, const std::filesystem::path& path) {
@@ -176,6 +179,12 @@ Model load_model(const std::filesystem::path& path) {
     if (std::is_same_v<T, VarActivation> && !options.has_attribute(option)) return;
     value = read_option<T>(options, option);
   });
+
+  ClassifierShape::fields(model.options.classifier,
+                          [&]<class T>(const std::string& part, std::optional<T>& value) {
+                            if (options.has_attribute("classifier_" + part))
+                              value = read_option<T>(options, "classifier_" + part);
+                          });
 
   const Hdf5Node data = root["data"];
   if (found >= 2) {

@@ -36,6 +36,8 @@ std::string model_identity(const Model& model) {
   for (std::size_t i = 0; const std::string& option : spell(model.options)) {
     if (option != usual[i++]) digest.add(option);
   }
+  model.options.classifier.for_each(
+      [&](const char* name, const auto& value) { digest.add(fmt::format("classifier_{}={}", name, value)); });
   for (const std::string& gene : model.registry.genes) digest.add(gene);
   for (const std::string& protein : model.registry.proteins.names) digest.add(protein);
   for (const CategoricalColumn& column : model.registry.categorical) {

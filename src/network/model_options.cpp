@@ -19,6 +19,11 @@ void check(const ModelOptions& options) {
   require_between("--dropout-rate-encoder", options.totalvi.dropout_rate_encoder, 0, 0.99);
   require_between("--dropout-rate-decoder", options.totalvi.dropout_rate_decoder, 0, 0.99);
   require_between("The number of classes", options.n_classes, 0, max_classes);
+  require_between("The classifier's n_hidden", options.classifier.n_hidden.value_or(1), 1, 16'384);
+  require_between("The classifier's n_layers", options.classifier.n_layers.value_or(1), 1, 64);
+  require_between("The classifier's dropout_rate", options.classifier.dropout_rate.value_or(0), 0, 0.99);
+  for (const auto& [stack, rate] : options.dropout_of_stacks)
+    require_between("The dropout rate of " + stack, rate, 0, 0.99);
 
   const Description& model = description_of(options);
   if (model.check != nullptr) model.check(options);

@@ -2,6 +2,9 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "cells/data_shape.hpp"
@@ -75,6 +78,29 @@ struct TotalviOptions {
   friend bool operator==(const TotalviOptions&, const TotalviOptions&) = default;
 };
 
+// scANVI's `classifier_parameters`, where they differ from the encoder's.
+struct ClassifierShape {
+  std::optional<Index> n_hidden;
+  std::optional<Index> n_layers;
+  std::optional<double> dropout_rate;
+
+  // Calls visit(name, value) for those that are set.
+  template <class Visit>
+  void for_each(Visit&& visit) const {
+    fields(*this, [&](const char* name, const auto& value) {
+      if (value) visit(name, *value);
+    });
+  }
+  template <class Self, class Visit>
+  static void fields(Self& self, Visit&& visit) {
+    visit("n_hidden", self.n_hidden);
+    visit("n_layers", self.n_layers);
+    visit("dropout_rate", self.dropout_rate);
+  }
+
+  friend bool operator==(const ClassifierShape&, const ClassifierShape&) = default;
+};
+
 // The names and defaults are those of scvi.model.SCVI.
 struct ModelOptions {
   Index n_hidden = 128;
@@ -102,6 +128,10 @@ struct ModelOptions {
   TotalviOptions totalvi;
   // Only in the plan that a fit trains: a classifier that tells the batches from z. No saved model has it.
   bool has_adversary = false;
+  // Likewise: the dropout rates of some stacks, by their names, in place of those that the options give.
+  std::map<std::string, double> dropout_of_stacks;
+
+  ClassifierShape classifier;
 
   // Calls visit(name, field) for each of scVI's fields. Files and the command line are written against this
   // list.

@@ -67,6 +67,8 @@ struct NetworkPlan {
   // For each gene, its row in the first layers and its column in the heads and the dispersion; empty if the
   // genes keep their order. Tensors always do. Only the cpu engine takes a plan that has these.
   std::vector<std::int32_t> gene_places;
+  // For each running statistic, whether training leaves it alone; empty if it moves them all.
+  std::vector<std::uint8_t> frozen_statistics;
 
   // The first operation of this kind, or null.
   template <class Kind>
@@ -98,6 +100,7 @@ struct NetworkPlan {
   Index place_of_gene(Index gene) const { return gene_places.empty() ? gene : gene_places[gene]; }
   bool is_frozen(const Matrix& matrix, Range rows) const;
   bool is_frozen(const Matrix& matrix) const { return is_frozen(matrix, {0, matrix.rows}); }
+  bool moves_statistic(Index i) const { return frozen_statistics.empty() || frozen_statistics[i] == 0; }
   // The real inputs that describe a cell: its continuous covariates, then its batch's embedding.
   Index n_cell_features() const { return data.n_continuous + (embedding ? embedding_width : 0); }
   // The rows of `linear` for a column's categories; none if the column is not among its inputs.

@@ -32,6 +32,8 @@ std::vector<Layer> Planner::stack(const StackSpec& spec, Index n_genes, Index n_
   Index n_one_hot = takes_classes ? options().n_classes : n_one_hot_;
   if (spec.one_hots == StackSpec::OneHots::none) n_one_hot = 0;
   const Index width = spec.width.value_or(options().n_hidden);
+  const auto own_rate = options().dropout_of_stacks.find(spec.name);
+  const double rate = own_rate == options().dropout_of_stacks.end() ? spec.dropout_rate : own_rate->second;
   std::vector<Layer> layers(spec.n_layers);
   for (Index i = 0; i < spec.n_layers; ++i) {
     Layer& layer = layers[i];
@@ -45,7 +47,7 @@ std::vector<Layer> Planner::stack(const StackSpec& spec, Index n_genes, Index n_
           {name_in_stack(spec.name, i, 1), *layer.batch_norm, {0, width}, false, spec.norms});
     }
     layer.layer_norm = spec.layer_norm;
-    layer.dropout_rate = static_cast<float>(spec.dropout_rate);
+    layer.dropout_rate = static_cast<float>(rate);
     layer.id = std::ssize(plan_.hidden_layers);
     plan_.hidden_layers.push_back(layer);
   }

@@ -7,6 +7,7 @@
 
 #include "core/enum_names.hpp"
 #include "core/range.hpp"
+#include "optimizer/monitoring.hpp"
 
 namespace syncyte {
 
@@ -42,6 +43,10 @@ struct TrainingOptions {
   // These two are totalVI's.
   std::optional<bool> adversarial_classifier;              // by default, if some cells lack some proteins
   std::optional<bool> empirical_protein_background_prior;  // by default, with over 10 proteins
+  // No command has these, so `fields` leaves them out.
+  Monitoring monitoring;
+  bool drop_last = false;
+  std::optional<Index> validation_slots;  // as in SplitOptions
 
   template <class Self, class Visit>
   static void fields(Self& self, Visit&& visit) {

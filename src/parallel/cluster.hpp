@@ -15,6 +15,7 @@ struct Surroundings {
   std::function<void(const std::string&)> warn = [](const std::string& /*line*/) {};
   std::filesystem::path scratch = "/tmp";  // for windows that /dev/shm has no room for
   bool windows_overflowed = false;
+  int ranks_before = 0;  // on this node, in the job's other groups of ranks
 };
 
 // The job's ranks, and how they sit on nodes. Nodes may have different numbers of ranks.

@@ -104,6 +104,7 @@ class HostLearner final : public Learner {
     news.add({summed_tail[0], summed_tail[1], summed_tail[2]}, reducer_.refused());
     if (news.diverged || pass.mode == Mode::evaluation) return news;
     for (std::size_t i = 0; i < statistics_.size(); ++i) {
+      if (!setup_.layout.moves_statistic(static_cast<Index>(i))) continue;
       statistics_[i] += batch_norm_momentum * (sums[i] / static_cast<float>(order.blocks) - statistics_[i]);
     }
     return news;

@@ -1,7 +1,7 @@
 # The report's page, as one string for page.cpp to include.
 block()
   set(folder "${CMAKE_CURRENT_LIST_DIR}/page")
-  set(parts page.html page.css elements.js colours.js plot.js legend.js cells.js clusters.js scores.js confusion.js curves.js doublets.js qc.js atlas.js resources.js main.js)
+  set(parts page.html page.css elements.js colours.js plot.js legend.js cells.js clusters.js scores.js confusion.js curves.js doublets.js qc.js atlas.js compare.js resources.js main.js)
   set(script "")
   foreach(part IN LISTS parts)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${folder}/${part}")

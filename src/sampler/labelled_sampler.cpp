@@ -65,7 +65,7 @@ void LabelledSampler::start_epoch(Stratum& stratum) {
 }
 
 std::span<const CellList> LabelledSampler::step(Index number) {
-  const Index steps_per_epoch = split_.stratum(0).pieces(options_.batch_size);
+  const Index steps_per_epoch = steps_in_epoch(split_, options_);
   if (number / steps_per_epoch != epoch_) {
     epoch_ = number / steps_per_epoch;
     for (Stratum& stratum : strata_) start_epoch(stratum);

@@ -29,6 +29,7 @@ class LabelledSampler {
   // In this rank's strata: the labelled cells, and those of them that are alone in theirs.
   Index n_labelled() const;
   Index n_alone() const;
+  const LabelOptions& labels() const { return labels_; }
 
  private:
   struct Stratum {

@@ -12,6 +12,12 @@ Range block_in_epoch(Index stratum_cells, Index batch_size, Index i) {
   return Range{(last - 1) * batch_size, stratum_cells}.part(i - (last - 1), 2);
 }
 
+// Strata differ by at most a cell, and the first is a large one.
+Index steps_in_epoch(const Split& split, const SamplerOptions& options) {
+  if (!options.drop_last) return split.stratum(0).pieces(options.batch_size);
+  return split.training().size() / split.n_strata() / options.batch_size;
+}
+
 Sampler::Sampler(const Split& split, const SamplerOptions& options)
     : split_(split),
       options_(options),
@@ -36,8 +42,9 @@ Step Sampler::for_own_blocks(Index number, const Take& take) {
   }
   Step step;
   for (Index k = 0; k < split_.n_strata(); ++k) {
-    const Range places =
-        block_in_epoch(split_.stratum(k).size(), options_.batch_size, number % steps_per_epoch());
+    const Index taken =
+        options_.drop_last ? steps_per_epoch() * options_.batch_size : split_.stratum(k).size();
+    const Range places = block_in_epoch(taken, options_.batch_size, number % steps_per_epoch());
     if (places.empty()) continue;
     step.cells += places.size();
     ++step.blocks;

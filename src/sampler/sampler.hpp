@@ -16,7 +16,10 @@ struct SamplerOptions {
   int rank = 0;
   int n_ranks = 1;
   std::optional<Index> most_validation_cells;  // over all ranks
+  bool drop_last = false;                      // an epoch leaves out the cells that do not fill a block
 };
+
+Index steps_in_epoch(const Split& split, const SamplerOptions& options);
 
 struct Step {
   std::span<const CellList> own_blocks;
@@ -32,7 +35,7 @@ class Sampler {
  public:
   Sampler(const Split& split, const SamplerOptions& options);
 
-  Index steps_per_epoch() const { return divide_up(split_.stratum(0).size(), options_.batch_size); }
+  Index steps_per_epoch() const { return steps_in_epoch(split_, options_); }
   // Steps count from the start of training.
   Step step(Index number);
   // The same cells, left for a GPU to work out. No run may be shorter than a block.

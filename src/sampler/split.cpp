@@ -17,6 +17,8 @@ Split::Split(const Permutation& shuffle, std::span<const Index> empty_slots, con
   // the size.
   const Index left_over = n_train % options.batch_size;
   if (!options.train_size && n_train > options.batch_size && left_over < 3) n_train -= left_over;
+  if (const auto slots = options.validation_slots)
+    n_train = usable - *slots + (std::ranges::lower_bound(empty_slots, *slots) - empty_slots.begin());
   if (n_train < 2) {
     refuse(
         "Training needs at least 2 cells, and would have {} ({} in all, {} that may train and have counts in "

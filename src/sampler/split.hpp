@@ -21,6 +21,7 @@ struct SplitOptions {
   std::optional<double> train_size;
   Index batch_size = 128;
   Index blocks_per_step = 1;
+  std::optional<Index> validation_slots;  // in place of `train_size`: the cells in the first so many validate
 };
 
 // Who trains and who validates, all computed from one shuffle of the cells and the list of empty ones. A cell

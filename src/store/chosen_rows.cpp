@@ -2,6 +2,7 @@
 
 #include "parallel/agreement.hpp"
 #include "store/cell_selection.hpp"
+#include "store/records.hpp"
 #include "store/row_coder.hpp"
 
 namespace syncyte {
@@ -95,7 +96,42 @@ class ChosenRows final : public Rows {
   Bytes recoded_;
 };
 
+// Rows that are in memory, as the source of a copy.
+class RowsReader final : public CountReader {
+ public:
+  RowsReader(Rows& rows, Index n_cells)
+      : rows_(rows),
+        n_cells_(n_cells),
+        survey_{rows.code(), rows.totals().coded_bytes, rows.totals().max_cell_nonzeros} {}
+
+  Index n_cells() const override { return n_cells_; }
+  const CountSurvey& survey() const override { return survey_; }
+  Index work() const override { return rows_.totals().nonzeros + n_cells_; }
+  Index bytes_read() const override { return 0; }
+  std::string_view method() const override { return "memory"; }
+
+  // Only one slab gives the totals, which are those of all.
+  CountTotals read(Index slab, Index n_slabs, Bytes& records, ThreadTeam& /*team*/) override {
+    const Range cells = Range{0, n_cells_}.part(slab, n_slabs);
+    for (Index cell = cells.begin; cell < cells.end; ++cell) {
+      ByteView coded;
+      rows_.locate({&cell, 1}, {&coded, 1});
+      append_record(records, {cell, coded});
+    }
+    return slab == 0 ? rows_.totals() : CountTotals();
+  }
+
+ private:
+  Rows& rows_;
+  Index n_cells_;
+  CountSurvey survey_;
+};
+
 }  // namespace
+
+std::unique_ptr<CountReader> read_rows(Rows& rows, Index n_cells) {
+  return std::make_unique<RowsReader>(rows, n_cells);
+}
 
 std::unique_ptr<Rows> choose_rows(Rows& whole, Index n_genes, const RowSubset& subset,
                                   const Permutation& shuffle, Index max_block_cells, const Cluster& cluster) {

@@ -18,4 +18,7 @@ struct RowSubset {
 std::unique_ptr<Rows> choose_rows(Rows& whole, Index n_genes, const RowSubset& subset,
                                   const Permutation& shuffle, Index max_block_cells, const Cluster& cluster);
 
+// For a copy of rows that every rank can locate. It borrows them.
+std::unique_ptr<CountReader> read_rows(Rows& rows, Index n_cells);
+
 }  // namespace syncyte

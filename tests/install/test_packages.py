@@ -1,7 +1,9 @@
 """The pip and conda packages, each built from a copy of the checkout that is then taken away."""
 
 import os
+import re
 import shutil
+import subprocess
 import sys
 
 import pytest
@@ -99,6 +101,64 @@ def test_pip_installs_from_a_git_url(clone, installer, tmp_path):
     call(installer, "run", "--prefix", prefix, "pip", "install", f"git+{clone.as_uri()}")
     shutil.rmtree(clone)
     check_package(prefix, tmp_path)
+
+
+@pytest.mark.slow
+def test_pip_says_in_one_line_what_a_plain_environment_lacks(clone, tmp_path):
+    call(sys.executable, "-m", "venv", tmp_path / "env")
+    words = [tmp_path / "env/bin/pip", "install", "--no-deps", f"git+{clone.as_uri()}"]
+    result = subprocess.run(
+        words,
+        env=os.environ | bare_environment(tmp_path) | {"HOME": os.environ["HOME"]},
+        capture_output=True,
+        text=True,
+    )
+    assert result.stderr.count("CMake Error") == 1
+    assert re.search(
+        r"cannot be compiled here, without .*(MPI|compiler).*containers/wheel/build.sh", result.stderr
+    )
+
+
+@pytest.mark.slow
+def test_the_wheel_works_beside_pips_scvi_tools(tmp_path):
+    prefix = tmp_path / "bare env"
+    call(program.ROOT / "containers/wheel/build.sh", tmp_path / "dist")
+    call(sys.executable, "-m", "venv", prefix)
+    call(
+        prefix / "bin/python",
+        "-m",
+        "pip",
+        "install",
+        "--no-compile",
+        *tmp_path.glob("dist/*.whl"),
+        "scvi-tools",
+        "h5py",
+    )
+    (bundle,) = prefix.glob("lib/*/site-packages/syncyte/_bundle")
+    loaded = call("ldd", *(path for path in bundle.glob("lib*/*") if path.is_file()), bundle / "bin/prterun")
+    assert str(program.ROOT) not in loaded
+    assert "torch" not in loaded
+    check_commands(prefix, tmp_path / "work")
+    assert check_python(prefix, tmp_path)[0] == str(bundle / "bin/syncyte")
+
+    # The folder in which the libraries were built is hidden, as it would be on another machine.
+    hiding = ["unshare", "--map-root-user", "--mount", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"']
+    script = [
+        program.ROOT / "tests/support/pipelines.py",
+        tmp_path / "python.h5ad",
+        tmp_path,
+        2,
+        "several_devices",
+    ]
+    words = [
+        *hiding,
+        program.ROOT / ".deps/build",
+        prefix / "bin/python",
+        "-m",
+        "syncyte.accelerate",
+        *script,
+    ]
+    assert "2 ranks on 1 node" in call(*words, env=bare_environment(tmp_path), cwd=tmp_path)
 
 
 @pytest.mark.slow

@@ -188,8 +188,9 @@ def test_a_model_saved_with_minified_data(kind, adata, small, tmp_path):
         {"use_batch_norm": False, "use_layer_norm": True},
         {"classifier_parameters": {"logits": True, "n_hidden": 8}, "extra_encoder_kwargs": {"var_eps": 1e-4}},
         {"classifier_parameters": {"n_layers": 0}},
+        {"classifier_parameters": {"n_layers": 3, "n_hidden": 70, "dropout_rate": 0.5}},
     ],
-    ids=["booleans", "defaults", "linear"],
+    ids=["booleans", "defaults", "linear", "own sizes"],
 )
 def test_other_spellings_of_a_model_that_syncyte_has(options, adata, small, tmp_path):
     model = ready_scanvi(adata, encode_covariates=True, **options)
@@ -201,12 +202,11 @@ def test_other_spellings_of_a_model_that_syncyte_has(options, adata, small, tmp_
     ("name", "value"),
     [
         ("classifier_parameters", {"logits": False}),
-        ("classifier_parameters", {"dropout_rate": 0.5}),
         ("classifier_parameters", {"activation_fn": torch.nn.Tanh}),
         ("extra_encoder_kwargs", {"var_eps": 0.1}),
         ("extra_decoder_kwargs", {"use_activation": False}),
     ],
-    ids=["softmax", "dropout", "activation", "floor", "decoder"],
+    ids=["softmax", "activation", "floor", "decoder"],
 )
 def test_an_option_that_no_shape_shows_is_refused(name, value, adata, small, tmp_path):
     ready_scanvi(adata, **{name: value}).save(tmp_path / "model")

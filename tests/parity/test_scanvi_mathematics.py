@@ -15,7 +15,10 @@ COVARIATES = {
 }
 MODELS = {
     "default": ({}, {}),
-    "deep": ({**COVARIATES, "n_layers": 2, "dispersion": "gene-batch", "use_layer_norm": "decoder"}, {}),
+    "deep": (
+        {**COVARIATES, "n_layers": 2, "dispersion": "gene-batch", "use_layer_norm": "decoder"},
+        {"classifier_parameters": {"n_layers": 1, "n_hidden": 70}},
+    ),
     "reference": ({**COVARIATES, **inputs.REFERENCE, "n_layers": 2}, {"linear_classifier": True}),
     "evaluation": (
         {**COVARIATES, "encode_covariates": True, "var_activation": torch.nn.functional.softplus},

@@ -1,6 +1,8 @@
 """The functions give what the program gives."""
 
+import html
 import inspect
+import json
 import re
 import subprocess
 import sys
@@ -15,8 +17,10 @@ import syncyte
 from support import commands, inputs, program
 
 QUICK = {"max_epochs": 2, "threads": 1}
-NOT_OPTIONS = {"data", "ranks", "launcher"}
-NOT_KEYWORDS = {"config", "progress"}
+NOT_OPTIONS = {"data", "ranks", "launcher", "accelerator", "devices", "strategy"}
+# The last three are train_many's.
+NOT_KEYWORDS = {"config", "progress", "json", "sweep", "split_by", "ranks_per_model"}
+WITHOUT_OWN_KEYWORDS = {"accelerate", "inspect", "train_many"}
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +28,9 @@ def reference():
     return syncyte.train(inputs.small_atlas(), batch_key="batch", preset="reference", **QUICK)
 
 
-@pytest.mark.parametrize("name", [name for name in syncyte.__all__ if name.islower()])
+@pytest.mark.parametrize(
+    "name", [name for name in syncyte.__all__ if name.islower() and name not in WITHOUT_OWN_KEYWORDS]
+)
 def test_keywords_keep_up_with_the_options(name):
     script = program.run("completion", "fish").stdout
     found = re.findall(rf"contains -- {name} .*?' -l (\S+)( -[rx])?(?: -a '(.*?)')? -d", script)
@@ -38,6 +44,47 @@ def test_keywords_keep_up_with_the_options(name):
         assert (kinds == (bool, type(None))) == (not value), keyword
         literals = [kind for kind in kinds if typing.get_origin(kind) is typing.Literal]
         assert {choice for kind in literals for choice in typing.get_args(kind)} == set(choices), keyword
+
+
+def test_every_command_has_a_function():
+    listed = re.findall(r"^  (\w+)  ", program.run("--help").stdout, re.MULTILINE)
+    assert set(listed) - set(syncyte.__all__) == {"completion"}
+
+
+def test_the_commands_around_an_analysis(adata, tmp_path):
+    path = syncyte.simulate(tmp_path / "cells.h5ad", cells=300, genes=50)
+    packed = syncyte.pack(path, tmp_path / "cells.pack", cells="batch != 'absent'", min_genes=0)
+    assert syncyte.inspect(packed, nodes=[1, 3]) == program.inspect(packed, nodes="1,3")
+    assert syncyte.inspect(adata, model="linear")["cells"] == 600
+    assert list(syncyte.doctor(ranks=2)) == list(json.loads(program.run("doctor", "--json").stdout)[0])
+
+
+def test_lightnings_words_for_devices(adata):
+    run = syncyte.train(
+        adata, accelerator="cpu", devices=2, strategy="ddp_find_unused_parameters_true", **QUICK
+    )
+    assert (run.summary["ranks"], run.summary["options"]["device"]) == (2, "cpu")
+    for options, cure in [
+        ({"accelerator": "mps"}, '"cpu"'),
+        ({"strategy": "fsdp"}, "Leave it out"),
+        ({"devices": 2, "ranks": 3}, "ranks=2"),
+        ({"devices": "many"}, "number of ranks"),
+    ]:
+        with pytest.raises(syncyte.InputError, match=cure):
+            syncyte.train(adata, **options)
+
+
+def test_a_notebook_shows_the_report(reference):
+    page = re.search(r'srcdoc="(.*)"></iframe>$', reference._repr_html_(), re.DOTALL)[1]
+    assert '"' not in page
+    assert html.unescape(page) == (reference.path / "report.html").read_text(encoding="utf-8")
+
+
+def test_to_scvi_has_the_history_and_the_split(reference, adata):
+    model = reference.to_scvi(adata[::-1].copy(), accelerator="cpu")
+    np.testing.assert_array_equal(model.history["elbo_train"]["elbo_train"], reference.history["elbo_train"])
+    for part, indices in {"train": model.train_indices, "validation": model.validation_indices}.items():
+        assert set(model.adata.obs_names[indices]) == set(reference.obs.index[reference.obs["split"] == part])
 
 
 def test_train_on_two_ranks(adata, small, tmp_path):

@@ -47,13 +47,13 @@ def data_of(run):
     return data
 
 
-def scib_scores(cases, folder):
+def scib_scores(cases, folder, *flags):
     """Each case is a latent, batches and labels, where a label of -1 is none."""
     paths = [folder / f"case{i}.npz" for i in range(len(cases))]
     for path, (latent, batches, labels) in zip(paths, cases, strict=True):
         np.savez(path, latent=latent, batches=batches, labels=labels)
     # In a process of its own, because scvi-tools changes its ways where JAX can be imported.
-    words = [sys.executable, ROOT / "tests/support/scib_scores.py", *paths]
+    words = [sys.executable, ROOT / "tests/support/scib_scores.py", *flags, *paths]
     # Compiling would take far longer than these small cases do.
     quick = {"NUMBA_DISABLE_JIT": "1", "XLA_FLAGS": "--xla_backend_optimization_level=0"}
     env = os.environ | quick | {"PYTHONPATH": str(ROOT / ".deps/scores"), "JAX_PLATFORMS": "cpu"}

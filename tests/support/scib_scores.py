@@ -1,4 +1,4 @@
-"""Prints scib-metrics' scores of each .npz file named, as JSON."""
+"""Prints scib-metrics' scores of each .npz file named, as JSON. With --benchmark, those of `compare`."""
 
 import json
 import sys
@@ -28,5 +28,22 @@ def scores(latent, batches, labels):
     }
 
 
+def benchmark(latent, batches, labels):
+    near = neighbours(latent)
+    clusters = scib_metrics.nmi_ari_cluster_labels_kmeans(latent, labels)
+    return {
+        "isolated_labels": scib_metrics.isolated_labels(latent, labels, batches),
+        "kmeans_nmi": clusters["nmi"],
+        "kmeans_ari": clusters["ari"],
+        "silhouette_label": scib_metrics.silhouette_label(latent, labels),
+        "clisi": scib_metrics.clisi_knn(near, labels),
+        "bras": scib_metrics.bras(latent, labels, batches),
+        "ilisi": scib_metrics.ilisi_knn(near, batches),
+        "graph_connectivity": scib_metrics.graph_connectivity(near.subset_neighbors(15), labels),
+        "pcr": scib_metrics.utils.principal_component_regression(latent, batches, categorical=True),
+    }
+
+
 if __name__ == "__main__":
-    json.dump([scores(**np.load(path)) for path in sys.argv[1:]], sys.stdout, default=float)
+    score, paths = (benchmark, sys.argv[2:]) if sys.argv[1] == "--benchmark" else (scores, sys.argv[1:])
+    json.dump([score(**np.load(path)) for path in paths], sys.stdout, default=float)

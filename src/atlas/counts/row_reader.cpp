@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "atlas/counts/held_counts.hpp"
 #include "atlas/counts/row_source.hpp"
 #include "core/progress_meter.hpp"
 #include "core/text.hpp"
@@ -81,8 +82,10 @@ RowReader::RowReader(const RowChoice& choice, const Cluster& cluster, ThreadTeam
     : choice_(choice),
       cluster_(cluster),
       team_(team),
-      is_shared_(choice.inputs.size() <= std::min<Index>(most_shared_inputs, cluster.world.size())),
-      has_address_(std::ranges::any_of(choice.inputs.list(), is_remote, &Input::address)),
+      held_(choice.genes.empty() ? nullptr : choice.inputs.held()),
+      is_shared_(held_ == nullptr &&
+                 choice.inputs.size() <= std::min<Index>(most_shared_inputs, cluster.world.size())),
+      has_address_(held_ == nullptr && std::ranges::any_of(choice.inputs.list(), is_remote, &Input::address)),
       tidiers_(team.size()) {
   choice.inputs.tally() = {};
   for (Index input = 0; is_shared_ && input < choice.inputs.size(); ++input) {
@@ -173,7 +176,35 @@ void RowReader::read(Range work, const CellSelection& cells, const Visit& visit)
   });
 }
 
+Index RowReader::held_cell_work() const {
+  return held_->rows.totals().nonzeros / held_->cells.size() + work_per_cell;
+}
+
+void RowReader::read_held(Range work, const Visit& visit) {
+  const Range cells{divide_up(work.begin, held_cell_work()), divide_up(work.end, held_cell_work())};
+  if (cells.empty()) return;
+  gene_map_.resize(held_->n_genes);
+  for (std::size_t gene = 0; gene < held_->places.size(); ++gene) {
+    if (held_->places[gene] >= 0) gene_map_[held_->places[gene]] = choice_.genes[gene];
+  }
+  std::vector<Index> wanted;
+  slab_.cells.clear();
+  for (Index cell = cells.begin; cell < cells.end; ++cell) {
+    slab_.cells.push_back(cell);
+    wanted.push_back(held_->cell_of_row(choice_.cells.row(cell)));
+  }
+  std::vector<ByteView> coded(wanted.size());
+  held_->rows.locate(wanted, coded);
+  decode_rows(coded, held_->rows.code(), held_->n_genes, stored_, team_);
+  stored_rows_.resize(wanted.size());
+  std::iota(stored_rows_.begin(), stored_rows_.end(), 0);
+  slab_.work = work.size();
+  tidy(0, choice_.cells);
+  visit(slab_);
+}
+
 void RowReader::read(Range work, const Visit& visit) {
+  if (held_ != nullptr) return read_held(work, visit);
   read(work, choice_.cells, [&](const RowSlab& slab) {
     for (std::size_t i = 0; i < slab.cells.size(); ++i)
       choice_.inputs.tally().add(slab.cells[i], slab.rows[i].counts);

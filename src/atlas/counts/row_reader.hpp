@@ -48,7 +48,7 @@ class RowReader {
   RowReader(const RowReader&) = delete;
   RowReader& operator=(const RowReader&) = delete;
 
-  Index work() const { return choice_.inputs.work(); }
+  Index work() const { return held_ == nullptr ? choice_.inputs.work() : n_cells() * held_cell_work(); }
   Index n_cells() const { return choice_.cells.size(); }
   // Calls `visit` for each input that has chosen cells there. A slab lasts as long as the call.
   void read(Range work, const Visit& visit);
@@ -78,6 +78,8 @@ class RowReader {
   class Tidier;
 
   void read(Range work, const CellSelection& cells, const Visit& visit);
+  Index held_cell_work() const;
+  void read_held(Range work, const Visit& visit);
   void for_each_input(Range work, const std::function<void(Index input, Range own_work)>& visit) const;
   Source& source(Index input);
   void map_genes(Index input);
@@ -86,6 +88,7 @@ class RowReader {
   RowChoice choice_;
   const Cluster& cluster_;
   ThreadTeam& team_;
+  const HeldCounts* held_;  // only `read` and `read_all` can take these
   bool is_shared_;
   bool has_address_;
   std::map<Index, std::unique_ptr<Source>> sources_;  // all, if they are shared, and else the one in hand

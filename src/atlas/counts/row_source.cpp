@@ -6,6 +6,19 @@
 
 namespace syncyte {
 
+void decode_rows(std::span<const ByteView> coded, const CountCode& code, Index n_genes, CsrRows& out,
+                 ThreadTeam& team) {
+  out.offsets.assign(1, 0);
+  for (const ByteView row : coded) out.offsets.push_back(out.offsets.back() + CountCode::nonzeros(row));
+  out.genes.resize(out.offsets.back());
+  out.values.resize(out.offsets.back());
+  team.run([&](int thread) {
+    const Range own = Range{0, std::ssize(coded)}.part(thread, team.size());
+    for (Index i = own.begin; i < own.end; ++i)
+      code.decode(coded[i], n_genes, out.genes.data() + out.offsets[i], out.values.data() + out.offsets[i]);
+  });
+}
+
 RowReader::Source::Source(const Inputs& inputs, Index input) : input_(inputs[input]) {
   if (input_.is_packed) {
     packed_ = inputs.packed(input);
@@ -97,9 +110,7 @@ void RowReader::Source::read_pages(Range work, const CellSelection& cells, RowSl
   packed_bytes_read_ += std::ssize(pages_);
 
   const Permutation shuffle = cell_shuffle(description.n_cells, description.seed);
-  const Index n_genes = std::ssize(description.gene_rows);
   std::vector<ByteView> coded;
-  stored.offsets.assign(1, 0);
   ByteReader in(pages_);
   for (Index slot = description.slots_of(pages.begin).begin; slot < description.slots_of(pages.end).begin;
        ++slot) {
@@ -110,17 +121,9 @@ void RowReader::Source::read_pages(Range work, const CellSelection& cells, RowSl
     if (CountCode::nonzeros(bytes) > std::ssize(bytes)) throw MalformedBytes();
     slab.cells.push_back(cell.begin);
     coded.push_back(bytes);
-    stored.offsets.push_back(stored.offsets.back() + CountCode::nonzeros(bytes));
   }
+  decode_rows(coded, description.code, std::ssize(description.gene_rows), stored, team);
   slab.work = stored.offsets.back() + work_per_cell * std::ssize(coded);
-  stored.genes.resize(stored.offsets.back());
-  stored.values.resize(stored.offsets.back());
-  team.run([&](int thread) {
-    const Range own = Range{0, std::ssize(coded)}.part(thread, team.size());
-    for (Index i = own.begin; i < own.end; ++i)
-      description.code.decode(coded[i], n_genes, stored.genes.data() + stored.offsets[i],
-                              stored.values.data() + stored.offsets[i]);
-  });
 }
 
 void RowReader::Source::measure(Range work, const CellSelection& cells, Extent& extent) {

@@ -4,6 +4,10 @@
 
 namespace syncyte {
 
+// Replaces `out`.
+void decode_rows(std::span<const ByteView> coded, const CountCode& code, Index n_genes, CsrRows& out,
+                 ThreadTeam& team);
+
 // One input's counts as it stores them. Work counts from the input's start.
 class RowReader::Source {
  public:

@@ -11,6 +11,8 @@
 
 namespace syncyte {
 
+struct HeldCounts;
+
 // A cell costs about as much to read as this many entries, which also bounds the cells in a slab of empty
 // ones.
 inline constexpr Index work_per_cell = 8;
@@ -113,6 +115,10 @@ class Inputs {
 
   CellTally& tally() const { return tally_; }
 
+  // Null unless the counts are to be read from there.
+  const HeldCounts* held() const { return held_; }
+  void read_from(const HeldCounts& counts) { held_ = &counts; }
+
   ObsSchema take_schema() { return std::exchange(schema_, {}); }
 
  private:
@@ -133,6 +139,7 @@ class Inputs {
   GeneJoin genes_;
   ObsSchema schema_;
   std::shared_ptr<const PackedFile> only_packed_;  // the single input, with its tables in shared memory
+  const HeldCounts* held_ = nullptr;
 
   mutable CellTally tally_;
   mutable Index open_ = -1;

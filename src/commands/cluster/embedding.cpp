@@ -12,6 +12,8 @@ constexpr std::array usual_embeddings{"X_scANVI", "X_scVI", "X_totalVI", "X_pca"
 // Clusters of these would be clusters of a picture.
 constexpr std::array picture_embeddings{"X_umap", "X_tsne", "spatial"};
 
+}  // namespace
+
 std::string choose_embedding(const DataFile& file, const std::string& given) {
   if (!given.empty() && file.cell_array(given)) return given;
   for (const char* const name : usual_embeddings) {
@@ -46,8 +48,6 @@ std::string choose_embedding(const DataFile& file, const std::string& given) {
   }
   return likely[0];
 }
-
-}  // namespace
 
 InputEmbedding::InputEmbedding(const Dataset& dataset, std::string name, const Communicator& world)
     : dataset_(dataset) {

@@ -6,6 +6,9 @@
 
 namespace syncyte {
 
+// `given`, or with none the likely array of obsm. Refuses one that the file lacks.
+std::string choose_embedding(const DataFile& file, const std::string& given);
+
 // The array of obsm in which neighbours are found, at the chosen cells of a dataset that has one input.
 class InputEmbedding {
  public:

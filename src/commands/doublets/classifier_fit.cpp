@@ -15,11 +15,6 @@ constexpr double solo_rate = 1e-3;
 constexpr double solo_epsilon = 0.01;
 constexpr double solo_weight_decay = 1e-6;
 
-// docs/explanation/doublets.md has the reasons for these.
-constexpr Index fast_solo_epochs = 10;
-constexpr Index least_fast_solo_steps = 300;
-constexpr double fast_solo_rate = 0.03;
-
 constexpr Index solo_steps_to_settle = 1000;
 constexpr Index solo_statistics_blocks = 100;
 
@@ -105,10 +100,7 @@ void ClassifierFit::take_step(Index number, double rate, bool is_fast) {
 void ClassifierFit::train() {
   const bool is_fast = options_.schedule == ScheduleKind::fast;
   const Index per_epoch = sampler_.steps_per_epoch();
-  const Index most_epochs =
-      options_.max_epochs.value_or(is_fast ? std::clamp(divide_up(least_fast_solo_steps, per_epoch),
-                                                        fast_solo_epochs, 2 * fast_solo_epochs)
-                                           : solo_epochs);
+  const Index most_epochs = options_.max_epochs.value_or(is_fast ? fast_solo_epochs(per_epoch) : solo_epochs);
   const double peak_rate = options_.lr.value_or(is_fast ? fast_solo_rate : solo_rate);
   Plateau plateau;
   for (; epochs_ < most_epochs && plateau.length < solo_patience; ++epochs_) {

@@ -9,6 +9,12 @@ namespace syncyte {
 inline constexpr std::int32_t doublet_code = 0;
 inline constexpr std::int32_t singlet_code = 1;
 
+// The fast schedule's first rate, and its length. docs/explanation/doublets.md has the reasons.
+inline constexpr double fast_solo_rate = 0.03;
+inline Index fast_solo_epochs(Index steps_per_epoch) {
+  return std::clamp<Index>(divide_up(300, steps_per_epoch), 10, 20);
+}
+
 // With no tensors.
 Model new_classifier(Index n_features);
 

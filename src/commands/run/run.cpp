@@ -91,7 +91,7 @@ void load_and_fit(TrainRequest request, const Recipe& recipe, const Cluster& clu
   set_phase("loading");
   const std::filesystem::path scratch = choose_scratch(request.running, out.path(), cluster);
   const DataContext context{cluster, team, reporter, scratch, request.running.max_memory, recipe.watch};
-  const Dataset dataset(request.inputs, request.data, context);
+  const Dataset dataset(request.inputs, request.data, context, recipe.part);
   const RunStart start = recipe.start(dataset, context);
   out.require_not_read(watch, world);
   settle_steps(request.training, start, compute.engine(), dataset.n_cells(), world.size());

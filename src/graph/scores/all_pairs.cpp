@@ -29,8 +29,14 @@ PointSet::PointSet(std::span<const float> values, Index width, std::span<const I
 std::span<float> PointSet::squared_distances(Index from, std::vector<float>& buffer) const {
   const Index padded = round_up(size_, tile_points);
   buffer.resize(padded + width_);
-  float* const origin = &buffer[padded];
-  for (Index axis = 0; axis < width_; ++axis) origin[axis] = at(from, axis);
+  for (Index axis = 0; axis < width_; ++axis) buffer[padded + axis] = at(from, axis);
+  return squared_distances(slice(buffer, {padded, padded + width_}), buffer);
+}
+
+std::span<float> PointSet::squared_distances(std::span<const float> origin,
+                                             std::vector<float>& buffer) const {
+  const Index padded = round_up(size_, tile_points);
+  buffer.resize(padded + width_);
   const float* values = tiles_.data();
   for (Index first = 0; first < padded; first += tile_points) {
     std::array<float, tile_points> sums{};

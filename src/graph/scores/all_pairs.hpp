@@ -21,6 +21,7 @@ class PointSet {
   }
   // From one point to each. The result lies in `buffer`.
   std::span<float> squared_distances(Index from, std::vector<float>& buffer) const;
+  std::span<float> squared_distances(std::span<const float> origin, std::vector<float>& buffer) const;
 
  private:
   static constexpr Index tile_points = 32;

@@ -6,11 +6,13 @@
 
 #include "core/permutation.hpp"
 #include "graph/scores/all_pairs.hpp"
+#include "graph/scores/components.hpp"
 
 namespace syncyte {
 namespace {
 
-constexpr Index lisi_neighbours = 90;  // with the cell itself, as in scib-metrics' benchmarks
+constexpr Index lisi_neighbours = 90;    // with the cell itself, as in scib-metrics' benchmarks
+constexpr Index linked_neighbours = 14;  // without it
 constexpr Index least_scored_cells = 12;
 
 struct CellScores {
@@ -19,6 +21,7 @@ struct CellScores {
   float label_lisi;
   float batch_silhouette;  // among the cells of its label
   float label_silhouette;
+  std::array<PointId, linked_neighbours> linked;  // its nearest, and the last again if there are too few
 };
 
 // The runs of equal codes within `cells`.
@@ -133,6 +136,8 @@ class GroupedCells {
                                   inverse_simpson(nearest, weights, labels_, shares),
                                   has_labels ? silhouette_of(cell, of_batch_[label], squares) : 0,
                                   has_labels ? silhouette_of(cell, of_label_, squares) : 0};
+      for (Index i = 0; i < linked_neighbours; ++i)
+        scores[cell - own.begin].linked.at(i) = nearest[std::min(i, k - 2)].point;
     }
   }
 
@@ -149,6 +154,8 @@ class GroupedCells {
     double label_sum = 0;
     for (const CellScores& cell : cells) label_sum += cell.label_silhouette;
     scores.silhouette_label = (label_sum / static_cast<double>(cells.size()) + 1) / 2;
+    scores.isolated_labels = score_isolated_labels(cells);
+    scores.graph_connectivity = score_connectivity(cells);
 
     std::vector<double> mixing;  // of each label that has several batches, and more cells than batches
     for (std::size_t label = 0; label < of_label_.size(); ++label) {
@@ -166,6 +173,36 @@ class GroupedCells {
   }
 
  private:
+  // The mean silhouette of the labels that are in the fewest batches.
+  double score_isolated_labels(std::span<const CellScores> cells) const {
+    const std::size_t fewest = std::ranges::min(of_batch_, {}, &std::vector<Range>::size).size();
+    double sum = 0;
+    double n_isolated = 0;
+    for (std::size_t label = 0; label < of_label_.size(); ++label) {
+      if (of_batch_[label].size() > fewest) continue;
+      ++n_isolated;
+      for (const CellScores& cell : slice(cells, of_label_[label]))
+        sum += cell.label_silhouette / static_cast<double>(of_label_[label].size());
+    }
+    return (sum / n_isolated + 1) / 2;
+  }
+
+  // The mean share of a label's cells that can all reach one another through neighbours with that label.
+  double score_connectivity(std::span<const CellScores> cells) const {
+    double sum = 0;
+    for (const Range label : of_label_) {
+      std::vector<Arc> arcs;
+      for (Index cell = label.begin; cell < label.end; ++cell) {
+        for (const PointId other : cells[cell].linked) {
+          if (label.contains(other)) arcs.emplace_back(cell - label.begin, other - label.begin);
+        }
+      }
+      sum += static_cast<double>(largest_strong_component(arcs, label.size())) /
+             static_cast<double>(label.size());
+    }
+    return sum / static_cast<double>(of_label_.size());
+  }
+
   static std::int32_t code_at(std::span<const std::int32_t> codes, Index row) {
     return codes.empty() ? 0 : codes[row];
   }

@@ -14,6 +14,8 @@ struct IntegrationScores {
   std::optional<double> silhouette_batch;
   std::optional<double> clisi;
   std::optional<double> silhouette_label;
+  std::optional<double> isolated_labels;
+  std::optional<double> graph_connectivity;
 };
 
 // Codes are small, and -1 where a cell has none. A list of them is empty if no cell has one.

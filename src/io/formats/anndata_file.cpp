@@ -31,6 +31,7 @@ Table open_axis(const Node& root, const std::string& name, const std::string& ma
 std::unique_ptr<CellMatrix> open_stored_matrix(const NodePtr& node, const MatrixContext& context) {
   if (!node->is_group()) return open_dense(node, false, context);
   std::string layout = node->text_attribute("encoding-type");
+  if (layout == "served_matrix") return open_served(node, context);
   if (layout.empty()) layout = node->text_attribute("h5sparse_format") + "_matrix";
   if (layout != "csr_matrix" && layout != "csc_matrix") {
     refuse(

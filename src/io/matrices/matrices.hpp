@@ -22,6 +22,8 @@ struct MatrixContext {
 // A group with the arrays indptr, indices and data.
 std::unique_ptr<CellMatrix> open_csr(const NodePtr& group, const MatrixContext& context);
 std::unique_ptr<CellMatrix> open_csc(const NodePtr& group, const MatrixContext& context);
+// A group with only indptr, whose rows come through a socket.
+std::unique_ptr<CellMatrix> open_served(const NodePtr& group, const MatrixContext& context);
 std::unique_ptr<CellMatrix> open_dense(const NodePtr& array, bool genes_in_rows,
                                        const MatrixContext& context);
 // Each stored gene goes to its place among `n_genes`, which several may share, or at -1 is left out.

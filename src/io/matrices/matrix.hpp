@@ -67,7 +67,7 @@ class CellMatrix {
 
   // From the file, so before decompression.
   virtual Index bytes_read() const = 0;
-  // "mpi-io", "posix" or "http".
+  // "mpi-io", "posix", "http" or "socket".
   virtual std::string_view method() const = 0;
 };
 

@@ -231,7 +231,9 @@ class Request {
     const std::string ca_bundle = account_ != nullptr
                                       ? account_->ca_bundle()
                                       : variable({"AWS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"});
-    if (!ca_bundle.empty()) set(CURLOPT_CAINFO, ca_bundle.c_str());
+    // The last is the wheel's own, whose libcurl is no longer beside the file that it was built with.
+    const std::string trusted = ca_bundle.empty() ? variable({"SYNCYTE_CA_BUNDLE"}) : ca_bundle;
+    if (!trusted.empty()) set(CURLOPT_CAINFO, trusted.c_str());
 
     std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers(nullptr, curl_slist_free_all);
     for (const std::string& header :

@@ -96,6 +96,10 @@ Value init_params(const ModelOptions& options) {
   });
   if (options.n_classes > 0 && options.linear_classifier)
     named_arguments.emplace_back("linear_classifier", boolean(true));
+  Items classifier;
+  options.classifier.for_each(
+      [&](const char* name, const auto& value) { classifier.emplace_back(name, to_python(value)); });
+  if (!classifier.empty()) others.emplace_back("classifier_parameters", dictionary(classifier));
   return dictionary({{"non_kwargs", dictionary(named_arguments)},
                      {"kwargs", dictionary({{std::string(model.keyword_group), dictionary(others)}})}});
 }

@@ -84,7 +84,6 @@ bool is_harmless(std::string_view name, const Object& value, ValueReader& reader
   return all;
 }
 
-// syncyte's classifier is linear, or has the encoder's sizes.
 void read_classifier(const Object& parameters, ValueReader& reader, ModelOptions& options) {
   const std::map<std::string_view, double> usual{{"n_layers", options.n_layers},
                                                  {"n_hidden", options.n_hidden},
@@ -96,9 +95,11 @@ void read_classifier(const Object& parameters, ValueReader& reader, ModelOptions
     given[key.text] = number_from(value, reader).value_or(NAN);
   });
   options.linear_classifier = given["n_layers"] == 0 || given["n_hidden"] == 0;
-  if (options.linear_classifier) {
-    for (const char* unused : {"n_layers", "n_hidden", "dropout_rate"}) given[unused] = usual.at(unused);
-  }
+  ClassifierShape::fields(options.classifier, [&]<class T>(const char* name, std::optional<T>& own) {
+    if (!(std::abs(given[name]) < 1e9)) return;
+    if (!options.linear_classifier && given[name] != usual.at(name)) own = static_cast<T>(given[name]);
+    given[name] = usual.at(name);
+  });
   if (given != usual || parameters.kind != Object::Kind::dictionary) refuse_option("classifier_parameters");
 }
 

@@ -11,7 +11,10 @@ void build_scanvi(Planner& net) {
   TowerSpec classifier{stack_of(Stacks::encoder, "classifier.classifier.0", options),
                        {options.linear_classifier ? "classifier.classifier.0" : "classifier.classifier.1"},
                        options.n_classes};
-  if (options.linear_classifier) classifier.stack.n_layers = 0;
+  classifier.stack.n_layers =
+      options.linear_classifier ? 0 : options.classifier.n_layers.value_or(options.n_layers);
+  classifier.stack.width = options.classifier.n_hidden;
+  classifier.stack.dropout_rate = options.classifier.dropout_rate.value_or(options.dropout_rate);
   TowerSpec u_encoder = normal_encoder("encoder_z2_z1", options.n_latent, options);
   TowerSpec z_decoder{stack_of(Stacks::decoder, "decoder_z1_z2.decoder", options),
                       {"decoder_z1_z2.mean_decoder", "decoder_z1_z2.var_decoder"},

@@ -1,6 +1,7 @@
 """One call of the program, from a function's arguments to its result."""
 
 import contextlib
+import json
 import os
 import re
 import zipfile
@@ -22,6 +23,7 @@ from ._counts import (
     write_counts,
     write_embeddings,
 )
+from ._devices import translate_devices
 from ._locate import start_words
 from ._options import Data, option_words, path_word
 from ._process import run_program
@@ -93,8 +95,8 @@ def _write_input(adata: anndata.AnnData, path: Path, model: str | None, options:
     if "use_rep" in options:
         write_embeddings(adata, path)
         return
-    if options["layer"] or options["use_raw"] or not model:
-        write_counts(adata, [(options["layer"], bool(options["use_raw"]))], path)
+    if options.get("layer") or options.get("use_raw") or not model:
+        write_counts(adata, [(options.get("layer"), bool(options.get("use_raw")))], path)
     else:
         write_counts(adata, _model_matrices(Path(model), adata), path)
     if "stratify" in options:
@@ -124,7 +126,7 @@ def _data_words(
     return words, in_files
 
 
-def _open_workspace(scratch: str | None, out: str | None) -> Workspace:
+def open_workspace(scratch: str | None, out: str | None) -> Workspace:
     """Beside the output, the ranks of other nodes can see it too."""
     parent = Path(scratch) if scratch else out and next((up for up in Path(out).parents if up.is_dir()), None)
     try:
@@ -136,13 +138,29 @@ def _open_workspace(scratch: str | None, out: str | None) -> Workspace:
         ) from None
 
 
-def run_command(command: str, arguments: dict[str, Any], read: Callable[[Path], Result]) -> Result:
-    """`arguments` are the public function's. Without `out`, the files last as long as the result."""
+def ask_command(command: str, arguments: dict[str, Any]) -> Any:
+    """What a command that writes no file prints as JSON."""
+    lines: list[str] = []
+    return run_command(command, arguments | {"json": True}, lambda _: json.loads("".join(lines)), lines)
+
+
+def run_command(
+    command: str, arguments: dict[str, Any], read: Callable[[Path], Result], answer: list[str] | None = None
+) -> Result:
+    """`arguments` are the public function's. Without `out`, the files last as long as the result.
+
+    With `answer`, the command's standard output goes there, and it gets no --out of its own.
+    """
     options = dict(arguments)
-    start = start_words(options.pop("ranks"), options.pop("launcher"))
-    data = options.pop("data")
-    # For train, `model` is the option that names the kind.
-    paths = (None if command == "train" else options.pop("model", None), options.pop("out", None))
+    if "device" in options or command == "train":
+        translate_devices(options)
+    start = start_words(options.pop("ranks", None), options.pop("launcher", None))
+    data = options.pop("data", [])
+    # For these two, `model` is the option that names the kind.
+    paths = (
+        None if command in ("train", "inspect") else options.pop("model", None),
+        options.pop("out", None),
+    )
     model, out = (None if path is None else path_word(path) for path in paths)
     if out is None and (options.get("resume") or options.get("max_time")):
         raise InputError("resume and max_time need a folder that keeps the checkpoint. Give out.")
@@ -150,18 +168,26 @@ def run_command(command: str, arguments: dict[str, Any], read: Callable[[Path], 
     warm_up = options.get("n_epochs_kl_warmup", ...)
     options["n_epochs_kl_warmup"] = None if warm_up is ... else warm_up or 0
 
-    scratch = options["scratch"] and path_word(options["scratch"])
-    with contextlib.closing(_open_workspace(scratch, out)) as workspace:
+    scratch = options.get("scratch") and path_word(options["scratch"])
+    with contextlib.closing(open_workspace(scratch, out)) as workspace:
         target = Path(out or workspace.path / OUTPUT_NAMES.get(command, "run"))
+        in_files: dict[str, anndata.AnnData] = {}
+        if options.get("counts"):
+            (workspace.inputs / "counts").mkdir()
+            matrix = {name: options[name] for name in ("layer", "use_raw")}
+            options["counts"], in_files = _data_words(
+                options["counts"], None, matrix, workspace.inputs / "counts"
+            )
         words = [
             *start,
             command,
-            f"--out={target}",
-            "--progress=json",
+            *([f"--out={target}"] if out or answer is None else []),
+            *(["--progress=json"] if answer is None else []),
             *option_words(options, workspace.inputs),
         ]
         start_model = model or (options.get("init_from") and path_word(options["init_from"]))
-        inputs, in_files = _data_words(data, start_model, options, workspace.inputs)
+        inputs, of_data = _data_words(data, start_model, options, workspace.inputs)
+        in_files |= of_data
         words += [*filter(None, [model]), *inputs]
 
         def reword(line: str) -> str:
@@ -171,7 +197,8 @@ def run_command(command: str, arguments: dict[str, Any], read: Callable[[Path], 
             return line.replace(f"{workspace.inputs}/adata.h5ad", "adata").replace(f"{workspace.inputs}/", "")
 
         lasts = not in_files and out is not None
-        run_program(words, workspace.lifeline, reword, {} if lasts else {"SYNCYTE_INPUTS_ARE_TEMPORARY": "1"})
+        variables = {} if lasts else {"SYNCYTE_INPUTS_ARE_TEMPORARY": "1"}
+        run_program(words, workspace.lifeline, reword, variables, answer)
         result = read(target)
         if out is None and isinstance(result, os.PathLike):
             workspace.keep_for(result)

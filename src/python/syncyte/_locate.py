@@ -14,6 +14,8 @@ from .errors import InputError, NotInstalledError
 def _folder_beside() -> Path:
     """Where the install that holds this package has its programs."""
     home = Path(__file__).resolve().parents[1]
+    if (bundled := home / "syncyte/_bundle/bin").is_dir():
+        return bundled
     if home.match("src/python"):
         return home.parents[1] / "build/bin"
     if home.match("lib*/python*/*-packages"):

@@ -36,7 +36,7 @@ LISTS = {
     "transform_batch",
 }
 JOINED_KEYS = {"batch_key", "hvg_batch_key", "gene_key", "groupby", "sample_key", "stratify", "within"}
-REPEATED = {"obs", "qc_vars"}
+REPEATED = {"counts", "obs", "qc_vars", "sweep"}
 GENE_LISTS = {"gene_list", "include_genes", "exclude_genes"}
 PATHS = {"classifier", "init_from", "reference_latent", "scratch"}
 
@@ -94,8 +94,12 @@ def _repeated_texts(name: str, value: Any, folder: Path) -> list[str]:
     if name == "obs":
         tables = value if isinstance(value, list | tuple) else [value]
         return [_table_text(table, folder / f"obs{place}.h5ad") for place, table in enumerate(tables)]
+    if name == "counts":
+        return [path_word(path) for path in value]
     if not isinstance(value, Mapping):
         return _items(value)
+    if name == "sweep":
+        return [f"{key}={json.dumps(_items(values))}" for key, values in value.items()]
     return [f"{key}={_genes_text(value[key], folder / f'set{place}')}" for place, key in enumerate(value)]
 
 
@@ -117,7 +121,7 @@ def _text(name: str, value: Any, folder: Path) -> str | None:
                 f"{name} joins columns, and one of {columns} has a comma in its name. Rename it."
             )
         return ",".join(columns) or None
-    if name in ("device", "resolution"):
+    if name in ("device", "nodes", "resolution"):
         return ",".join(_items(value))
     return str(value)
 

@@ -88,9 +88,16 @@ def _failure(status: int, last_news: str, complaints: list[str]) -> SyncyteError
 
 
 def run_program(
-    words: Sequence[str], keep_open: int, reword: Callable[[str], str], variables: Mapping[str, str]
+    words: Sequence[str],
+    keep_open: int,
+    reword: Callable[[str], str],
+    variables: Mapping[str, str],
+    answer: list[str] | None = None,
 ) -> None:
-    """However it ends, no process is left. The descriptor `keep_open` is held until then."""
+    """However it ends, no process is left. The descriptor `keep_open` is held until then.
+
+    With `answer`, the standard output is added to that, and not shown.
+    """
     guard = [sys.executable, "-I", "-S", str(Path(__file__).with_name("_guard.py")), str(os.getpid())]
     display = Display()
     last_news = ""
@@ -111,6 +118,8 @@ def run_program(
                     warnings.warn(reword(line.partition(WARNING)[2]), SyncyteWarning, stacklevel=4)
                 elif is_stderr:
                     complaints.append(reword(line))
+                elif answer is not None:
+                    answer.append(line)
                 elif PROGRESS in line and line.endswith("}"):
                     display.advance(line[line.index(PROGRESS) :])
                 else:
@@ -122,7 +131,8 @@ def run_program(
             raise
         finally:
             display.close()
-    if process.returncode != 0:
+    # `doctor` answers, and also fails, when it finds a fault.
+    if process.returncode != 0 and not (answer and answer[-1] == "]"):
         raise _failure(process.returncode, last_news, complaints)
     for line in complaints:
         print(line, file=sys.stderr)

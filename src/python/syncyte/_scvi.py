@@ -6,6 +6,7 @@ from typing import Any
 
 import anndata
 import h5py
+import numpy as np
 import pandas as pd
 
 from ._counts import choose_counts, in_memory, storable_column, take_genes
@@ -55,6 +56,22 @@ def _proteins(adata: anndata.AnnData, group: h5py.Group) -> dict[str, pd.DataFra
         own = adata.uns.get(group.attrs["protein_names_uns_key"], names)
         given = pd.DataFrame(values, adata.obs_names, own)
     return {key: given.rename(columns=str).reindex(columns=names).fillna(0).astype("float32")}
+
+
+def history_tables(history: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """As scvi-tools keeps it: a table for each figure, with the epochs at which it was measured."""
+    tables = {str(name): history[[name]].dropna() for name in history.columns}
+    return {name: table for name, table in tables.items() if len(table) > 0}
+
+
+def add_split(model: Any, split: "pd.Series[Any]") -> None:
+    """Cells are found by name. Those that the run did not have, or did not use, are the test set."""
+    names = model.adata.obs_names
+    if not split.index.equals(names):
+        split = split[~split.index.duplicated(keep=False)].reindex(names).mask(names.duplicated(keep=False))
+    model.train_indices = np.flatnonzero(split == "train")
+    model.validation_indices = np.flatnonzero(split == "validation")
+    model.test_indices = np.flatnonzero(~split.isin(["train", "validation"]))
 
 
 def load_in_scvi(

@@ -2,8 +2,10 @@
 
 import copy
 import functools
+import html
 import json
 import shutil
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,7 +16,7 @@ import pandas as pd
 
 from ._counts import in_memory
 from ._options import PathLike, path_word
-from ._scvi import load_in_scvi
+from ._scvi import add_split, history_tables, load_in_scvi
 from .errors import InputError
 
 Folder = TypeVar("Folder", bound="_Folder")
@@ -64,6 +66,14 @@ class Embedding:
                 return np.asarray(self.adata.obsm[key])
         raise InputError("The means of groups have no latent. They are in .adata.X; or leave out groupby.")
 
+    @property
+    def probabilities(self) -> pd.DataFrame:
+        """scANVI's probability of each label in each cell, as from its `predict(soft=True)`."""
+        if "probabilities" not in self.adata.obsm:
+            raise InputError("There are no probabilities here. They come from a scANVI model.")
+        labels = self.obs["predicted_label"].cat.categories
+        return pd.DataFrame(np.asarray(self.adata.obsm["probabilities"]), self.obs.index, labels)
+
     def _proteins(self, key: str) -> pd.DataFrame:
         if key not in self.adata.obsm:
             raise InputError(f"There is no {key} here. It comes from embed, with a totalVI model.")
@@ -78,6 +88,15 @@ class Embedding:
     def protein_foreground_probability(self) -> pd.DataFrame:
         """Each protein's chance of being above the background in each cell."""
         return self._proteins("protein_foreground_probability")
+
+
+def _report_frame(folder: Path) -> str | None:
+    """A notebook shows this. The page's script runs in a sandbox, apart from the notebook's."""
+    if not (folder / "report.html").is_file():
+        return None
+    page = html.escape((folder / "report.html").read_text(encoding="utf-8"))
+    style = "width: 100%; height: 720px; border: 0"
+    return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
 
 
 class _Folder(Embedding):
@@ -97,6 +116,9 @@ class _Folder(Embedding):
         """The run's options, sizes, times and versions, from run.json."""
         return dict(json.loads((self.path / "run.json").read_text(encoding="utf-8")))
 
+    def _repr_html_(self) -> str | None:
+        return _report_frame(self.path)
+
     def save(self: Folder, path: PathLike) -> Folder:
         """Copies the run to a new folder. One made without `out` lasts only as long as this object."""
         if Path(path_word(path)).exists():
@@ -115,9 +137,62 @@ class Run(_Folder):
     def to_scvi(self, adata: anndata.AnnData, **load_options: Any) -> Any:
         """The model in its class of `scvi.model`, on a copy of `adata`'s counts at the model's genes.
 
-        Keywords, such as `accelerator`, go to scvi-tools' `load`.
+        It has the run's `history`, and as `train_indices` and `validation_indices` the places in `adata` of
+        the run's cells. Keywords, such as `accelerator`, go to scvi-tools' `load`.
         """
-        return load_in_scvi(self.path, self.summary, self.obs, adata, load_options)
+        model = load_in_scvi(self.path, self.summary, self.obs, adata, load_options)
+        model.history_ = history_tables(self.history)
+        add_split(model, self.obs["split"])
+        return model
+
+
+class Runs(Mapping[str, Run]):
+    """The folder that `train_many` wrote: its finished runs, by their names."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path_word(path))
+        if not (self.path / "runs.csv").is_file():
+            raise InputError(f"{self.path} has no runs.csv. Give the folder of a sweep.")
+        self.table = read_table(self.path / "runs.csv", ["run", "part", "error"])
+        """A row for each model, with its options, its status and its validation ELBO."""
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def __repr__(self) -> str:
+        return f"Runs({str(self.path)!r})"
+
+    def _repr_html_(self) -> str:
+        return self.table.to_html()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.table.index[self.table["status"] == "finished"])
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __getitem__(self, name: str) -> Run:
+        if self.table["status"][name] != "finished":
+            raise KeyError(name)
+        return Run(self.path / name)
+
+
+class Comparison:
+    """The folder that `compare` wrote."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path_word(path))
+        self.scores = read_table(self.path / "scores.csv", ["run"])
+        """A row for each run and for the baseline, and a column for each score."""
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def __repr__(self) -> str:
+        return f"Comparison({str(self.path)!r})"
+
+    def _repr_html_(self) -> str | None:
+        return _report_frame(self.path)
 
 
 class Doublets(_Folder):

@@ -15,6 +15,9 @@ def train(
     *,
     ranks: int | Literal["auto"] | None = None,
     launcher: str | Sequence[str] | None = None,
+    accelerator: str | None = None,
+    devices: int | str | Sequence[int] | None = None,
+    strategy: str | None = None,
     overwrite: bool | None = None,
     init_from: PathLike | None = None,
     layer: str | None = None,
@@ -120,8 +123,11 @@ def train(
 
     `data` is an AnnData, which is never changed, a path, or a list of either. `out` is the folder for the
     results; without it they are temporary. `ranks` is the number of MPI ranks, or "auto" for those that suit
-    the node or the Slurm job. `launcher`, such as "srun", starts them. `init_from` is a `Run`, or a saved
-    model, to go on from. `model="linear"` trains LinearSCVI, whose loadings are in the result's `adata.varm`.
+    the node or the Slurm job. `launcher`, such as "srun", starts them. Lightning's `accelerator`, `devices`
+    and `strategy` may stand for `device` and `ranks`. `init_from` is a `Run`, or a saved model, to go on
+    from.
+
+    `model="linear"` trains LinearSCVI, whose loadings are in the result's `adata.varm`.
     `model="totalvi"` also models the proteins of `protein_expression_obsm_key`.
 
     `obs` is a table, a result or a DataFrame, or a list of them. `cells` is a condition, or a mask with True
@@ -141,6 +147,9 @@ def annotate(
     *,
     ranks: int | Literal["auto"] | None = None,
     launcher: str | Sequence[str] | None = None,
+    accelerator: str | None = None,
+    devices: int | str | Sequence[int] | None = None,
+    strategy: str | None = None,
     overwrite: bool | None = None,
     unlabeled_category: Label | None = None,
     n_samples_per_label: int | None = None,
@@ -223,6 +232,9 @@ def map(
     *,
     ranks: int | Literal["auto"] | None = None,
     launcher: str | Sequence[str] | None = None,
+    accelerator: str | None = None,
+    devices: int | str | Sequence[int] | None = None,
+    strategy: str | None = None,
     overwrite: bool | None = None,
     train_shared_categories: bool | None = None,
     unlabeled_category: Label | None = None,

@@ -38,6 +38,7 @@ class DeviceLearner final : public GpuLearner {
     of_validation_ = memory.plan<LossTerms>(1);
     outcome_ = memory.plan<StepOutcome>(1);
     frozen_ = memory.plan_copy<std::uint8_t>(engine_->frozen_rows());
+    frozen_statistics_ = memory.plan_copy<std::uint8_t>(layout_.frozen_statistics);
     engine_->start();
     if (keeps_cells && setup.for_each_block)
       engine_->feed().keep_cells(setup.for_each_block, setup.shuffle, memory, stream_);
@@ -224,12 +225,12 @@ class DeviceLearner final : public GpuLearner {
 
   void enqueue_update(bool timed, bool in_graph) const {
     if (timed) mark(n_phases - 1, in_graph);
-    update_weights(
-        stream_,
-        {engine_->feed().rows(0, false).header, engine_->n_weights(), static_cast<int>(layout_.n_statistics),
-         mode_ == Mode::training, gradient_clip_, frozen_.data(), engine_->sums(), engine_->weights(),
-         first_moments_.data(), second_moments_.data(), engine_->statistics(), partial_squares_.data(),
-         engine_->of_pass(), of_steps_.data(), outcome_.data(), engine_->first_adversary_weight()});
+    update_weights(stream_, {engine_->feed().rows(0, false).header, engine_->n_weights(),
+                             static_cast<int>(layout_.n_statistics), mode_ == Mode::training, gradient_clip_,
+                             frozen_.data(), engine_->sums(), engine_->weights(), first_moments_.data(),
+                             second_moments_.data(), engine_->statistics(), partial_squares_.data(),
+                             engine_->of_pass(), of_steps_.data(), outcome_.data(),
+                             engine_->first_adversary_weight(), frozen_statistics_.data()});
     if (timed) mark(n_phases, in_graph);
   }
 
@@ -308,7 +309,7 @@ class DeviceLearner final : public GpuLearner {
   float gradient_clip_;
   GpuPeers peers_;
   DeviceArray<float> first_moments_, second_moments_, partial_squares_;
-  DeviceArray<std::uint8_t> frozen_;
+  DeviceArray<std::uint8_t> frozen_, frozen_statistics_;
   DeviceArray<StepSums> of_steps_;
   DeviceArray<LossTerms> of_validation_;
   DeviceArray<StepOutcome> outcome_;

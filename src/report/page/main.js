@@ -41,7 +41,12 @@ const atlasTiles = (run) => [
   tile(formatDuration(run.total_seconds), "in all"),
 ];
 
-const TILES = { cluster: clusterTiles, doublets: doubletTiles, qc: qcTiles, atlas: atlasTiles };
+const compareTiles = (run) => [
+  tile(withCommas(run.runs), run.runs === 1 ? "run" : "runs"),
+  tile(formatDuration(run.total_seconds), "in all"),
+];
+
+const TILES = { compare: compareTiles, cluster: clusterTiles, doublets: doubletTiles, qc: qcTiles, atlas: atlasTiles };
 
 function heading({ run }) {
   const inputs = run.options.data;
@@ -71,6 +76,7 @@ function optionsSection({ run }) {
 const data = JSON.parse(document.getElementById("data").textContent);
 const sections = {
   cluster: [atlasSection, clustersSection, clusterResourcesSection],
+  compare: [comparedSection, compareResourcesSection],
   qc: [qcSamplesSection, qcReasonsSection, qcResourcesSection],
   atlas: [atlasAdviceSection, atlasSection, markersSection, clustersSection, stepsSection, atlasResourcesSection],
   doublets: [doubletScoresSection, doubletSamplesSection, doubletResourcesSection],

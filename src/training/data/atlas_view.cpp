@@ -26,8 +26,9 @@ std::unique_ptr<Rows> rows_of_subset(const LoadedAtlas& atlas, const AtlasView::
 
 AtlasView::AtlasView(const LoadedAtlas& atlas, const Choice& choice, const Cluster& group)
     : atlas_(atlas),
-      sampler_options_{choice.options.batch_size, choice.options.seed, atlas.run_cells(), group.world.rank(),
-                       group.world.size()},
+      sampler_options_{choice.options.batch_size, choice.options.seed, atlas.run_cells(),
+                       group.world.rank(),        group.world.size(),  std::nullopt,
+                       choice.options.drop_last},
       holds_cells_out_(!choice.training_marks.empty()),
       shuffle_(shuffle_of(atlas, choice)),
       chosen_(rows_of_subset(atlas, choice, shuffle_, group)),

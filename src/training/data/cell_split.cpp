@@ -19,7 +19,7 @@ CellSplit::CellSplit(const Permutation& shuffle, std::span<const Index> empty_sl
     unused = unused_slots_.values();
   }
   const SplitOptions sizes{options.train_size, options.batch_size,
-                           options.blocks_per_step.value_or(cluster.world.size())};
+                           options.blocks_per_step.value_or(cluster.world.size()), options.validation_slots};
   agree(cluster.world, [&] { split_ = std::make_unique<Split>(shuffle, unused, sizes); });
 }
 

@@ -4,10 +4,12 @@
 
 #include <cmath>
 
+#include "atlas/counts/held_counts.hpp"
 #include "core/machine.hpp"
 #include "core/text.hpp"
 #include "dataset/packing.hpp"
 #include "parallel/agreement.hpp"
+#include "store/chosen_rows.hpp"
 
 namespace syncyte {
 namespace {
@@ -51,13 +53,20 @@ LoadedAtlas::LoadedAtlas(const Source& source, const Cluster& cluster, ThreadTea
     : cluster_(cluster),
       n_genes_(std::ssize(source.dataset.gene_names())),
       shuffle_(cell_shuffle(source.dataset.n_cells(), source.request.training.seed)) {
-  std::unique_ptr<CountReader> counts = source.dataset.open_counts(team);
+  const HeldCounts* const held = source.dataset.inputs().held();
+  std::unique_ptr<CountReader> counts =
+      held == nullptr ? source.dataset.open_counts(team) : choose_held(source, *held);
+  // With only some genes, a row would have to be coded anew at each step, so those are copied.
+  const bool borrows = held != nullptr && held->n_genes == n_genes_;
   Footprint footprint(source.request, source.network, source.engine, team.size(), counts->survey(),
                       counts->n_cells(), source.column_bytes);
+  if (borrows) footprint.coded_bytes = 0;
   if (source.is_on_gpu) footprint.weight_copies += copies_in_check;
   plan_ = plan_memory(source.request, footprint,
                       source.request.training.blocks_per_step.value_or(cluster.world.size()), cluster);
-  if (plan_.placement == Placement::stream) {
+  if (borrows) {
+    rows_ = std::move(of_held_);
+  } else if (plan_.placement == Placement::stream) {
     run_cells_ = footprint.run_cells;
     const auto packed = source.dataset.streamable();
     start_streaming(source, packed ? packed : pack_for_streaming(source, *counts, team, reporter));
@@ -67,7 +76,26 @@ LoadedAtlas::LoadedAtlas(const Source& source, const Cluster& cluster, ThreadTea
   read_method_ = counts->method();
   bytes_read_ = counts->bytes_read();
   counts.reset();
+  of_held_.reset();
   malloc_trim(0);  // the reading buffers go back to the system
+}
+
+std::unique_ptr<CountReader> LoadedAtlas::choose_held(const Source& source, const HeldCounts& held) {
+  const Dataset& dataset = source.dataset;
+  if (dataset.n_cells() < held.cells.size()) {
+    held_cells_ = SharedArray<Index>(cluster_, dataset.n_cells(), "the list of chosen cells");
+    const Range own = Range{0, dataset.n_cells()}.part(cluster_.node.rank(), cluster_.node.size());
+    for (Index cell = own.begin; cell < own.end; ++cell)
+      held_cells_[cell] = held.cell_of_row(dataset.obs().selection().row(cell));
+    held_cells_.publish();
+  }
+  std::vector<std::int32_t> genes;
+  for (std::size_t gene = 0; n_genes_ < held.n_genes && gene < held.places.size(); ++gene) {
+    if (dataset.genes().places[gene] >= 0) genes.push_back(held.places[gene]);
+  }
+  of_held_ = choose_rows(held.rows, held.n_genes, {held_cells_.values(), genes}, shuffle_,
+                         std::min(source.request.training.batch_size, dataset.n_cells()), cluster_);
+  return read_rows(*of_held_, dataset.n_cells());
 }
 
 CellSplit LoadedAtlas::split_for(const Source& source, std::span<const Index> empty_slots) const {
@@ -144,6 +172,28 @@ void LoadedAtlas::start_streaming(const Source& source, const std::shared_ptr<co
   rows_ =
       stream_rows(file, pages_to_cache(run_cells_, own_strata, description.cells_per_page, share_with_counts),
                   std::min(source.request.training.batch_size, description.n_cells), cluster_.node.size());
+}
+
+std::unique_ptr<Rows> hold_counts(const Dataset& dataset, const RunOptions& running, std::string_view cure,
+                                  const DataContext& context) {
+  constexpr Index reading_bytes = 16 << 20;
+  const Cluster& cluster = context.cluster;
+  std::unique_ptr<CountReader> counts = dataset.open_counts(context.team);
+  const Index need = counts->survey().coded_bytes + 11 * counts->n_cells();
+  const Index budget = memory_budget(running, cluster, 0);
+  agree(cluster.world, [&] {
+    if (need > budget)
+      refuse("The counts need {} on {}, which has {} for them. {}", format_bytes(need), host_name(),
+             format_bytes(budget), cure);
+  });
+  auto rows = load_resident_rows(*counts,
+                                 {.shuffle = cell_shuffle(dataset.n_cells(), 0),
+                                  .slab_nonzeros = reading_bytes / slab_bytes_per_nonzero,
+                                  .max_node_bytes = budget},
+                                 cluster, context.team, context.reporter);
+  counts.reset();
+  malloc_trim(0);
+  return rows;
 }
 
 }  // namespace syncyte

@@ -24,6 +24,9 @@ class LoadedAtlas {
 
   // Collective over the world.
   LoadedAtlas(const Source& source, const Cluster& cluster, ThreadTeam& team, Reporter& reporter);
+  // Of rows that every node has, with slots by `shuffle`.
+  LoadedAtlas(std::unique_ptr<Rows> rows, Index n_genes, const Permutation& shuffle, const Cluster& cluster)
+      : cluster_(cluster), n_genes_(n_genes), shuffle_(shuffle), rows_(std::move(rows)) {}
 
   const MemoryPlan& plan() const { return plan_; }
   Rows& rows() const { return *rows_; }
@@ -39,6 +42,7 @@ class LoadedAtlas {
 
  private:
   CellSplit split_for(const Source& source, std::span<const Index> empty_slots) const;
+  std::unique_ptr<CountReader> choose_held(const Source& source, const HeldCounts& held);
   void load_resident(const Source& source, CountReader& counts, ThreadTeam& team, Reporter& reporter);
   std::shared_ptr<const PackedFile> pack_for_streaming(const Source& source, CountReader& counts,
                                                        ThreadTeam& team, Reporter& reporter);
@@ -50,9 +54,16 @@ class LoadedAtlas {
   Index run_cells_ = 0;
   MemoryPlan plan_;
   std::unique_ptr<PendingFile> temporary_pack_;
+  SharedArray<Index> held_cells_;  // by cell; none if they are all that are held
+  std::unique_ptr<Rows> of_held_;
   std::unique_ptr<Rows> rows_;
   std::string read_method_;
   Index bytes_read_ = 0;
 };
+
+// Collective over the world. All of a dataset's counts on every node, for fits that are planned later.
+// Refuses, with `cure`, if they do not fit.
+std::unique_ptr<Rows> hold_counts(const Dataset& dataset, const RunOptions& running, std::string_view cure,
+                                  const DataContext& context);
 
 }  // namespace syncyte

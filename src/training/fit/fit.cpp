@@ -24,7 +24,7 @@ void start_proteins(const Fit::Setup& setup, const NetworkPlan& plan, std::span<
   const auto* const proteins = plan.find<op::ScoreProteins>();
   if (proteins == nullptr) return;
   const std::optional<bool> is_empirical = setup.options.empirical_protein_background_prior;
-  const bool is_informed = setup.options.schedule == ScheduleKind::fast && setup.start.model.tensors.empty();
+  const bool is_informed = setup.options.schedule == ScheduleKind::fast && setup.start.starts_afresh();
   if (is_informed)
     inform_proteins(*proteins, measure_levels(setup.start.columns, setup.options.seed, setup.team), weights);
   const bool has_new_batch = setup.start.first_new_batch < plan.data.n_categories[batch_column];
@@ -41,7 +41,7 @@ void start_proteins(const Fit::Setup& setup, const NetworkPlan& plan, std::span<
 }
 
 Shortcuts shortcuts_for(const Fit::Setup& setup) {
-  if (setup.options.schedule != ScheduleKind::fast) return {};
+  if (setup.options.schedule != ScheduleKind::fast || setup.start.layout.data.n_genes == 0) return {};
   return choose_shortcuts(setup.view, setup.start.layout, setup.compute.engine(), setup.group.world,
                           setup.team);
 }
@@ -59,7 +59,7 @@ Fit::Fit(const Setup& setup)
       prior_(prior_for(setup)),
       shortcuts_(shortcuts_for(setup)),
       layout_(setup.start.layout),
-      state_(setup.group, layout_, setup.options.early_stopping),
+      state_(setup.group, layout_, setup.options.early_stopping && setup.options.monitoring.keeps_best),
       sampler_(setup.view.split(), sampling_for(setup.view, shortcuts_)),
       schedule_(plan_schedule(setup.options)) {
   if (shortcuts_.genes) layout_.gene_places = shortcuts_.genes->places();
@@ -82,7 +82,8 @@ void Fit::start() {
     }
     overlay_tensors(layout_, given, first.weights, first.statistics);
     start_proteins(setup_, layout_, first.weights);
-    if (given.empty() && shortcuts_.profile) inform_start(layout_, *shortcuts_.profile, first.weights);
+    if (setup_.start.starts_afresh() && shortcuts_.profile)
+      inform_start(layout_, *shortcuts_.profile, first.weights);
   }
   state_.last.publish();
 }
@@ -124,7 +125,10 @@ void Fit::report_plan() const {
         minibatches, split.n_strata(), cluster.world.size()));
   }
   if (const auto advice = schedule_.too_few_steps()) reporter.warn(*advice);
-  if (split.validation().empty() && (setup_.options.early_stopping || setup_.options.reduce_lr_on_plateau)) {
+  const TrainingOptions& options = setup_.options;
+  if (split.validation().empty() &&
+      ((options.early_stopping && !options.monitoring.stopping.is_of_training) ||
+       options.reduce_lr_on_plateau)) {
     reporter.warn(
         "No cell is left to validate on, so there is no early stopping and no reduction of the learning "
         "rate.");
@@ -175,7 +179,7 @@ void Fit::train(const std::function<void()>& save_checkpoint) {
            [&] { setup_.compute.check_again(*learner, setup, state_.last.view(), sampler_); },
            setup_.since_start, setup_.group, setup_.reporter, labelled ? &*labelled : nullptr,
            start.classification_ratio, shortcuts_.genes ? &*shortcuts_.genes : nullptr,
-           shortcuts_.classes_per_cell})
+           shortcuts_.classes_per_cell, layout_.frozen_statistics})
       .run();
   const TrainingProgress& result = state_.progress;
   const Index epochs = divide_up(std::ssize(result.history), schedule_.rounds_per_epoch());

@@ -19,6 +19,9 @@ struct RunStart {
   Task task = Task::model;
   Identity of_results;        // what else they depend on, and the training does not
   Index first_new_batch = 0;  // those before it were in the model that the run starts from
+  bool is_untrained = false;  // its tensors are a random draw, which the fast schedule may improve on
+
+  bool starts_afresh() const { return model.tensors.empty() || is_untrained; }
 };
 
 // Its layout is the model's, with an adversary if it is to have one.

@@ -128,6 +128,26 @@ StepNews Trainer::take_steps() {
           .votes = {news.votes.stop || rest.votes.stop, news.votes.checkpoint || rest.votes.checkpoint}};
 }
 
+bool Trainer::is_review_due() const {
+  const Index every = parts_.options.monitoring.validate_every;
+  return every > 0 && (round() + 1) % every == 0;
+}
+
+LossTerms Trainer::validate_with_labels(Pass pass, const LabelOptions& labels) const {
+  LossTerms terms;
+  std::vector<Index> cells;
+  for (Index i = 0; i < parts_.sampler.n_validation_blocks(); ++i) {
+    const CellList block = parts_.sampler.validation_block(i);
+    cells.clear();
+    std::ranges::copy_if(block, std::back_inserter(cells),
+                         [&](Index cell) { return labels.is_labelled(cell); });
+    const CellList labelled = cells;
+    pass.labelled = {&labelled, 1};
+    terms += parts_.learner.engine().run({&block, 1}, pass);
+  }
+  return terms;
+}
+
 // The fast schedule validates on fewer cells, and keeps its curve as smooth by giving them the same noise.
 LossTerms Trainer::validate() {
   set_phase("validation");
@@ -135,14 +155,18 @@ LossTerms Trainer::validate() {
   const Pass pass{
       .noise = Noise(parts_.options.seed, Purpose::validation, parts_.schedule.is_fast() ? 0 : round()),
       .classes_per_cell = parts_.classes_per_cell};
-  agree(ranks_, [&] { terms = parts_.learner.validate(parts_.sampler.validation_blocks(), pass); });
+  agree(ranks_, [&] {
+    terms = parts_.options.monitoring.classifies_validation && parts_.labelled != nullptr
+                ? validate_with_labels(pass, parts_.labelled->labels())
+                : parts_.learner.validate(parts_.sampler.validation_blocks(), pass);
+  });
   add_over_ranks(terms);
   return terms;
 }
 
 bool Trainer::end_round() {
   RoundRecord& record = progress_.round;
-  record.validation = validate();
+  if (is_review_due()) record.validation = validate();
   const double seconds = uncounted_.lap();
   for (double* total : {&record.seconds, &progress_.seconds, &progress_.validation_seconds})
     *total += seconds;
@@ -150,6 +174,35 @@ bool Trainer::end_round() {
   review(record);
   progress_.history.push_back(std::exchange(record, {}));
   return true;
+}
+
+std::optional<double> Trainer::watched(const RoundRecord& record, const Monitor& monitor) const {
+  const LossTerms& terms = monitor.is_of_training ? record.train : record.validation;
+  const double loss = monitor.is_of_training
+                          ? record.train_loss
+                          : terms.loss(record.kl_weight) + parts_.classification_ratio * terms.classification;
+  // By Metric.
+  const std::array sums{terms.loss(1), terms.reconstruction, terms.kl(),
+                        loss,          terms.classification, terms.correct};
+  const double cells = monitor.metric >= Metric::classification_loss ? terms.classified : terms.cells;
+  if (cells == 0) return std::nullopt;
+  return (monitor.should_rise ? -1 : 1) * sums.at(static_cast<std::size_t>(monitor.metric)) / cells;
+}
+
+void Trainer::slow_on_plateau(const RoundRecord& record) {
+  const TrainingOptions& options = parts_.options;
+  const std::optional<double> value = watched(record, options.monitoring.slowing);
+  if (!value) return;
+  progress_.slowing.record(*value, options.monitoring.lr_threshold);
+  if (!options.reduce_lr_on_plateau ||
+      progress_.slowing.length <= options.lr_patience * parts_.schedule.rounds_per_epoch())
+    return;
+  const double peak = parts_.schedule.peak_learning_rate();
+  progress_.slowing.length = 0;
+  progress_.rate_factor = std::clamp(options.monitoring.lr_min / peak,
+                                     progress_.rate_factor * options.lr_factor, progress_.rate_factor);
+  parts_.reporter.say(fmt::format("The validation ELBO has levelled off; the learning rate is now {:.3g}.",
+                                  progress_.rate_factor * peak));
 }
 
 void Trainer::review(const RoundRecord& record) {
@@ -163,20 +216,18 @@ void Trainer::review(const RoundRecord& record) {
       record.kl_weight, with_commas(std::llround(record.train.cells / record.seconds)),
       format_duration(progress_.seconds * static_cast<double>(parts_.schedule.steps() - progress_.steps) /
                       static_cast<double>(progress_.steps))));
-  if (!validated) return;
+  if (!is_review_due()) return;
+  slow_on_plateau(record);
 
-  progress_.slowing.record(elbo(record.validation), 0);
-  if (options.reduce_lr_on_plateau && progress_.slowing.length > options.lr_patience * rounds) {
-    progress_.slowing.length = 0;
-    progress_.rate_factor *= options.lr_factor;
-    parts_.reporter.say(fmt::format("The validation ELBO has levelled off; the learning rate is now {:.3g}.",
-                                    progress_.rate_factor * parts_.schedule.peak_learning_rate()));
-  }
-  if (!parts_.state.best) return;
-  if (!progress_.stopping.record(elbo(record.validation), options.early_stopping_min_delta)) {
+  const Monitoring& monitoring = options.monitoring;
+  const std::optional<double> value = watched(record, monitoring.stopping);
+  if (!options.early_stopping || !value || round() < monitoring.stopping_warmup * monitoring.validate_every)
+    return;
+  if (!progress_.stopping.record(*value, options.early_stopping_min_delta)) {
     progress_.stopped_early = progress_.stopping.length >= options.early_stopping_patience * rounds;
     return;
   }
+  if (!parts_.state.best) return;
   parts_.state.best->take(parts_.learner);
   progress_.best_steps = progress_.steps;
   progress_.kept_round = round();
@@ -251,8 +302,10 @@ void Trainer::recompute_statistics() {
     }
   });
   ranks_.combine_each(std::span(sums), Combine::sum);
-  for (std::size_t i = 0; parts_.cluster.node.is_first() && i < sums.size(); ++i)
-    statistics[i] = static_cast<float>(sums[i] / cells);
+  for (Index i = 0; parts_.cluster.node.is_first() && i < std::ssize(sums); ++i) {
+    if (parts_.frozen_statistics.empty() || parts_.frozen_statistics[i] == 0)
+      statistics[i] = static_cast<float>(sums[i] / cells);
+  }
   parts_.state.last.publish();
   parts_.state.progress.statistics_recomputed = true;
 }

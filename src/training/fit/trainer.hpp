@@ -28,8 +28,9 @@ class Trainer {
     Reporter& reporter;
     LabelledSampler* labelled = nullptr;  // for scANVI, if any cell has a label
     float classification_ratio = 0;
-    GeneSampler* genes = nullptr;  // if steps take a sample of them
-    Index classes_per_cell = 0;    // as in Pass
+    GeneSampler* genes = nullptr;                     // if steps take a sample of them
+    Index classes_per_cell = 0;                       // as in Pass
+    std::span<const std::uint8_t> frozen_statistics;  // as in NetworkPlan
   };
 
   explicit Trainer(Parts parts);
@@ -46,7 +47,12 @@ class Trainer {
   StepNews take_steps();
   // False if the model has diverged.
   bool end_round();
+  bool is_review_due() const;
   LossTerms validate();
+  LossTerms validate_with_labels(Pass pass, const LabelOptions& labels) const;
+  // Signed so that it should fall. Nothing if the round has no cell that it could be measured on.
+  std::optional<double> watched(const RoundRecord& record, const Monitor& monitor) const;
+  void slow_on_plateau(const RoundRecord& record);
   void review(const RoundRecord& record);
   void keep_state();
   void retreat();

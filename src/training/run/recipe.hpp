@@ -37,6 +37,7 @@ struct Recipe {
   std::function<void(const Hdf5Node& root, const RunStart&, Reporter&)> lay_out;
   std::function<void(const RunOutput&)> add_outputs;
   std::shared_ptr<InputWatch> watch = std::make_shared<InputWatch>();
+  const HeldPart* part = nullptr;  // for one of many models
 };
 
 }  // namespace syncyte

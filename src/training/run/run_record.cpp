@@ -74,7 +74,16 @@ std::string history_csv(std::span<const RoundRecord> history, bool has_classes) 
       "epoch,elbo_train,elbo_validation,reconstruction_loss_train,reconstruction_loss_validation,"
       "kl_local_train,kl_local_validation,kl_global_train,kl_global_validation,"
       "train_loss,validation_loss,kl_weight,lr,seconds";
-  csv += has_classes ? ",train_classification_loss,train_accuracy\n" : "\n";
+  const bool classifies_validation = std::ranges::any_of(
+      history, [](const RoundRecord& record) { return record.validation.classified > 0; });
+  if (has_classes) csv += ",train_classification_loss,train_accuracy";
+  if (classifies_validation) csv += ",validation_classification_loss,validation_accuracy";
+  csv += '\n';
+  const auto classes_text = [](const LossTerms& terms) {
+    if (terms.classified == 0) return std::string(",,");
+    return fmt::format(",{:.9g},{:.9g}", terms.classification / terms.classified,
+                       terms.correct / terms.classified);
+  };
   Index epoch = 0;
   for (const RoundRecord& record : history) {
     const LossTerms& train = record.train;
@@ -89,12 +98,8 @@ std::string history_csv(std::span<const RoundRecord> history, bool has_classes) 
       if (validation.cells > 0) csv += fmt::format("{:.9g}", of_validation / validation.cells);
     }
     csv += fmt::format(",{:.9g},{:.9g},{:.6f}", record.kl_weight, record.learning_rate, record.seconds);
-    if (train.classified > 0) {
-      csv += fmt::format(",{:.9g},{:.9g}", train.classification / train.classified,
-                         train.correct / train.classified);
-    } else if (has_classes) {
-      csv += ",,";
-    }
+    if (has_classes) csv += classes_text(train);
+    if (classifies_validation) csv += classes_text(validation);
     csv += '\n';
   }
   return csv;

@@ -9,7 +9,8 @@ GeneHeads::GeneHeads(const op::ScoreCounts& spec, const Capacity& capacity, Coun
                      LibraryDraw* library)
     : likelihood_(spec.likelihood),
       n_genes_(spec.scale.linear.matrix.columns),
-      is_frozen_(capacity.layout.is_frozen(spec.scale.linear.matrix)),
+      is_frozen_(std::ranges::all_of(
+          spec.heads(), [&](const Layer& head) { return capacity.layout.is_frozen(head.linear.matrix); })),
       counts_(counts),
       library_(library),
       input_(spec.scale.linear, capacity.layout, capacity.cells) {

@@ -68,7 +68,7 @@ class GeneHeads final : public Step {
 
   Likelihood likelihood_;
   Index n_genes_;
-  bool is_frozen_;  // the heads train together or not at all
+  bool is_frozen_;  // every head
   CountsByGene& counts_;
   LibraryDraw* library_;  // or null
   LayerInput input_;

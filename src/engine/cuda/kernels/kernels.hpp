@@ -449,6 +449,7 @@ struct UpdateJob {
   StepSums* of_steps = nullptr;
   StepOutcome* outcome = nullptr;
   Index first_adversary_weight = std::numeric_limits<Index>::max();
+  const std::uint8_t* frozen_statistics = nullptr;  // as in NetworkPlan
 };
 
 // Adam, unless the loss or the gradient's length is not finite.

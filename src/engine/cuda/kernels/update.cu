@@ -115,6 +115,7 @@ __global__ void __launch_bounds__(update_threads) adam_kernel(UpdateJob job) {
     second.store(job.second_moments + i);
   });
   for (Index i = first_element(); job.updates_statistics && i < job.n_statistics; i += element_step()) {
+    if (job.frozen_statistics != nullptr && job.frozen_statistics[i] != 0) continue;
     job.statistics[i] += batch_norm_momentum * (block_statistics[i] / job.header->blocks - job.statistics[i]);
   }
 }
