@@ -35,7 +35,9 @@ nav:
       - guides/qc.md
       - guides/train.md
       - guides/python.md
+      - guides/accelerate.md
       - guides/from-scvi-tools.md
+      - guides/many-models.md
       - guides/cell-clusters.md
       - guides/doublets.md
       - guides/annotate.md

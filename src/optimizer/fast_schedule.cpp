@@ -11,7 +11,7 @@ constexpr Index rounds_per_run = 20;
 constexpr double highest_fast_rate = 0.02;
 
 // The cells that a run with one block a step shows the model, counting repeats.
-double cells_to_show(Task task, double cells, double epoch) {
+double cells_to_show(Task task, bool has_proteins, double cells, double epoch) {
   switch (task) {
     case Task::classes:
       return std::min(10 * epoch, 600 * std::sqrt(cells));
@@ -20,7 +20,8 @@ double cells_to_show(Task task, double cells, double epoch) {
     case Task::model:
       break;
   }
-  const double for_small_set = std::clamp(400 * usual_block_cells, 55 * epoch, 400 * epoch);
+  const double for_small_set =
+      std::clamp(400 * usual_block_cells, (has_proteins ? 75 : 55) * epoch, 400 * epoch);
   return std::min(for_small_set, usual_block_cells * (4000 + std::pow(cells, 0.7)));
 }
 
@@ -53,7 +54,10 @@ AdamScale fast_adam_scale(Task task, bool has_proteins, double cells, double blo
   if (task == Task::mapping && !has_proteins) return {highest_fast_rate};
   // With a small epsilon, weights with hardly any gradient move as fast as the rest, which spoils imputation.
   if (task == Task::mapping) return {.rate = 0.1, .epsilon = 0.03};
-  return {std::min(highest_fast_rate, 0.005 * std::pow(2, largeness(cells)) * std::pow(blocks, 0.25))};
+  const double rate =
+      std::min(highest_fast_rate, 0.005 * std::pow(2, largeness(cells)) * std::pow(blocks, 0.25));
+  if (has_proteins) return {.rate = std::max(rate, 0.009), .epsilon = 1e-3};
+  return {rate};
 }
 
 }  // namespace
@@ -64,8 +68,9 @@ void Schedule::plan_fast(const TrainingOptions& options, Index n_cells, Task tas
   const auto block_cells = static_cast<double>(options.batch_size);
   const double epoch = options.train_size.value_or(0.9) * cells;
   // A larger block counts as several.
-  const double planned = steps_with_blocks(cells_to_show(task, cells, epoch) / usual_block_cells,
-                                           blocks * block_cells / usual_block_cells);
+  const double planned =
+      steps_with_blocks(cells_to_show(task, has_proteins, cells, epoch) / usual_block_cells,
+                        blocks * block_cells / usual_block_cells);
   own_steps_ = std::max<Index>(std::llround(planned), steps_per_epoch_);
   rounds_per_epoch_ = std::clamp<Index>(rounds_per_run * steps_per_epoch_ / own_steps_, 1, steps_per_epoch_);
   steps_ = options.max_epochs ? *options.max_epochs * steps_per_epoch_ : own_steps_;

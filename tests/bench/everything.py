@@ -3,10 +3,12 @@
 import argparse
 
 from bench import (
+    accelerate,
     atlas,
     doublets,
     figure,
     genes,
+    many_models,
     model_time,
     object_store,
     proteins,
@@ -25,5 +27,7 @@ if __name__ == "__main__":
     doublets.main([])
     proteins.main([])
     study.main([])
+    accelerate.main([])
+    many_models.main([])
     object_store.main([])
     atlas.main(["--parts", *atlas.PARTS])

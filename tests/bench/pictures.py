@@ -1,4 +1,4 @@
-"""Makes the tutorial's pictures: its two reports, of which the README shows the first, and scanpy's UMAP."""
+"""Makes the manual's pictures: the tutorial's two reports and its UMAP in scanpy, and a comparison."""
 
 import argparse
 import contextlib
@@ -18,7 +18,8 @@ WIDTH = 1152
 
 def screenshot(run, last_section):
     with report.chromium() as browser, report.opened(browser, run, WIDTH) as page:
-        page.locator("#cells").get_by_role("button", name="cell_type", exact=True).click()
+        for button in page.locator("#cells").get_by_role("button", name="cell_type", exact=True).all():
+            button.click()
         last = page.locator(last_section).bounding_box()
         height = last["y"] + last["height"] + 12
         return page.screenshot(full_page=True, clip={"x": 0, "y": 0, "width": WIDTH, "height": height})
@@ -51,6 +52,10 @@ def main():
         save(screenshot(program.train("pbmc.h5ad", "run", batch_key="batch"), "#cells"), "report.png")
         program.run("cluster", "run", "--out", "clusters")
         save(scanpys_picture(), "tutorial-umap.png")
+        swept = ("n-latent=10,30", "gene-likelihood=nb,zinb")
+        program.train("pbmc.h5ad", "runs", ranks=2, batch_key="batch", n_top_genes=2000, sweep=swept)
+        program.run("compare", "runs", "--batch-key=batch", "--labels-key=cell_type", "--out=scores")
+        save(screenshot(program.Run(Path("scores")), "#scores"), "compare.png")
 
 
 if __name__ == "__main__":

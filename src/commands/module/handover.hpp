@@ -5,9 +5,9 @@
 
 namespace syncyte {
 
-// What the Python package says of a module and its cells, besides model.pt: see docs/reference/formats.md.
-// The file has the cells in the order of their slots, so that the script's own split is that of the fit. All
-// calls but the accessors are collective over the world.
+// What the Python package says of a module and its cells, besides model.pt: see
+// docs/development/architecture.md. The file has the cells in the order of their slots, so that the script's
+// own split is that of the fit. All calls but the accessors are collective over the world.
 class Handover {
  public:
   Handover(const std::filesystem::path& path, Index seed, const Cluster& cluster);

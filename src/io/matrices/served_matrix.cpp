@@ -1,5 +1,5 @@
 // A matrix in the memory of the Python process that started the job, which sends its rows through a socket.
-// docs/reference/formats.md has the messages.
+// docs/development/architecture.md has the messages.
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
