@@ -20,9 +20,9 @@ double cells_to_show(Task task, bool has_proteins, double cells, double epoch) {
     case Task::model:
       break;
   }
-  const double for_small_set =
-      std::clamp(400 * usual_block_cells, (has_proteins ? 75 : 55) * epoch, 400 * epoch);
-  return std::min(for_small_set, usual_block_cells * (4000 + std::pow(cells, 0.7)));
+  const double for_small_set = std::clamp(400 * usual_block_cells, 55 * epoch, 400 * epoch);
+  return (has_proteins ? 1.4 : 1) *
+         std::min(for_small_set, usual_block_cells * (4000 + std::pow(cells, 0.7)));
 }
 
 // More blocks a step average away the gradient's noise, but some steps are needed however exact they are.
