@@ -4,12 +4,14 @@ Imports are not timed, and neither is numba's compiling, for which a task first 
 """
 
 import json
+import math
 import re
 import sys
 import time
 from pathlib import Path
 
 import anndata
+import numba
 import numpy as np
 import pandas as pd
 import scanpy
@@ -30,15 +32,22 @@ def qc(path, out):
     anndata.AnnData(obs=adata.obs, var=adata.var).write_h5ad(out)
 
 
-def log_normalized(path):
+def normalized(path):
     adata = anndata.read_h5ad(path)
     scanpy.pp.normalize_total(adata, target_sum=1e4)
-    scanpy.pp.log1p(adata)
     return adata
 
 
+@numba.njit(parallel=True)
+def take_log1p(values):
+    """The C library's. With AVX-512, numpy has its own, whose last bit makes and breaks ties."""
+    for i in numba.prange(len(values)):
+        values[i] = math.log1p(values[i])
+
+
 def scanpy_markers(path, out, tie_correct):
-    adata = log_normalized(path)
+    adata = normalized(path)
+    take_log1p(adata.X.data)
     # It takes a few genes at a time, each of which would otherwise cost a pass over the matrix.
     adata.X = adata.X.tocsc()
     scanpy.tl.rank_genes_groups(adata, "cell_type", method="wilcoxon", tie_correct=tie_correct, pts=True)
@@ -48,7 +57,8 @@ def scanpy_markers(path, out, tie_correct):
 def illico_markers(path, out, threads, by_gene):
     import illico
 
-    adata = log_normalized(path)
+    adata = normalized(path)
+    scanpy.pp.log1p(adata)
     if by_gene:
         adata.X = adata.X.tocsc()
     start = time.perf_counter()

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scanpy
+import sklearn.metrics
 
 import syncyte
 from support import inputs, program, report
@@ -24,22 +25,41 @@ def study(tmp_path_factory):
     return data, runs
 
 
-def test_scores_are_those_of_scib_metrics(study, tmp_path):
-    data, runs = study
-    found = syncyte.compare(runs, tmp_path / "out", **KEYS).scores
-    assert list(found.index) == [*(str(run.path) for run in runs.values()), BASELINE]
+def cases_of(data, runs):
+    """Each embedding with the batches and the labels. The last is scanpy's PCA."""
     adata = anndata.read_h5ad(data)
+    adata.X = adata.X.toarray()
     scanpy.pp.normalize_total(adata, target_sum=1e4)
     scanpy.pp.log1p(adata)
-    pca = scanpy.pp.pca(adata.X.toarray(), n_comps=50)
+    pca = scanpy.pp.pca(adata.X, n_comps=50)
     codes = [adata.obs[key].cat.codes.to_numpy() for key in KEYS.values()]
-    cases = [(latent, *codes) for latent in [*(run.latent for run in runs.values()), pca]]
+    return [(latent, *codes) for latent in [*(run.latent for run in runs.values()), pca]]
+
+
+@pytest.mark.slow
+def test_scores_are_those_of_scib_metrics(study, tmp_path):
+    found, cases = syncyte.compare(study[1], **KEYS).scores, cases_of(*study)
     expected = pd.DataFrame(report.scib_scores(cases, tmp_path, "--benchmark"), found.index)
     expected["pcr_comparison"] = (1 - expected["pcr"] / expected.pop("pcr")[BASELINE]).clip(lower=0)
     for name in expected:
         # k-means starts at random. The last principal components are noise, which no two solvers agree on.
         tolerances = [0.1] * 3 if name.startswith("kmeans") else [1e-3, 1e-3, 5e-3]
         np.testing.assert_array_less((found[name] - expected[name]).abs(), tolerances, err_msg=name)
+
+
+def test_scores_by_their_definitions_on_any_ranks(study, tmp_path):
+    runs = study[1]
+    found = syncyte.compare(runs, tmp_path / "out", **KEYS).scores
+    assert list(found.index) == [*(str(run.path) for run in runs.values()), BASELINE]
+    widths, shares = [], []
+    for latent, batches, labels in cases_of(*study):
+        widths.append((sklearn.metrics.silhouette_score(latent, labels) + 1) / 2)
+        means = pd.DataFrame(latent).groupby(batches).transform("mean")
+        shares.append(sklearn.metrics.r2_score(latent, means, multioutput="variance_weighted"))
+    np.testing.assert_allclose(found["silhouette_label"], widths, atol=1e-4)
+    np.testing.assert_allclose(
+        found["pcr_comparison"], np.maximum(0, 1 - shares / np.array(shares[-1])), atol=1e-3
+    )
     batch = found[["bras", "ilisi", "graph_connectivity", "pcr_comparison"]].mean(axis=1)
     bio = found[["isolated_labels", "kmeans_nmi", "kmeans_ari", "silhouette_label", "clisi"]].mean(axis=1)
     np.testing.assert_allclose(found["total"], 0.4 * batch + 0.6 * bio, atol=1e-5)

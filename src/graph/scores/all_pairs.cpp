@@ -35,18 +35,8 @@ std::span<float> PointSet::squared_distances(Index from, std::vector<float>& buf
 
 std::span<float> PointSet::squared_distances(std::span<const float> origin,
                                              std::vector<float>& buffer) const {
-  const Index padded = round_up(size_, tile_points);
-  buffer.resize(padded + width_);
-  const float* values = tiles_.data();
-  for (Index first = 0; first < padded; first += tile_points) {
-    std::array<float, tile_points> sums{};
-    for (Index axis = 0; axis < width_; ++axis, values += tile_points) {
-#pragma omp simd
-      for (Index i = 0; i < tile_points; ++i)
-        sums[i] += (values[i] - origin[axis]) * (values[i] - origin[axis]);
-    }
-    std::ranges::copy(sums, &buffer[first]);
-  }
+  buffer.resize(round_up(size_, tile_points) + width_);
+  square_distances(tiles_, origin, buffer.data());
   return slice(buffer, {0, size_});
 }
 

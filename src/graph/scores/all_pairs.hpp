@@ -4,7 +4,9 @@
 #include <span>
 #include <vector>
 
+#include "core/aligned.hpp"
 #include "graph/base/points.hpp"
+#include "graph/scores/pair_sums.hpp"
 
 // Exact neighbours among some thousands of points, by measuring every pair. The silhouettes need every pair
 // anyway, and a tree gains little in the tens of dimensions that a latent may have.
@@ -24,11 +26,11 @@ class PointSet {
   std::span<float> squared_distances(std::span<const float> origin, std::vector<float>& buffer) const;
 
  private:
-  static constexpr Index tile_points = 32;
+  static constexpr Index tile_points = paired_points;
 
   Index size_;
   Index width_;
-  std::vector<float> tiles_;  // [tiles, width, points in a tile]
+  AlignedVector<float> tiles_;  // [tiles, width, points in a tile]
 };
 
 // The `k` points nearest to `self`, nearest first, given its squared distance to each. There must be so many.

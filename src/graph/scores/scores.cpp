@@ -82,9 +82,7 @@ float silhouette_of(Index cell, std::span<const Range> groups, std::span<const f
   float within = 0;
   float between = INFINITY;
   for (const Range group : groups) {
-    float sum = 0;
-#pragma omp simd reduction(+ : sum)
-    for (Index i = group.begin; i < group.end; ++i) sum += std::sqrt(squares[i]);
+    const float sum = sum_of_roots(slice(squares, group));
     if (!group.contains(cell)) {
       between = std::min(between, sum / static_cast<float>(group.size()));
     } else if (group.size() > 1) {
