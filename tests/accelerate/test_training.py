@@ -40,6 +40,12 @@ def totalvi_model():
     )
 
 
+def settled_totalvi():
+    """At first a few cells have huge variances, and an epoch's loss depends on which share a minibatch."""
+    with accelerated():
+        return peer.train(totalvi_model(), max_epochs=40, batch_size=128)
+
+
 def query_of(reference, **freezing):
     query = reference.adata[::2].copy()
     query.obs["batch"] = "new"
@@ -93,7 +99,7 @@ CASES = {
         lambda: scanvi_model(classifier_parameters={"n_layers": 2, "n_hidden": 20, "dropout_rate": 0.3}),
         {"check_val_every_n_epoch": 1, "n_samples_per_label": 50},
     ),
-    "totalvi": (totalvi_model, {"batch_size": 128}),
+    "totalvi": (settled_totalvi, {"batch_size": 128}),
     "frozen head": (with_frozen_scale_head, {}),
     "query": (scvi_query, {}),
     "query, thawed": (lambda: scvi_query(freeze_expression=False, freeze_batchnorm_encoder=False), {}),
@@ -103,7 +109,7 @@ CASES = {
     "query, decoder": (lambda: scvi_query(freeze_decoder_first_layer=False), {}),
     "query, unfrozen": (lambda: scvi_query(unfrozen=True), {}),
     "scanvi query": (lambda: scanvi_query(freeze_classifier=False), {}),
-    "totalvi query": (lambda: query_of(trained(totalvi_model())), {"batch_size": 32, "train_size": 0.5}),
+    "totalvi query": (lambda: query_of(settled_totalvi()), {"batch_size": 32, "train_size": 0.5}),
 }
 QUICK = {
     "scvi",

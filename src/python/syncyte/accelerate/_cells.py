@@ -69,7 +69,7 @@ def _backing_file(model: Any) -> str | None:
     file.flush()
     with contextlib.suppress(OSError, NotImplementedError):
         if os.path.samestat(os.fstat(file.id.get_vfd_handle()), os.stat(adata.filename)):
-            return os.path.abspath(adata.filename)
+            return os.path.abspath(str(adata.filename))
     return None
 
 
