@@ -28,13 +28,15 @@ add_library(syncyte_mpi INTERFACE)
 target_link_libraries(syncyte_mpi INTERFACE MPI::MPI_C)
 target_compile_definitions(syncyte_mpi INTERFACE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
 
-# The kernels keep arrays of vectors, which scalable ones cannot be. The newer x86 targets add nothing they use.
+# The kernels keep arrays of vectors, which scalable ones cannot be. The newer x86 targets add only bf16,
+# for which its own kernels ask.
 add_library(syncyte_simd INTERFACE)
 target_link_libraries(syncyte_simd INTERFACE hwy::hwy)
 # With less, the kernels keep their vectors in memory, and run ten times slower under a sanitizer.
 target_compile_options(syncyte_simd INTERFACE $<$<CONFIG:RelWithDebInfo>:-O3>)
 target_compile_definitions(syncyte_simd INTERFACE
-  "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_SSE4|HWY_SSE2|HWY_NEON_WITHOUT_AES|HWY_EMU128|HWY_SCALAR))")
+  "SYNCYTE_SIMD_TARGETS=(HWY_AVX3|HWY_AVX2|HWY_SSE4|HWY_SSE2|HWY_NEON_WITHOUT_AES|HWY_EMU128|HWY_SCALAR)"
+  "HWY_DISABLED_TARGETS=(~SYNCYTE_SIMD_TARGETS)")
 
 syncyte_stage(core PUBLIC fmt::fmt Threads::Threads)
 syncyte_stage(parallel PUBLIC syncyte_core PRIVATE syncyte_mpi)

@@ -1,7 +1,5 @@
 #include "core/random.hpp"
 
-#include <cstring>
-
 namespace syncyte {
 
 std::uint64_t derive_key(std::uint64_t seed, Purpose purpose, Index a, Index b) {
@@ -37,19 +35,9 @@ void Noise::dropout(Index cell, Index layer, float rate, std::span<float> out) c
   }
 }
 
-// The words come first, so that the comparisons are one loop, which the compiler turns into vectors.
 void Noise::dropout_mask(Index cell, Index layer, float rate, std::span<std::uint8_t> kept) const {
-  constexpr Index run_units = 128;
-  const auto threshold = static_cast<std::uint16_t>(dropout_threshold(rate));
-  std::array<std::uint16_t, run_units> draws{};
-  for (Index first = 0; first < std::ssize(kept); first += run_units) {
-    const Index n = std::min(run_units, std::ssize(kept) - first);
-    for (Index i = 0; i < n; i += 8) {
-      const RandomWords words = dropout_words(cell, layer, first + i);
-      std::memcpy(&draws[i], words.data(), sizeof(words));
-    }
-    for (Index i = 0; i < n; ++i) kept[first + i] = draws[i] >= threshold ? 1 : 0;
-  }
+  for (Index unit = 0; unit < std::ssize(kept); ++unit)
+    kept[unit] = dropout_at(cell, layer, rate, unit) > 0 ? 1 : 0;
 }
 
 }  // namespace syncyte

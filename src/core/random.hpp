@@ -131,6 +131,16 @@ class Noise {
     return factors;
   }
 
+  // For kernels that draw for many cells at once. Each unit takes 16 bits, which sets the rate to within
+  // 1e-5.
+  std::uint64_t key() const { return key_; }
+  SYNCYTE_PORTABLE static std::uint32_t dropout_channel(Index layer) {
+    return static_cast<std::uint32_t>(2 + layer);
+  }
+  SYNCYTE_PORTABLE static std::uint32_t dropout_threshold(float rate) {
+    return static_cast<std::uint32_t>(lrintf(rate * 65536));
+  }
+
  private:
   // Those from 2 on are the layers'.
   static constexpr std::uint32_t background_channel = 0xFFFFFFFFU;
@@ -141,12 +151,8 @@ class Noise {
     return (i & 1) == 0 ? pair.first() : pair.second();
   }
 
-  // Each unit takes 16 bits, which sets the rate to within 1e-5.
   SYNCYTE_PORTABLE RandomWords dropout_words(Index cell, Index layer, Index unit) const {
-    return words_at(key_, cell, static_cast<std::uint32_t>(2 + layer), unit / 8);
-  }
-  SYNCYTE_PORTABLE static std::uint32_t dropout_threshold(float rate) {
-    return static_cast<std::uint32_t>(lrintf(rate * 65536));
+    return words_at(key_, cell, dropout_channel(layer), unit / 8);
   }
   SYNCYTE_PORTABLE static bool is_kept(std::uint32_t word, Index unit, std::uint32_t threshold) {
     return ((word >> (16 * (unit & 1))) & 0xFFFFU) >= threshold;

@@ -10,6 +10,7 @@
 #include "cells/gene_sample.hpp"
 #include "core/random.hpp"
 #include "engine/loss_terms.hpp"
+#include "engine/precision.hpp"
 #include "network/parameter_layout.hpp"
 #include "optimizer/adam.hpp"
 
@@ -27,6 +28,7 @@ struct EngineSetup {
   // For the torch engine: the GPU that it computes on. The weights, the running statistics, and a pass's
   // gradient and statistics are then in that GPU's memory.
   std::optional<int> gpu;
+  Precision precision = Precision::fp32;  // for the cpu engine, which takes fp32 or bf16
 };
 
 // Training has dropout, and normalises by the block's own statistics. Evaluation uses the running ones.

@@ -45,4 +45,8 @@ std::vector<std::string> simd_targets();
 // Holds the whole process to one of them. Refuses any other name.
 void use_simd_target(const std::string& name);
 
+// How the kernels multiply bf16 here: in software, with instructions, or with ones known to beat fp32.
+enum class Bf16Speed : std::uint8_t { emulated, native, faster };
+Bf16Speed bf16_speed();
+
 }  // namespace syncyte

@@ -9,12 +9,6 @@
 
 namespace syncyte {
 
-// Of the matrix products' inputs. Sums, and everything else, are fp32.
-enum class Precision : std::uint8_t { automatic, fp32, tf32, bf16 };
-constexpr auto names_of(Precision /*tag*/) {
-  return std::array{"auto", "fp32", "tf32", "bf16"};
-}
-
 struct GpuOptions {
   Precision precision = Precision::fp32;
   int ranks_on_gpu = 1;  // that divide its memory

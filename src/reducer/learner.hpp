@@ -68,6 +68,7 @@ struct LearnerSetup {
   // Calls its argument for blocks that have each cell that this rank will ask for, once.
   std::function<void(const std::function<void(CellList)>&)> for_each_block;
   std::optional<CellShuffle> shuffle;  // what the positions of a BlockDraw mean
+  Precision host_precision = Precision::fp32;
 };
 
 struct LearnerFacts {

@@ -46,6 +46,23 @@ def real(name):
     return path if path.exists() else inputs.at_2000_genes(inputs.real(path.name), path)
 
 
+def for_peer(adata):
+    """Gives the counts the types with which scvi-tools is fastest."""
+    from scipy import sparse
+
+    if sparse.issparse(adata.X):
+        # If the two differ, SciPy converts the whole matrix for every minibatch, which halves the speed.
+        assert adata.X.indices.dtype == adata.X.indptr.dtype
+        adata.X.data = adata.X.data.astype("float32", copy=False)
+    return adata
+
+
+def read_for_peer(path):
+    import anndata
+
+    return for_peer(anndata.read_h5ad(path))
+
+
 def on_cores(n):
     """A command's prefix that holds it to the first n cores."""
     return ["taskset", "--cpu-list", ",".join(map(str, sorted(os.sched_getaffinity(0))[:n]))]

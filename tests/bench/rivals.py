@@ -28,15 +28,17 @@ class Settings(NamedTuple):
     compiled: bool = False
     kept_heap: bool = False
     annbatch: bool = False
+    fused: bool = False  # the optimiser; only the newest has it
 
     def __str__(self):
         words = ["newest" if self.newest else "pinned", f"{self.threads} thread" + "s" * (self.threads > 1)]
-        extras = ["bf16", "compiled", "kept_heap", "annbatch"]
+        extras = ["bf16", "compiled", "kept_heap", "annbatch", "fused"]
         return ", ".join(words + [name.replace("_", " ") for name in extras if getattr(self, name)])
 
     def for_train(self):
         precision = {"precision": "bf16-mixed"} if self.bf16 else {}
-        return precision | ({"plan_kwargs": {"compile": True}} if self.compiled else {})
+        plan = {"compile": self.compiled, "fused_optimizer": self.fused}
+        return precision | {"plan_kwargs": {name: True for name, is_set in plan.items() if is_set}}
 
 
 def command(task, settings, *arguments):
@@ -63,7 +65,7 @@ class Search:
         best = Settings(threads=cores, kept_heap=True)
         data_of(shape)
         speed = self.note(shape, cores, best)
-        changes = [{"newest": True}, {"threads": 1}, {"bf16": True}, {"compiled": True}]
+        changes = [{"newest": True, "fused": True}, {"threads": 1}, {"bf16": True}, {"compiled": True}]
         # annbatch's loader has no size factors.
         if "size_factor_key" not in SHAPES[shape].model:
             changes.insert(1, {"newest": True, "annbatch": True})
@@ -111,15 +113,9 @@ def data_of(shape):
 
 def from_memory(shape, data):
     """The model, and the options of its training."""
-    import anndata
-
     from support import peer
 
-    adata = anndata.read_h5ad(data)
-    # If the two differ, SciPy converts the whole matrix for every block, which halves the speed.
-    assert adata.X.indices.dtype == adata.X.indptr.dtype
-    adata.X.data = adata.X.data.astype("float32")
-    return peer.new_model(adata, **shape.model), {"batch_size": shape.block}
+    return peer.new_model(common.read_for_peer(data), **shape.model), {"batch_size": shape.block}
 
 
 def from_annbatch(shape, data):

@@ -13,9 +13,9 @@ class CpuEngine final : public Engine {
       : setup_(setup),
         block_(setup.layout.data, setup.max_block_cells, setup.cells.max_nonzeros_per_cell()),
         gene_order_(setup.layout, setup.team.size()),
-        network_(
-            {setup.layout, setup.max_block_cells, setup.cells.max_nonzeros_per_cell(), setup.team.size()},
-            setup.library_prior),
+        network_({setup.layout, setup.max_block_cells, setup.cells.max_nonzeros_per_cell(), setup.team.size(),
+                  setup.precision},
+                 setup.library_prior),
         threads_(setup.team.size()) {}
 
   LossTerms run(std::span<const CellList> blocks, const Pass& pass) override {

@@ -64,7 +64,7 @@ class Evaluator::Parts {
 
   void decode(std::span<const float> z, Covariates covariates) {
     if (!head_input_) {
-      head_input_ = std::make_unique<LayerInput>(head().linear, layout_, group_cells);
+      head_input_ = std::make_unique<LayerInput>(head().linear, capacity(0));
       decoder_ = make_decoder(layout_.the<op::ScoreCounts>().input, *head_input_);
     }
     hidden_offsets_.assign(1, 0);
@@ -73,7 +73,7 @@ class Evaluator::Parts {
     in_blocks(std::ssize(z) / n_latent_, [&](Range cells, const Worker& worker) {
       set_decoder_inputs(worker, rows_of(z, cells, n_latent_), covariates.of(cells, layout_.data));
       run_decoder(worker, decoder_.get(), *head_input_);
-      keep_hidden(head_input_->rows({0, cells.size()}));
+      keep_hidden(*head_input_, cells.size());
     });
     tile_.resize(n_decoded() * panel_width);
     if (!layout_.data.has_size_factor) find_softmax_totals();
@@ -97,7 +97,7 @@ class Evaluator::Parts {
   void decode_proteins(std::span<const float> z, Covariates covariates, std::span<ProteinLevel> levels) {
     const auto& spec = layout_.the<op::ScoreProteins>();
     for (std::size_t h = protein_heads_.size(); h < spec.heads.size(); ++h) {
-      DenseLayer& map = protein_heads_.emplace_back(spec.heads[h].linear, layout_, group_cells, 1);
+      DenseLayer& map = protein_heads_.emplace_back(spec.heads[h].linear, capacity(0));
       protein_decoders_.push_back(make_decoder(spec.heads[h].input, map.input()));
     }
     const Index n = spec.n_proteins();
@@ -190,8 +190,15 @@ class Evaluator::Parts {
     return *encoder_;
   }
 
-  void keep_hidden(SparseRows rows) {
+  void keep_hidden(const LayerInput& input, Index n_cells) {
+    const SparseRows rows = input.rows({0, n_cells});
     for (Index i = 0; i < rows.size; ++i) {
+      const float* const values = input.values({i, i + 1}).data;
+      for (std::int32_t unit = 0; unit < input.n_unlisted(); ++unit) {
+        if (values[unit] == 0) continue;
+        hidden_units_.push_back(unit);
+        hidden_values_.push_back(values[unit]);
+      }
       hidden_units_.insert(hidden_units_.end(), rows.index + rows.begin[i], rows.index + rows.end[i]);
       hidden_values_.insert(hidden_values_.end(), rows.value + rows.begin[i], rows.value + rows.end[i]);
       hidden_offsets_.push_back(narrow<std::int32_t>(hidden_units_.size(), "The samples times --n-hidden"));

@@ -20,7 +20,7 @@ Worker in_shared_layers(Worker worker, bool is_second) {
 
 Network::Network(const Capacity& capacity, const LibraryPrior& library_prior)
     : plan_(capacity.layout), counts_(capacity) {
-  if (plan_.embedding) embedding_.emplace(*plan_.embedding, capacity);
+  if (plan_.embedding) embedding_.emplace(*plan_.embedding);
   for (const Operation& operation : plan_.operations) {
     Step* const step = steps_.emplace_back(make_step(operation, capacity, library_prior)).get();
     of_all_.push_back(step);

@@ -45,13 +45,17 @@ Compute::Compute(const RunOptions& options, const ModelOptions& model, bool has_
 
   if (options.precision != Precision::automatic) precision_ = options.precision;
   agree(cluster.world, [&] {
-    if (precision_ == Precision::fp32) return;
+    const bool is_on_cpu_too = precision_ == Precision::bf16;
+    if (precision_ == Precision::fp32 || (is_on_cpu_too && engine_ == EngineKind::cpu)) return;
     if (engine_ != EngineKind::cuda)
-      refuse("--precision {} needs the cuda engine, and this run has the {} engine. Leave --precision out.",
-             name_of(precision_), name_of(engine_));
+      refuse("--precision {} needs the {}cuda engine, and this run has the {} engine. Leave --precision out.",
+             name_of(precision_), is_on_cpu_too ? "cpu or " : "", name_of(engine_));
     if (const GpuInfo& gpu = gpu_.info().value(); gpu.compute_capability < 80)
       refuse("{} has no {} arithmetic. Leave --precision out.", gpu.name, name_of(precision_));
   });
+  if (engine_ == EngineKind::cpu && precision_ == Precision::bf16 &&
+      !cluster.world.all(bf16_speed() != Bf16Speed::emulated))
+    reporter.warn("Without AVX-512's bf16 instructions, --precision bf16 is slower than fp32. Leave it out.");
 }
 
 void Compute::settle_torch_device() {
@@ -168,7 +172,9 @@ std::unique_ptr<Learner> Compute::make_learner(const LearnerSetup& setup, const 
   while (gpu_) {
     if (std::unique_ptr<Learner> learner = try_learner(setup, start, sampler, use_nccl)) return learner;
   }
-  return make_host_learner(engine_, setup, cluster_);
+  LearnerSetup on_host = setup;
+  on_host.host_precision = precision_;
+  return make_host_learner(engine_, on_host, cluster_);
 }
 
 void Compute::check_again(Learner& learner, const LearnerSetup& setup, const Snapshot& now,

@@ -11,47 +11,50 @@ HWY_BEFORE_NAMESPACE();
 namespace syncyte::cpu::HWY_NAMESPACE {
 namespace {
 
-// The sums of `Rows` rows by `Vectors` vectors stay in registers.
-template <Index Rows, Index Vectors>
-HWY_INLINE void add_corner(const DenseView& a, Index row, ConstPanel b, Panel out) {
-  std::array<std::array<Vec, Vectors>, Rows> sums;
-#pragma GCC unroll 4
-  for (Index r = 0; r < Rows; ++r) {
-    for (Index v = 0; v < Vectors; ++v) sums[r][v] = load(out.row(row + r) + v * lanes);
+#include "engine/cpu/kernels/corners-inl.hpp"
+
+struct PlainTerms {
+  static HWY_INLINE Vec add(Vec x, Vec y, Vec sum) { return hn::MulAdd(x, y, sum); }
+};
+
+void multiply(const Product& product, const Lookahead& ahead) {
+  multiply_strips<PlainTerms>(product, &ahead);
+}
+
+// A vector's rows by four columns at a time. Block k of the i-th vector is loaded from row 4k + i, so that
+// four by four transposes within the blocks finish it.
+template <class D>
+HWY_INLINE hn::Vec<D> every_fourth_row(D d, const float* first, Index stride) {
+  if constexpr (hn::MaxLanes(D()) == 4) {
+    return hn::LoadU(d, first);
+  } else {
+    const hn::Half<D> half;
+    constexpr Index rows = hn::MaxLanes(D()) / 2;
+    return hn::Combine(d, every_fourth_row(half, first + rows * stride, stride),
+                       every_fourth_row(half, first, stride));
   }
-  const float* left = a.data + row * a.row_step;
-  const float* right = b.data;
-  for (Index k = 0; k < a.columns; ++k, left += a.column_step, right += b.stride) {
-    std::array<Vec, Vectors> factors;
-    for (Index v = 0; v < Vectors; ++v) factors[v] = load(right + v * lanes);
-#pragma GCC unroll 4
-    for (Index r = 0; r < Rows; ++r) {
-      const Vec x = splat(left[r * a.row_step]);
-      for (Index v = 0; v < Vectors; ++v) sums[r][v] = hn::MulAdd(x, factors[v], sums[r][v]);
+}
+
+void transpose(ConstPanel in, Index rows, Index columns, Panel out) {
+  const hn::Repartition<double, Floats> twos;
+  const Index whole_rows = rows / lanes * lanes;
+  const Index whole_columns = columns / 4 * 4;
+  for (Index r = 0; r < whole_rows; r += lanes) {
+    for (Index c = 0; c < whole_columns; c += 4) {
+      std::array<Vec, 4> v;
+      for (Index i = 0; i < 4; ++i) v[i] = every_fourth_row(floats, in.row(r + i) + c, in.stride);
+      const auto store_two = [&](Vec first, Vec second, Index column) HWY_ATTR {
+        const auto x = hn::BitCast(twos, first);
+        const auto y = hn::BitCast(twos, second);
+        store(hn::BitCast(floats, hn::InterleaveLower(twos, x, y)), out.row(column) + r);
+        store(hn::BitCast(floats, hn::InterleaveUpper(twos, x, y)), out.row(column + 1) + r);
+      };
+      store_two(hn::InterleaveLower(floats, v[0], v[1]), hn::InterleaveLower(floats, v[2], v[3]), c);
+      store_two(hn::InterleaveUpper(floats, v[0], v[1]), hn::InterleaveUpper(floats, v[2], v[3]), c + 2);
     }
   }
-#pragma GCC unroll 4
-  for (Index r = 0; r < Rows; ++r) {
-    for (Index v = 0; v < Vectors; ++v) store(sums[r][v], out.row(row + r) + v * lanes);
-  }
-}
-
-template <Index Vectors>
-HWY_NOINLINE void add_columns(DenseView a, ConstPanel b, Panel out) {
-  Index row = 0;
-  for (; row + 4 <= a.rows; row += 4) add_corner<4, Vectors>(a, row, b, out);
-  for (; row < a.rows; ++row) add_corner<1, Vectors>(a, row, b, out);
-}
-
-void add_product(DenseView a, ConstPanel b, Index columns, Panel out) {
-  for (Index left = divide_up(columns, lanes); left > 0;) {
-    const Index vectors = left == 4 ? 2 : std::min<Index>(3, left);
-    if (vectors == 3) add_columns<3>(a, b, out);
-    if (vectors == 2) add_columns<2>(a, b, out);
-    if (vectors == 1) add_columns<1>(a, b, out);
-    b.data += vectors * lanes;
-    out.data += vectors * lanes;
-    left -= vectors;
+  for (Index r = 0; r < rows; ++r) {
+    for (Index c = r < whole_rows ? whole_columns : 0; c < columns; ++c) out.row(c)[r] = in.row(r)[c];
   }
 }
 
@@ -76,12 +79,17 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace syncyte::cpu {
 
-HWY_EXPORT(add_product);
+HWY_EXPORT(multiply);
+HWY_EXPORT(transpose);
 HWY_EXPORT(set_biases);
 HWY_EXPORT(add_bias_gradients);
 
-void add_product(DenseView a, ConstPanel b, Index columns, Panel out) {
-  HWY_DYNAMIC_DISPATCH(add_product)(a, b, columns, out);
+void multiply(const Product& product, const Lookahead& ahead) {
+  HWY_DYNAMIC_DISPATCH(multiply)(product, ahead);
+}
+
+void transpose(ConstPanel in, Index rows, Index columns, Panel out) {
+  HWY_DYNAMIC_DISPATCH(transpose)(in, rows, columns, out);
 }
 
 void set_biases(ConstPanel biases, const std::int32_t* classes, Index rows, Index columns, Panel out) {

@@ -2,8 +2,7 @@
 
 #include "engine/cpu/kernels/panel.hpp"
 
-// scANVI repeats two small networks for every class, which gives thousands of rows and outputs far narrower
-// than a panel. There a plain product beats finding the zeros.
+// Plain products, which beat finding the zeros where a map has few outputs.
 namespace syncyte::cpu {
 
 // Element (i, k) is at data[i * row_step + k * column_step], so a transpose is the same memory.
@@ -35,9 +34,27 @@ class DenseRows {
   AlignedVector<float> values_;
 };
 
-// out += a b, over the first `columns` of b and out. Their rows need room up to a multiple of
+// The same, padded to whole panels.
+class Activations : public DenseRows {
+ public:
+  Activations(Index cells, Index width) : DenseRows(cells, round_up(width, panel_width)) {}
+
+  Panel panel(Index panel) { return DenseRows::panel(0, panel * panel_width); }
+};
+
+// out = start + a b, over the first `columns` of all but `a`. Their rows need room up to a multiple of
 // floats_per_line.
-void add_product(DenseView a, ConstPanel b, Index columns, Panel out);
+struct Product {
+  DenseView a;
+  ConstPanel b;
+  Index columns = 0;
+  ConstPanel start;  // it may be `out`, or one row with a stride of 0, or null for zeros
+  Panel out;
+};
+void multiply(const Product& product, const Lookahead& ahead = {});
+
+// out[c][r] = in[r][c], bit for bit.
+void transpose(ConstPanel in, Index rows, Index columns, Panel out);
 
 // out[r] = biases[0] + biases[1 + classes[r]], where each row of `biases` after the first is a class's.
 // With null `classes` it is biases[0] alone.

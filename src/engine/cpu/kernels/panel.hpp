@@ -32,6 +32,10 @@ inline ConstPanel panel_of(const float* weights, const Matrix& matrix, Index pan
   return {weights + matrix.panel_row(panel, first_row)};
 }
 
+inline Range columns_of(const Matrix& matrix, Index panel) {
+  return Range{0, matrix.columns}.piece(panel, panel_width);
+}
+
 inline void add_row(const float* row, Index n, float* total) {
 #pragma omp simd
   for (Index i = 0; i < n; ++i) total[i] += row[i];
@@ -77,22 +81,6 @@ struct SparseRows {
       __builtin_prefetch(value + e, 0, 2);
     }
   }
-};
-
-// A dense [cells, width] array, padded to whole panels.
-class Activations {
- public:
-  // The extra cache line keeps a panel's rows from falling into the same few cache sets.
-  Activations(Index cells, Index width)
-      : stride_(round_up(width, panel_width) + floats_per_line), values_(cells * stride_) {}
-
-  float* row(Index cell) { return values_.data() + cell * stride_; }
-  const float* row(Index cell) const { return values_.data() + cell * stride_; }
-  Panel panel(Index panel) { return {values_.data() + panel * panel_width, stride_}; }
-
- private:
-  Index stride_;
-  AlignedVector<float> values_;
 };
 
 }  // namespace syncyte::cpu

@@ -11,20 +11,16 @@ HWY_BEFORE_NAMESPACE();
 namespace syncyte::cpu::HWY_NAMESPACE {
 namespace {
 
-Index list_active_units(const float* values, const std::uint8_t* kept, float factor, Index n,
-                        std::int32_t* units, float* outputs) {
-  const hn::Rebind<std::uint8_t, Floats> bytes;
+Index list_active_units(const float* values, Index n, std::int32_t* units, float* outputs) {
   Index size = 0;
   for (Index i = 0; i < n; i += lanes) {
-    const Vec factors =
-        splat(factor) * hn::ConvertTo(floats, hn::PromoteTo(ints, hn::LoadU(bytes, kept + i)));
-    const Vec product = load(values + i) * factors;
-    const auto active = hn::AndNot(hn::Le(product, splat(0)),
+    const Vec value = load(values + i);
+    const auto active = hn::AndNot(hn::Le(value, splat(0)),
                                    hn::FirstN(floats, static_cast<std::size_t>(std::min(lanes, n - i))));
     // What is stored past the list's end must be valid units too.
     const auto numbers = hn::Min(hn::Iota(ints, i), hn::Set(ints, static_cast<std::int32_t>(n - 1)));
     hn::CompressStore(numbers, hn::RebindMask(ints, active), ints, units + size);
-    size += static_cast<Index>(hn::CompressStore(product, active, floats, outputs + size));
+    size += static_cast<Index>(hn::CompressStore(value, active, floats, outputs + size));
   }
   return size;
 }
@@ -38,9 +34,8 @@ namespace syncyte::cpu {
 
 HWY_EXPORT(list_active_units);
 
-Index list_active_units(const float* values, const std::uint8_t* kept, float factor, Index n,
-                        std::int32_t* units, float* outputs) {
-  return HWY_DYNAMIC_DISPATCH(list_active_units)(values, kept, factor, n, units, outputs);
+Index list_active_units(const float* values, Index n, std::int32_t* units, float* outputs) {
+  return HWY_DYNAMIC_DISPATCH(list_active_units)(values, n, units, outputs);
 }
 
 }  // namespace syncyte::cpu

@@ -4,10 +4,8 @@
 
 namespace syncyte::cpu {
 
-// Lists the units that ReLU and dropout leave, with their values times `factor`, and returns how many. A NaN
-// is left too, so that it reaches the loss. `values` and `kept` are padded to whole panels, and the outputs
-// have room for `n` rounded up to vector_slack.
-Index list_active_units(const float* values, const std::uint8_t* kept, float factor, Index n,
-                        std::int32_t* units, float* outputs);
+// Lists the values that are above zero, and their units, and returns how many. A NaN is listed too, so that
+// it reaches the loss. Each array has room for `n` rounded up to vector_slack.
+Index list_active_units(const float* values, Index n, std::int32_t* units, float* outputs);
 
 }  // namespace syncyte::cpu

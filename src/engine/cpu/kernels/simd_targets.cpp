@@ -7,6 +7,8 @@
 namespace syncyte {
 namespace {
 
+constexpr std::int64_t bf16_targets = HWY_AVX3_ZEN4 | HWY_AVX3_SPR;
+
 // Taken once, because choosing a target hides the others.
 const std::vector<std::int64_t>& available() {
   static const std::vector<std::int64_t> targets = hwy::SupportedAndGeneratedTargets();
@@ -28,7 +30,15 @@ void use_simd_target(const std::string& name) {
   const auto found = std::ranges::find(names, name);
   if (found == names.end())
     refuse("--simd is {}. This processor has {}.", in_quotes(name), list_names(names));
-  hwy::DisableTargets(~available()[found - names.begin()]);
+  const std::int64_t target = available()[found - names.begin()];
+  hwy::DisableTargets(~(target == HWY_AVX3 ? target | bf16_targets : target));
+}
+
+Bf16Speed bf16_speed() {
+  const std::int64_t targets = hwy::SupportedTargets();
+  // Highway gives the first to AMD's processors alone.
+  if ((targets & HWY_AVX3_ZEN4) != 0) return Bf16Speed::faster;
+  return (targets & HWY_AVX3_SPR) != 0 ? Bf16Speed::native : Bf16Speed::emulated;
 }
 
 }  // namespace syncyte

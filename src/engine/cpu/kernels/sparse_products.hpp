@@ -2,9 +2,8 @@
 
 #include "engine/cpu/kernels/panel.hpp"
 
-// The engine's only matrix products. Every input of a linear map is sparse: counts are mostly zero, one-hots
-// nearly all, and ReLU zeroes about half of each hidden layer. Skipping those zeros is exact, and with the
-// other operand in the level-1 cache it is faster than a dense GEMM.
+// Products that skip zeros: counts are mostly zero, one-hots nearly all, and ReLU zeroes about half of each
+// hidden layer. That is exact, and with the other factor in the level-1 cache it beats a dense fp32 product.
 namespace syncyte::cpu {
 
 // out[r] = sum over the entries (j, v) of a[r] of v * b[j]; added to `out` if `accumulate`.

@@ -4,10 +4,25 @@
 
 namespace syncyte::cpu {
 
-DenseActivation::DenseActivation(const Layer& layer, const Capacity& capacity, StackRows rows)
+NoiseRows StackRows::noise(const Worker& worker, Range tile) const {
+  NoiseRows rows;
+  const Noise& noise = worker.pass.noise;
+  const Index n = per_cell(worker);
+  for (Index row = tile.begin; row < tile.end; ++row)
+    rows.add(by_class() ? noise.of_class(classes[row]) : noise, worker.block.cells[row / n]);
+  return rows;
+}
+
+void StackRows::draw_latents(const Worker& worker, Index width, Panel out) const {
+  for_each_tile(own(worker),
+                [&](Range tile) { cpu::draw_latents(noise(worker, tile), width, out.from(tile.begin)); });
+}
+
+DenseActivation::DenseActivation(const Layer& layer, const Capacity& capacity, StackRows rows, Phase phase)
     : layer_(layer),
       width_(layer.linear.matrix.columns),
       rows_(rows),
+      phase_(phase),
       kept_(layer.dropout_rate > 0 ? rows.most(capacity) * width_ : 0) {
   const AlignedVector<double> sums(width_);
   const AlignedVector<float> zeros(width_);
@@ -34,7 +49,7 @@ void DenseActivation::measure(const Worker& worker, const DenseRows& values, Ran
 void DenseActivation::finish_measuring(const Worker& worker) {
   if (!layer_.batch_norm) return;
   const BatchNorm& norm = *layer_.batch_norm;
-  if (worker.training()) worker.meet(Phase::classes);
+  if (worker.training()) worker.meet(phase_);
   Share& own = shares_[worker.thread];
   const auto n = static_cast<double>(worker.block.size() * rows_.per_cell(worker));
   for (Index i = 0; i < width_; ++i) {
@@ -79,19 +94,14 @@ ActivationTile DenseActivation::tile_of(const Worker& worker, const DenseRows& v
           .boost = 1 / (1 - rate)};
 }
 
-void DenseActivation::draw_dropout(const Worker& worker, Range tile) {
-  for (Index row = tile.begin; row < tile.end; ++row) {
-    const Noise noise = rows_.by_class() ? worker.pass.noise.of_class(rows_.classes[row]) : worker.pass.noise;
-    noise.dropout_mask(worker.block.cells[row / rows_.per_cell(worker)], layer_.id, dropout_rate(worker),
-                       std::span(&kept_[row * width_], width_));
-  }
-}
-
 DenseView DenseActivation::apply(const Worker& worker, const DenseRows& values, Range tile,
-                                 bool is_first_visit) {
-  if (is_first_visit && dropout_rate(worker) > 0) draw_dropout(worker, tile);
-  activate_rows(tile_of(worker, values, tile));
-  return shares_[worker.thread].result.view({0, tile.size()});
+                                 bool is_first_visit, Panel to) {
+  if (const float rate = dropout_rate(worker); is_first_visit && rate > 0)
+    draw_dropout(rows_.noise(worker, tile), layer_.id, rate, width_, &kept_[tile.begin * width_]);
+  ActivationTile own = tile_of(worker, values, tile);
+  if (to.data != nullptr) own.result = to.from(tile.begin);
+  activate_rows(own);
+  return {own.result.data, tile.size(), width_, own.result.stride};
 }
 
 void DenseActivation::back_to_batch_norm(const Worker& worker, const DenseRows& values, ConstPanel from,
@@ -102,21 +112,14 @@ void DenseActivation::back_to_batch_norm(const Worker& worker, const DenseRows& 
       {own.shift_gradient.data(), own.scale_gradient.data(), own.first.data(), own.second.data()});
 }
 
-void DenseActivation::sum_gradients(const Worker& worker, std::span<float> weight_gradient,
-                                    Index first_weight) {
+void DenseActivation::sum_gradients(const Worker& worker) {
   if (!layer_.batch_norm) return;
   Share& own = shares_[worker.thread];
-  for (Index i = 0; i < width_; ++i) {
-    weight_gradient[layer_.batch_norm->affine.at(0, i) - first_weight] =
-        static_cast<float>(own.scale_gradient[i]);
-    weight_gradient[layer_.batch_norm->affine.at(1, i) - first_weight] =
-        static_cast<float>(own.shift_gradient[i]);
-  }
   std::ranges::fill(own.mean_gradient, 0);
   std::ranges::fill(own.mean_product, 0);
   // In training the mean and variance depend on the rows too; running statistics do not.
   if (!worker.training()) return;
-  worker.meet(Phase::classes);
+  worker.meet(phase_);
   const auto n = static_cast<double>(worker.block.size() * rows_.per_cell(worker));
   for (const Share& share : shares_) {
     for (Index i = 0; i < width_; ++i) {
@@ -132,6 +135,35 @@ void DenseActivation::through_batch_norm(const Worker& worker, const DenseRows& 
   const Share& own = shares_[worker.thread];
   pull_back_batch_norm(tile_of(worker, values, tile), own.mean_gradient.data(), own.mean_product.data(),
                        gradient.panel(tile.begin, 0));
+}
+
+void DenseActivation::write_gradient(const Worker& worker, std::span<float> buffer,
+                                     Index first_weight) const {
+  if (!layer_.batch_norm) return;
+  const Share& own = shares_[worker.thread];
+  const Matrix& affine = layer_.batch_norm->affine;
+  for (Index i = 0; i < width_; ++i) {
+    buffer[affine.at(0, i) - first_weight] = static_cast<float>(own.scale_gradient[i]);
+    buffer[affine.at(1, i) - first_weight] = static_cast<float>(own.shift_gradient[i]);
+  }
+}
+
+void DenseActivation::deliver_gradient(const Worker& worker) const {
+  if (!layer_.batch_norm) return;
+  const Matrix& affine = layer_.batch_norm->affine;
+  const Range panels = worker.share({0, affine.panels()});
+  for (Index panel = panels.begin; panel < panels.end; ++panel) {
+    const Range units = columns_of(affine, panel);
+    // As the weights lie: the scales, then the shifts.
+    alignas(cache_line_bytes) std::array<float, 2 * panel_width> total{};
+    for (const Share& share : shares_) {
+      for (Index i = 0; i < units.size(); ++i) {
+        total[i] += static_cast<float>(share.scale_gradient[units.begin + i]);
+        total[panel_width + i] += static_cast<float>(share.shift_gradient[units.begin + i]);
+      }
+    }
+    worker.deliver(affine.panel_row(panel, 0), total.data(), std::ssize(total), phase_);
+  }
 }
 
 }  // namespace syncyte::cpu

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/cpu/layers/dense_activation.hpp"
+#include "engine/cpu/layers/factors.hpp"
 
 namespace syncyte::cpu {
 
@@ -23,24 +24,29 @@ class DenseStack {
   void deliver_gradient(const Worker& worker);
 
  private:
+  // A thread's, for one map.
+  struct Factors {
+    LeftFactor left;
+    RightFactor weights, gradient;
+  };
   struct Map {
     Linear linear;
     bool is_frozen;
     DenseRows output;
+    std::vector<Factors> factors;  // by thread
   };
   struct Share {
-    DenseRows transposed;           // the weights of the map in hand
+    DenseRows weights;              // of the map in hand, with its panels side by side
     DenseRows input_gradient;       // a tile
     AlignedVector<float> gradient;  // of this thread's rows, laid out as the weights are
   };
 
-  Range own_rows(const Worker& worker) const;
   // Null if the map takes no class.
   const std::int32_t* classes_of(const Linear& linear, Range tile) const;
   DenseView input_of(const Worker& worker, std::size_t map, Range tile, bool is_first_visit);
+  ConstPanel join_panels(const Worker& worker, const Linear& linear);
   void map_forward(const Worker& worker, Map& map, DenseView input, Range tile) const;
-  void add_weight_gradient(const Worker& worker, const Linear& linear, DenseView input, DenseRows& gradient,
-                           Range tile);
+  void add_weight_gradient(const Worker& worker, Map& map, DenseView input, DenseRows& gradient, Range tile);
 
   StackRows rows_;
   Range weights_;

@@ -101,8 +101,12 @@ void GeneLayer::deliver_gradient(const Worker& worker, Activations& output_gradi
   for (Index run = 0; run < own.genes.pieces(run_length); ++run) {
     const Range genes = own.genes.piece(run, run_length);
     if (!worker.pass.genes.learns_from(genes.begin / panel_width)) continue;
-    deliver_products(worker, counts, own.log_counts.data(), genes, output_gradient, matrix_, 0,
-                     Phase::gene_layer);
+    deliver_products(
+        worker, genes, output_gradient, matrix_, 0, Phase::gene_layer,
+        [&](Index group, Range some, ConstPanel gradient, Index /*columns*/, const Worker::Destination& to) {
+          gather_rows(counts.rows(group, some).with_values(own.log_counts.data()), gradient, {to.rows},
+                      to.holds_sums, to.ahead);
+        });
   }
 }
 

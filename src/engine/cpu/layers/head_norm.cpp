@@ -3,19 +3,11 @@
 #include <cmath>
 
 #include "engine/cpu/kernels/panel_norm.hpp"
-#include "engine/cpu/kernels/sparse_products.hpp"
 
 namespace syncyte::cpu {
-namespace {
-
-Range units_of(const BatchNorm& norm, Index panel) {
-  return Range{0, norm.affine.columns}.piece(panel, panel_width);
-}
-
-}  // namespace
 
 void PanelNorm::take_running(const BatchNorm& norm, Index panel, const float* statistics) {
-  const Range units = units_of(norm, panel);
+  const Range units = columns_of(norm.affine, panel);
   const float* const first = statistics + norm.statistics + units.begin;
   means = variances = {};
   std::copy_n(first, units.size(), means.begin());
@@ -42,10 +34,11 @@ HeadNorm::HeadNorm(const Layer& head, Index max_cells)
       products_(max_cells * panel_width),
       gradients_(products_.size()) {}
 
-void HeadNorm::multiply_and_measure(const Worker& worker, const LayerInput& input, Index panel) {
+void HeadNorm::multiply_and_measure(const Worker& worker, const LayerInput& input, MapProducts& products,
+                                    Index panel) {
   panel_ = panel;
-  gather_rows(input.rows(worker.all_cells()), panel_of(worker.weights, matrix_, panel), {products_.data()},
-              false);
+  products.forward(input, worker.all_cells(), panel_of(worker.weights, matrix_, panel), panel_width,
+                   {products_.data()});
   if (worker.training()) {
     measure_columns(products_.data(), worker.block.size(), norm_.means.data(), norm_.variances.data());
   } else {
@@ -54,13 +47,13 @@ void HeadNorm::multiply_and_measure(const Worker& worker, const LayerInput& inpu
   norm_.take_weights(place_, panel, worker.weights);
 }
 
-void HeadNorm::forward(const Worker& worker, const LayerInput& input, Index panel, Range cells,
-                       float* output) {
-  if (cells.begin == 0) multiply_and_measure(worker, input, panel);
+void HeadNorm::forward(const Worker& worker, const LayerInput& input, MapProducts& products, Index panel,
+                       Range cells, float* output) {
+  if (cells.begin == 0) multiply_and_measure(worker, input, products, panel);
   norm_.apply(&products_[cells.begin * panel_width], cells.size(), output);
   if (cells.begin > 0 || !worker.training() || worker.pass.statistics.empty()) return;
   const auto n = static_cast<float>(worker.block.size());
-  const Range units = units_of(place_, panel);
+  const Range units = columns_of(place_.affine, panel);
   float* const sums = &worker.pass.statistics[place_.statistics + units.begin];
   for (Index i = 0; i < units.size(); ++i) {
     sums[i] += norm_.means[i];
@@ -68,12 +61,12 @@ void HeadNorm::forward(const Worker& worker, const LayerInput& input, Index pane
   }
 }
 
-const float* HeadNorm::backward(const Worker& worker, const LayerInput& input, Index panel, Range cells,
-                                const float* output_gradient) {
+const float* HeadNorm::backward(const Worker& worker, const LayerInput& input, MapProducts& products,
+                                Index panel, Range cells, const float* output_gradient) {
   std::copy_n(output_gradient, cells.size() * panel_width, &gradients_[cells.begin * panel_width]);
   const Index n = worker.block.size();
   if (cells.end < n) return nullptr;
-  if (panel != panel_) multiply_and_measure(worker, input, panel);
+  if (panel != panel_) multiply_and_measure(worker, input, products, panel);
 
   // As the norm's weights lie: the scales' gradients, then the shifts'.
   alignas(cache_line_bytes) std::array<float, 2 * panel_width> own;

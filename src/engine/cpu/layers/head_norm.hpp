@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/cpu/layers/layer_input.hpp"
+#include "engine/cpu/layers/map_products.hpp"
 
 namespace syncyte::cpu {
 
@@ -24,14 +24,16 @@ class HeadNorm {
   HeadNorm(const Layer& head, Index max_cells);
 
   // The head's output for a group of cells. A panel's groups come in order.
-  void forward(const Worker& worker, const LayerInput& input, Index panel, Range cells, float* output);
+  void forward(const Worker& worker, const LayerInput& input, MapProducts& products, Index panel, Range cells,
+               float* output);
   // Takes the gradient of that. After the last group it delivers the norm's own, and returns that of the
   // product for all the cells; until then null.
-  const float* backward(const Worker& worker, const LayerInput& input, Index panel, Range cells,
-                        const float* output_gradient);
+  const float* backward(const Worker& worker, const LayerInput& input, MapProducts& products, Index panel,
+                        Range cells, const float* output_gradient);
 
  private:
-  void multiply_and_measure(const Worker& worker, const LayerInput& input, Index panel);
+  void multiply_and_measure(const Worker& worker, const LayerInput& input, MapProducts& products,
+                            Index panel);
 
   Matrix matrix_;
   BatchNorm place_;

@@ -1,9 +1,7 @@
 #pragma once
 
-#include <optional>
-
+#include "engine/cpu/layers/dense_activation.hpp"
 #include "engine/cpu/layers/dense_layer.hpp"
-#include "engine/cpu/layers/norms.hpp"
 
 namespace syncyte::cpu {
 
@@ -22,15 +20,8 @@ class HiddenLayer {
   void deliver_gradient(const Worker& worker);
 
  private:
-  Activations& normalized() { return batch_norm_ ? batch_norm_output_ : linear_.output(); }
-  float dropout_rate(const Worker& worker) const { return worker.training() ? layer_.dropout_rate : 0; }
-
-  Layer layer_;
   DenseLayer linear_;
-  std::optional<BatchNormalizer> batch_norm_;
-  std::optional<LayerNormalizer> layer_norm_;
-  Activations batch_norm_output_;
-  std::vector<AlignedVector<std::uint8_t>> kept_;  // by thread: the units of one cell that dropout leaves
+  DenseActivation activation_;
 };
 
 // The layers of a stack in turn. `head` is the input of the map that follows them.

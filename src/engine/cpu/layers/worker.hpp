@@ -49,6 +49,7 @@ struct Capacity {
   Index cells;
   Index nonzeros_per_cell;
   int threads;
+  Precision precision = Precision::fp32;
 };
 
 // One thread's view of the block in hand.

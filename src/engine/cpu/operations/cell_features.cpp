@@ -11,10 +11,8 @@ void write_cell_features(const Worker& worker, Index cell, float* features) {
               features + n_continuous);
 }
 
-EmbeddingGradient::EmbeddingGradient(const Matrix& embedding, const Capacity& capacity)
-    : embedding_(embedding),
-      inputs_(capacity.threads, capacity.layout.options.n_latent + capacity.layout.n_cell_features()),
-      sums_(embedding.size()) {}
+EmbeddingGradient::EmbeddingGradient(const Matrix& embedding)
+    : embedding_(embedding), sums_(embedding.size()) {}
 
 // They are summed in the order of the backward pass.
 void EmbeddingGradient::add_user(LayerInput& input, Index first_feature) {
@@ -25,13 +23,12 @@ void EmbeddingGradient::deliver(const Worker& worker) {
   const Range batches = worker.share({0, embedding_.rows});
   const auto own = slice(sums_, {batches.begin * panel_width, batches.end * panel_width});
   std::ranges::fill(own, 0);
-  float* const inputs = inputs_.row(worker.thread);
   for (const User& user : users_) {
     const Index first = user.first_feature + worker.layout.data.n_continuous;
     for (Index cell = 0; cell < worker.block.size(); ++cell) {
       const Index batch = worker.code(cell, batch_column);
       if (!batches.contains(batch)) continue;
-      user.input->unpack_gradient(cell, 1, inputs);
+      const float* const inputs = user.input->gradient().row(cell);
       for (Index i = 0; i < embedding_width; ++i) sums_[batch * panel_width + i] += inputs[first + i];
     }
   }

@@ -10,7 +10,7 @@ void write_cell_features(const Worker& worker, Index cell, float* features);
 // The embedding's gradient, over all the maps that take the features.
 class EmbeddingGradient {
  public:
-  EmbeddingGradient(const Matrix& embedding, const Capacity& capacity);
+  explicit EmbeddingGradient(const Matrix& embedding);
 
   // The features are the inputs from `first_feature` on.
   void add_user(LayerInput& input, Index first_feature);
@@ -25,7 +25,6 @@ class EmbeddingGradient {
 
   Matrix embedding_;
   std::vector<User> users_;
-  Activations inputs_;  // a row for each thread
   AlignedVector<float> sums_;
 };
 

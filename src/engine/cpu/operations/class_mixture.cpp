@@ -85,9 +85,8 @@ void ClassMixture::draw_u(const Worker& worker, Index cell) {
     const Index row = cell * n + c;
     float* const q = u_encoder_.output(row);
     float* const u = z_decoder_.input(row);
-    float* const noise = u_noise_.row(row);
+    const float* const noise = u_noise_.row(row);
     float* const variance = variances + c * n_latent_;
-    worker.pass.noise.of_class(classes_[row]).latent(worker.block.cells[cell], std::span(noise, n_latent_));
 #pragma omp simd
     for (Index i = 0; i < n_latent_; ++i) {
       q[n_latent_ + i] = variance[i];
@@ -176,6 +175,7 @@ void ClassMixture::forward(const Turn& turn, LossTerms& terms) {
   for (Index row = cells.begin * n; row < cells.end * n; ++row)
     std::copy_n(latent_.z(row / n), n_latent_, u_encoder_.input(row));
   u_encoder_.forward(worker);
+  StackRows{classes_}.draw_latents(worker, n_latent_, u_noise_.panel(0, 0));
   for (Index cell = cells.begin; cell < cells.end; ++cell) draw_u(worker, cell);
   z_decoder_.forward(worker);
   for (Index cell = cells.begin; cell < cells.end; ++cell) score_cell(worker, cell, terms);

@@ -11,12 +11,12 @@ LatentDraw::LatentDraw(const op::DrawLatent& spec, GeneEncoder& encoder, const C
       has_standard_prior_(spec.has_standard_prior),
       noise_(capacity.cells, width_),
       values_(capacity.cells, n_values_),
-      side_gradient_(capacity.cells, width_),
-      gradient_(capacity.threads, n_values_) {}
+      side_gradient_(capacity.cells, width_) {}
 
 void LatentDraw::forward(const Turn& turn, LossTerms& terms) {
   const Worker& worker = turn.own;
   const Range cells = worker.cells();
+  if (!turn.is_labelled()) StackRows().draw_latents(worker, width_, noise_.panel(0));
   for (Index cell = cells.begin; cell < cells.end; ++cell) {
     float* const values = values_.row(cell);
     std::fill_n(side_gradient(cell), width_, 0.0F);
@@ -24,8 +24,7 @@ void LatentDraw::forward(const Turn& turn, LossTerms& terms) {
       for (Index i = 0; i < width_; ++i) values[i] = encoder_.posterior(cell, i).mean;
       continue;
     }
-    const std::span noise(noise_.row(cell), width_);
-    worker.pass.noise.latent(worker.block.cells[cell], noise);
+    const float* const noise = noise_.row(cell);
     for (Index i = 0; i < width_; ++i) {
       const Posterior q = encoder_.posterior(cell, i);
       values[i] = q.draw(noise[i]);
@@ -44,7 +43,6 @@ void LatentDraw::backward(const Turn& turn) {
   const Worker& worker = turn.own;
   const float scale = worker.pass.loss_scale;
   const float kl_scale = has_standard_prior_ ? worker.pass.kl_weight * scale : 0;
-  float* const of_map = gradient_.row(worker.thread);
   const Range cells = worker.cells();
   for (Index cell = cells.begin; cell < cells.end; ++cell) {
     float* const gradient = encoder_.output_gradient(cell);
@@ -53,10 +51,7 @@ void LatentDraw::backward(const Turn& turn) {
       std::fill_n(std::copy_n(z_gradient, width_, gradient), width_, 0.0F);
       continue;
     }
-    for (const LayerInput* const next : nexts()) {
-      next->unpack_gradient(cell, 1, of_map);
-      add_row(of_map, width_, z_gradient);
-    }
+    for (const LayerInput* const next : nexts()) add_row(next->gradient().row(cell), width_, z_gradient);
     const float* const noise = noise_.row(cell);
     for (Index i = 0; i < width_; ++i) {
       const Posterior q = encoder_.posterior(cell, i);

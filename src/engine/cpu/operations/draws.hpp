@@ -29,7 +29,6 @@ class LatentDraw final : public Feeder {
   Activations noise_;
   Activations values_;  // z, then the features
   Activations side_gradient_;
-  Activations gradient_;  // a row for each thread, as wide as the values
 };
 
 // op::DrawLibrary

@@ -17,7 +17,7 @@ GeneEncoder::GeneEncoder(const op::EncodeGenes& spec, bool takes_labelled, const
       counts_(counts),
       gene_layer_(spec.encoder.layers[0].linear.matrix, spec.divides_by_mean, capacity, counts),
       stack_(spec.encoder.layers, capacity),
-      head_(spec.encoder.head, capacity.layout, capacity.cells, capacity.threads),
+      head_(spec.encoder.head, capacity),
       dense_(capacity.threads, spec.encoder.layers[0].linear.n_dense) {}
 
 void GeneEncoder::write_proteins(const Worker& worker, Index cell, float* inputs) const {

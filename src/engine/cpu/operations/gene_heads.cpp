@@ -1,7 +1,6 @@
 #include "engine/cpu/operations/gene_heads.hpp"
 
 #include "engine/cpu/kernels/links.hpp"
-#include "engine/cpu/kernels/sparse_products.hpp"
 
 namespace syncyte::cpu {
 
@@ -13,7 +12,7 @@ GeneHeads::GeneHeads(const op::ScoreCounts& spec, const Capacity& capacity, Coun
           spec.heads(), [&](const Layer& head) { return capacity.layout.is_frozen(head.linear.matrix); })),
       counts_(counts),
       library_(library),
-      input_(spec.scale.linear, capacity.layout, capacity.cells) {
+      input_(spec.scale.linear, capacity) {
   const Index rows = spec.scale.linear.matrix.rows;
   const AlignedVector<float> tile(group_cells * panel_width);
   const auto share_of = [&](const std::optional<Layer>& layer) -> std::optional<Head> {
@@ -25,10 +24,10 @@ GeneHeads::GeneHeads(const op::ScoreCounts& spec, const Capacity& capacity, Coun
   for (int thread = 0; thread < capacity.threads; ++thread) {
     const Range genes = genes_of_thread(n_genes_, thread, capacity.threads);
     shares_.push_back({genes, std::vector<Index>(genes.pieces(panel_width)),
-                       Transposed(capacity.cells, rows, input_.max_entries_per_cell()),
-                       AlignedVector<float>(input_.gradients().size()), DispersionTable(spec, capacity.cells),
-                       NonzeroScratch(), tile, tile, tile, share_of(spec.scale).value(),
-                       share_of(spec.dropout), share_of(spec.dispersion)});
+                       MapProducts(input_, capacity.cells, rows),
+                       AlignedVector<float>(input_.sums_of({0, capacity.cells}).size()),
+                       DispersionTable(spec, capacity.cells), NonzeroScratch(), tile, tile, tile,
+                       share_of(spec.scale).value(), share_of(spec.dropout), share_of(spec.dispersion)});
     if (!capacity.layout.data.has_size_factor)
       softmax_.emplace_back(genes.pieces(panel_width), capacity.cells);
   }
@@ -60,13 +59,14 @@ const float* GeneHeads::next_weights(const Worker& worker, const Head& head, con
 }
 
 void GeneHeads::head_forward(const Worker& worker, Head& head, const Tile& tile, float* output,
-                             const SoftmaxShare::Tiles& wanted) const {
+                             const SoftmaxShare::Tiles& wanted) {
   worker.clock.charge(Phase::likelihood);
+  MapProducts& products = shares_[worker.thread].products;
   if (head.norm) {
-    head.norm->forward(worker, input_, tile.panel, tile.cells, output);
+    head.norm->forward(worker, input_, products, tile.panel, tile.cells, output);
   } else {
-    gather_rows(input_.rows(tile.cells), panel_of(worker.weights, head.matrix, tile.panel), {output}, false,
-                {{next_weights(worker, head, tile), wanted[0], wanted[1]}});
+    products.forward(input_, tile.cells, panel_of(worker.weights, head.matrix, tile.panel), panel_width,
+                     {output}, {{next_weights(worker, head, tile), wanted[0], wanted[1]}});
   }
   worker.clock.charge(Phase::head_products);
 }
@@ -75,7 +75,8 @@ void GeneHeads::head_backward(const Worker& worker, Head& head, const Tile& tile
                               const float* output_gradient, const SoftmaxShare::Tiles& wanted) {
   worker.clock.charge(Phase::likelihood);
   if (!head.norm) return product_backward(worker, head, tile, output_gradient, wanted);
-  const float* const of_all = head.norm->backward(worker, input_, tile.panel, tile.cells, output_gradient);
+  const float* const of_all = head.norm->backward(worker, input_, shares_[worker.thread].products, tile.panel,
+                                                  tile.cells, output_gradient);
   for (Index group = 0; of_all != nullptr && group <= tile.group; ++group) {
     const Range cells = worker.all_cells().piece(group, group_cells);
     product_backward(worker, head, {tile.panel, tile.own_panel, group, cells, tile.genes},
@@ -86,18 +87,20 @@ void GeneHeads::head_backward(const Worker& worker, Head& head, const Tile& tile
 void GeneHeads::product_backward(const Worker& worker, Head& head, const Tile& tile,
                                  const float* output_gradient, const SoftmaxShare::Tiles& wanted) {
   Share& own = shares_[worker.thread];
+  const auto to_inputs = [&](const Lookahead& ahead) {
+    own.products.backward(input_, tile.cells, panel_of(worker.weights, head.matrix, tile.panel), panel_width,
+                          {output_gradient}, {own.input_gradients.data(), input_.sums().stride}, ahead);
+  };
+  const Lookahead next{{next_weights(worker, head, tile), wanted[0], wanted[1]}};
   if (is_frozen_) {
-    add_sampled_dots(input_.real_rows(tile.cells), {output_gradient},
-                     panel_of(worker.weights, head.matrix, tile.panel), own.input_gradients.data(),
-                     {{next_weights(worker, head, tile), wanted[0], wanted[1]}});
+    to_inputs(next);
     return worker.clock.charge(Phase::head_products);
   }
   const Index offset = head.matrix.panel_row(tile.panel, 0);
   const Worker::Destination to = worker.destination(offset, head.gradient.data());
-  add_sampled_dots(input_.real_rows(tile.cells), {output_gradient},
-                   panel_of(worker.weights, head.matrix, tile.panel), own.input_gradients.data(), to.ahead);
-  gather_rows(own.input_by_unit.rows(tile.group, {0, head.matrix.rows}), {output_gradient}, {to.rows},
-              to.holds_sums || tile.group > 0, {{next_weights(worker, head, tile), wanted[0], wanted[1]}});
+  to_inputs(to.ahead);
+  own.products.weight_gradient(tile.group, {0, head.matrix.rows}, {output_gradient}, panel_width, to.rows,
+                               to.holds_sums || tile.group > 0, next);
   worker.clock.charge(Phase::head_products);
   if (tile.cells.end == worker.block.size())
     worker.complete(offset, to.rows, std::ssize(head.gradient), Phase::head_products);
@@ -145,11 +148,11 @@ double GeneHeads::score(const Worker& worker, const Tile& tile) {
 // Of the worker's own cells, over all threads' genes.
 void GeneHeads::collect_gradients(const Worker& worker) {
   const Range cells = worker.cells();
-  const Range entries = input_.entries_of(cells);
-  const auto total = slice(input_.gradients(), entries);
-  std::ranges::fill(total, 0);
-  for (const Share& share : shares_)
-    add_row(share.input_gradients.data() + entries.begin, entries.size(), total.data());
+  const Range sums = input_.sums_of(cells);
+  float* const total = input_.sums().row(cells.begin);
+  std::fill_n(total, sums.size(), 0.0F);
+  for (const Share& share : shares_) add_row(share.input_gradients.data() + sums.begin, sums.size(), total);
+  input_.finish_sums(cells);
   if (library_ != nullptr)
     std::ranges::copy(slice(softmax_[worker.thread].total_gradient(), cells),
                       library_->log_gradients() + cells.begin);
@@ -163,7 +166,7 @@ void GeneHeads::forward(const Turn& turn, LossTerms& terms) {
   list_panels(worker);
   worker.meet(Phase::hidden_layers);
   if (worker.wants_gradient()) {
-    if (!is_frozen_) own.input_by_unit.build(input_.rows(worker.all_cells()), {0, own.scale.matrix.rows});
+    if (!is_frozen_) own.products.transpose(input_, worker.block.size(), {0, own.scale.matrix.rows});
     std::ranges::fill(own.input_gradients, 0);
     worker.clock.charge(Phase::head_products);
   }

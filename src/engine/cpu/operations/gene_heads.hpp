@@ -1,9 +1,8 @@
 #pragma once
 
-#include "engine/cpu/kernels/transposed.hpp"
 #include "engine/cpu/layers/dispersion_table.hpp"
 #include "engine/cpu/layers/head_norm.hpp"
-#include "engine/cpu/layers/layer_input.hpp"
+#include "engine/cpu/layers/map_products.hpp"
 #include "engine/cpu/layers/softmax.hpp"
 #include "engine/cpu/operations/draws.hpp"
 
@@ -43,7 +42,7 @@ class GeneHeads final : public Step {
   struct Share {
     Range genes;
     std::vector<Index> panels;  // those of them that the pass takes
-    Transposed input_by_unit;
+    MapProducts products;
     AlignedVector<float> input_gradients;  // from this thread's genes
     DispersionTable dispersions;
     NonzeroScratch nonzeros;
@@ -58,7 +57,7 @@ class GeneHeads final : public Step {
   const float* next_weights(const Worker& worker, const Head& head, const Tile& tile) const;
   // Meanwhile these fetch the `wanted` tiles into the cache.
   void head_forward(const Worker& worker, Head& head, const Tile& tile, float* output,
-                    const SoftmaxShare::Tiles& wanted = {}) const;
+                    const SoftmaxShare::Tiles& wanted = {});
   void head_backward(const Worker& worker, Head& head, const Tile& tile, const float* output_gradient,
                      const SoftmaxShare::Tiles& wanted = {});
   void product_backward(const Worker& worker, Head& head, const Tile& tile, const float* output_gradient,

@@ -16,8 +16,7 @@ ProteinHeads::ProteinHeads(const op::ScoreProteins& spec, const Capacity& capaci
       table_gradients_(spec.tables.size(), Activations(capacity.cells, spec.n_proteins())),
       noise_(capacity.threads, spec.n_proteins()),
       sums_(capacity.layout.data.n_categories[batch_column] * panel_width) {
-  for (const op::ScoreProteins::Head& head : spec.heads)
-    heads_.emplace_back(head.linear, capacity.layout, capacity.cells, capacity.threads);
+  for (const op::ScoreProteins::Head& head : spec.heads) heads_.emplace_back(head.linear, capacity);
 }
 
 void ProteinHeads::forward(const Turn& turn, LossTerms& terms) {
