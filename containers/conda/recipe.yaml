@@ -41,6 +41,7 @@ outputs:
         - fmt 12.1.*
         - libboost-devel
         - libcrc32c
+        - libhwloc
         - libcurl
         - libdeflate
         - libhwy 1.4.*

@@ -27,7 +27,7 @@ void Block::read(CellSource& source, CellList wanted, ThreadTeam& team) {
   for (Index i = 0; i < size(); ++i)
     offsets[i + 1] = offsets[i] + static_cast<std::int32_t>(CountCode::nonzeros(rows[i]));
   const CountCode& code = source.code();
-  team.run([&](int thread) {
+  team.share_out([&](int thread) {
     const Range own = Range{0, size()}.part(thread, team.size());
     for (Index i = own.begin; i < own.end; ++i) {
       float* const values = counts.data() + offsets[i];

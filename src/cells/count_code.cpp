@@ -124,11 +124,18 @@ void CountCode::decode(ByteView coded, Index n_genes, std::int32_t* genes, float
   const Index n = in.varint();
   if (n > in.size) throw MalformedBytes();  // a nonzero takes a byte or more
   Index gene = -1;
-  for (Index i = 0; i < n; ++i) {
-    const CountPair pair = in.nonzero(pairs_.data(), n_genes);
+  const auto put = [&](Index i, CountPair pair) {
     gene += pair.gap;
     genes[i] = static_cast<std::int32_t>(gene);
     counts[i] = pair.count;
+  };
+  for (Index i = 0; i < n;) {
+    // A run of one-byte pairs needs no cursor.
+    const Index end = i + std::min(n - i, in.size - in.at);
+    const Index ahead = in.at - i;
+    for (; i < end && in.bytes[ahead + i] < whole_escape; ++i) put(i, pairs_[in.bytes[ahead + i]]);
+    in.at = ahead + i;
+    if (i < n) put(i++, in.nonzero(pairs_.data(), n_genes));
   }
   if (in.damaged || gene >= n_genes || in.at != in.size) throw MalformedBytes();
 }

@@ -168,7 +168,7 @@ void add_device_option(OptionSet& set, RunOptions& running) {
 void add_engine_options(OptionSet& set, RunOptions& running) {
   set.add("engine", running.engine, "NAME", "the code that computes the model");
   add_device_option(set, running);
-  set.add("precision", running.precision, "NAME", "the precision of matrix products on a GPU");
+  set.add("precision", running.precision, "NAME", "the precision of matrix products in training");
   set.add("simd", running.simd, "NAME", "use only this CPU instruction set, such as avx2");
   set.offer({"avx512", "avx2", "sse4", "sse2"});
   set.add("placement", running.placement, "NAME",
@@ -187,7 +187,7 @@ void add_memory_options(OptionSet& set, RunOptions& running) {
 
 void add_threads_option(OptionSet& set, RunOptions& running) {
   set.add("threads", running.threads, "N",
-          "threads in each MPI rank (default: its share of the CPUs, up to 16)");
+          "threads in each MPI rank (default: its share of the CPUs, up to 64)");
   set.add_custom("stall-timeout", "TIME",
                  "end the job if an MPI rank makes no progress for this long (default 10m)",
                  [](std::string_view option, std::string_view text) {

@@ -30,17 +30,22 @@ bool changes_soon(const std::atomic<std::uint32_t>& value, std::uint32_t old) {
   return false;
 }
 
-void SpinBarrier::arrive_and_wait() {
-  if (parties_ == 1) return;
+std::uint32_t SpinBarrier::arrive() {
   const std::uint32_t generation = generation_.load(std::memory_order_acquire);
-  if (arrived_.fetch_add(1, std::memory_order_acq_rel) + 1 == parties_) {
+  // Once the last has arrived, another thread may change the parties.
+  const int parties = parties_;
+  if (arrived_.fetch_add(1, std::memory_order_acq_rel) + 1 == parties) {
     arrived_.store(0, std::memory_order_relaxed);
     generation_.store(generation + 1, std::memory_order_release);
-  } else if (!changes_soon(generation_, generation)) {
-    while (generation_.load(std::memory_order_acquire) == generation) {
-      std::this_thread::sleep_for(std::chrono::microseconds(50));
-    }
   }
+  return generation;
+}
+
+void SpinBarrier::arrive_and_wait() {
+  if (parties_ == 1) return;
+  const std::uint32_t generation = arrive();
+  if (changes_soon(generation_, generation)) return;
+  while (!has_passed(generation)) std::this_thread::sleep_for(std::chrono::microseconds(50));
 }
 
 }  // namespace syncyte

@@ -15,6 +15,14 @@ class SpinBarrier {
   explicit SpinBarrier(int parties) : parties_(parties) {}
   void arrive_and_wait();
 
+  // The same in two halves. The first gives what the second takes.
+  std::uint32_t arrive();
+  bool has_passed(std::uint32_t generation) const {
+    return generation_.load(std::memory_order_acquire) != generation;
+  }
+  // Only while none has arrived.
+  void set_parties(int parties) { parties_ = parties; }
+
  private:
   alignas(cache_line_bytes) std::atomic<int> arrived_{0};
   int parties_;

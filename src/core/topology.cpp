@@ -1,19 +1,33 @@
 #include "core/topology.hpp"
 
+#include <hwloc.h>
+
 #include <algorithm>
-#include <fstream>
+#include <cstdlib>
 #include <map>
+#include <memory>
 #include <set>
 
-#include "core/text.hpp"
+#include "core/range.hpp"
 
 namespace syncyte {
 namespace {
 
-// Of a list such as "0-7,64-71".
-int first_listed(const std::filesystem::path& file, int otherwise) {
-  int first = 0;
-  return std::ifstream(file) >> first ? first : otherwise;
+using Topology = std::unique_ptr<hwloc_topology, decltype(&hwloc_topology_destroy)>;
+
+// With all the node's CPUs, allowed or not.
+Topology load_topology(const std::filesystem::path& root) {
+  hwloc_topology_t topology = nullptr;
+  if (hwloc_topology_init(&topology) != 0) throw std::bad_alloc();
+  hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
+  // hwloc takes another root from the environment alone.
+  const bool is_elsewhere = root != "/";
+  if (is_elsewhere) setenv("HWLOC_FSROOT", root.c_str(), 1);
+  const bool has_loaded = std::filesystem::exists(root) && hwloc_topology_load(topology) == 0;
+  if (is_elsewhere) unsetenv("HWLOC_FSROOT");
+  Topology owned(topology, hwloc_topology_destroy);
+  if (!has_loaded) owned.reset();
+  return owned;
 }
 
 // The cores in each domain, if all have as many; else 0.
@@ -34,16 +48,18 @@ NodeLayout fill_domains(int domains, int cores_each, std::string_view name) {
 }  // namespace
 
 std::vector<CpuPlace> places_of(std::span<const int> cpus, const std::filesystem::path& root) {
+  const Topology topology = load_topology(root);
   std::vector<CpuPlace> places;
   for (const int cpu : cpus) {
-    const auto folder = root / "sys/devices/system/cpu" / ("cpu" + std::to_string(cpu));
-    CpuPlace& place = places.emplace_back(first_listed(folder / "topology/thread_siblings_list", cpu),
-                                          first_listed(folder / "cache/index3/shared_cpu_list", 0), 0);
-    std::error_code ignored;
-    for (const auto& entry : std::filesystem::directory_iterator(folder, ignored)) {
-      if (const std::string name = entry.path().filename(); name.starts_with("node"))
-        place.numa_node = static_cast<int>(parse_number(name.substr(4)).value_or(0));
-    }
+    CpuPlace& place = places.emplace_back(cpu);
+    hwloc_obj* const unit = topology ? hwloc_get_pu_obj_by_os_index(topology.get(), cpu) : nullptr;
+    if (unit == nullptr) continue;
+    const auto first_cpu_of = [&](hwloc_obj_type_t part, int otherwise) {
+      const hwloc_obj* const whole = hwloc_get_ancestor_obj_by_type(topology.get(), part, unit);
+      return whole == nullptr ? otherwise : hwloc_bitmap_first(whole->cpuset);
+    };
+    place = {first_cpu_of(HWLOC_OBJ_CORE, cpu), first_cpu_of(HWLOC_OBJ_L3CACHE, 0),
+             hwloc_bitmap_first(unit->nodeset)};
   }
   return places;
 }

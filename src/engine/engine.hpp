@@ -29,6 +29,7 @@ struct EngineSetup {
   // gradient and statistics are then in that GPU's memory.
   std::optional<int> gpu;
   Precision precision = Precision::fp32;  // for the cpu engine, which takes fp32 or bf16
+  Index max_blocks = 1;                   // that the cpu engine may work on at once
 };
 
 // Training has dropout, and normalises by the block's own statistics. Evaluation uses the running ones.

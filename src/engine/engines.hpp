@@ -25,6 +25,9 @@ bool defaults_to_torch(const ModelOptions& options, bool has_size_factor);
 // this build lacks.
 EngineKind choose_engine(EngineKind wanted, const ModelOptions& options, bool has_size_factor);
 
+// The blocks that it takes to keep so many threads busy in the cpu engine.
+int blocks_at_once(int n_threads);
+
 std::unique_ptr<Engine> make_cpu_engine(const EngineSetup& setup);
 
 // float64 makes it an oracle whose own rounding does not count against the engine under test.

@@ -2,13 +2,13 @@
 
 #include "core/machine.hpp"
 #include "core/text.hpp"
-#include "core/topology.hpp"
 #include "io/bytes/files.hpp"
 #include "parallel/agreement.hpp"
 
 namespace syncyte {
 
 int choose_threads(const RunOptions& options, const Cluster& cluster) {
+  constexpr int most_default_threads = 64;
   agree(cluster.world, [&] { require_between("--threads", options.threads.value_or(1), 1, 256); });
   const Index fewest_cpus = cluster.world.combine(std::ssize(allowed_cpus()), Combine::min);
   if (options.threads > fewest_cpus) {
@@ -17,7 +17,7 @@ int choose_threads(const RunOptions& options, const Cluster& cluster) {
         "--threads out, or give mpirun --bind-to none or srun a larger --cpus-per-task.",
         options.threads.value(), counted(fewest_cpus, "CPU")));
   }
-  return static_cast<int>(options.threads.value_or(std::min(most_useful_threads, cluster.share_of_cpus())));
+  return static_cast<int>(options.threads.value_or(std::min(most_default_threads, cluster.share_of_cpus())));
 }
 
 std::optional<Index> mappable_budget(const Cluster& cluster, Index held_bytes, Index private_bytes) {

@@ -48,7 +48,7 @@ void Reducer::sum_own_slice(int n_ranks, std::span<const std::uint8_t> frozen_ro
                             const Take& take) const {
   constexpr Index tile_size = 16 * panel_width;
   const Range own = owned();
-  team.run([&](int thread) {
+  team.share_out([&](int thread) {
     alignas(cache_line_bytes) std::array<float, tile_size> buffer;
     const Range tiles = Range{0, own.pieces(tile_size)}.part(thread, team.size());
     for (Index i = tiles.begin; i < tiles.end; ++i) {

@@ -70,6 +70,8 @@ void fit_module(ModuleRequest request, const Cluster& cluster, Reporter& reporte
   agree(world, [&] { model = import_from_scvi(folder / "model.pt"); });
   Compute compute(request.running, model.options, !model.registry.size_factor_key.empty(), cluster, reporter);
 
+  compute.suit_schedule(options.schedule);
+
   set_phase("loading");
   const Handover handover(folder / "handover.h5ad", options.seed, cluster);
   const RunStart start = handover.start_from(std::move(model), options, request.labelling);
@@ -85,7 +87,7 @@ void fit_module(ModuleRequest request, const Cluster& cluster, Reporter& reporte
                           n_genes, handover.shuffle(), cluster);
 
   options.validation_slots = handover.n_validating();
-  settle_steps(options, start, compute.engine(), n_cells, world.size());
+  settle_steps(options, start, compute.engine(), n_cells, team.size(), world);
   const AtlasView view(atlas, {options, start.columns}, cluster);
   agree(world, [&] { settle_length(options, view, start.model.options.kind); });
   Fit fit({options, request.running, view, start, compute, cluster, team, reporter, since_start});

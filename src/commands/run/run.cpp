@@ -87,6 +87,7 @@ void load_and_fit(TrainRequest request, const Recipe& recipe, const Cluster& clu
   const FormerRun former(out, request, recipe, world, reporter);
   const std::optional<std::string> slowing_option = choose_schedule(request);
   Compute compute(request.running, request.model, !request.data.size_factor_key.empty(), cluster, reporter);
+  compute.suit_schedule(request.training.schedule);
 
   set_phase("loading");
   const std::filesystem::path scratch = choose_scratch(request.running, out.path(), cluster);
@@ -94,7 +95,7 @@ void load_and_fit(TrainRequest request, const Recipe& recipe, const Cluster& clu
   const Dataset dataset(request.inputs, request.data, context, recipe.part);
   const RunStart start = recipe.start(dataset, context);
   out.require_not_read(watch, world);
-  settle_steps(request.training, start, compute.engine(), dataset.n_cells(), world.size());
+  settle_steps(request.training, start, compute.engine(), dataset.n_cells(), team.size(), world);
   adopt_habits(request, start, dataset.n_cells());
   if (!former.is_finished())
     on_first_rank(world, [&] { require_room_for_output(out, start.layout, dataset.n_cells()); });

@@ -1,3 +1,6 @@
+#include <deque>
+
+#include "core/topology.hpp"
 #include "engine/cpu/gene_order.hpp"
 #include "engine/cpu/kernels/subnormals.hpp"
 #include "engine/cpu/network.hpp"
@@ -7,16 +10,44 @@ namespace syncyte {
 namespace cpu {
 namespace {
 
+// A thread needs about this many panels of genes to repay its barriers.
+constexpr Index least_panels_per_thread = 8;
+
+// A crew, and all that it needs for a block.
+struct Station {
+  Station(const EngineSetup& setup, Range own_threads, bool is_first)
+      : threads(own_threads),
+        crew(setup.team, static_cast<int>(threads.size())),
+        block(setup.layout.data, setup.max_block_cells, setup.cells.max_nonzeros_per_cell()),
+        network({setup.layout, setup.max_block_cells, setup.cells.max_nonzeros_per_cell(), crew.size(),
+                 setup.precision},
+                setup.library_prior),
+        gradient(is_first ? 0 : setup.layout.n_weights),
+        statistics(is_first ? 0 : setup.layout.n_statistics) {}
+
+  Range threads;
+  Crew crew;
+  Block block;
+  Network network;
+  // The first station has the pass's own.
+  AlignedVector<float> gradient, statistics;
+  Pass pass;
+  bool is_first_block = true;
+  bool is_last_block = true;
+};
+
 class CpuEngine final : public Engine {
  public:
   explicit CpuEngine(const EngineSetup& setup)
-      : setup_(setup),
-        block_(setup.layout.data, setup.max_block_cells, setup.cells.max_nonzeros_per_cell()),
-        gene_order_(setup.layout, setup.team.size()),
-        network_({setup.layout, setup.max_block_cells, setup.cells.max_nonzeros_per_cell(), setup.team.size(),
-                  setup.precision},
-                 setup.library_prior),
-        threads_(setup.team.size()) {}
+      : setup_(setup), gene_order_(setup.layout, setup.team.size()), threads_(setup.team.size()) {
+    const Index n = std::min<Index>(blocks_at_once(setup.team.size()), setup.max_blocks);
+    const Index most_threads = std::max<Index>(
+        most_useful_threads, divide_up(setup.layout.data.n_genes, panel_width) / least_panels_per_thread);
+    for (Index i = 0; i < n; ++i) {
+      const Range threads = Range{0, setup.team.size()}.part(i, n);
+      stations_.emplace_back(setup, threads.piece(0, most_threads), i == 0);
+    }
+  }
 
   LossTerms run(std::span<const CellList> blocks, const Pass& pass) override {
     std::ranges::fill(pass.statistics, 0);
@@ -24,30 +55,47 @@ class CpuEngine final : public Engine {
       std::ranges::fill(pass.gradient, 0);
       if (pass.update != nullptr) pass.update->apply(0, pass.gradient);
     }
+    hand_out(pass);
+    const Range all{0, std::ssize(blocks)};
+    const Index n = std::ssize(stations_);
     LossTerms total;
-    for (std::size_t i = 0; i < blocks.size(); ++i) {
-      const auto add = [&](CellList cells, bool is_last, const auto& job) {
-        on_block(cells, pass, i == 0, is_last,
-                 [&](const Worker& worker) { threads_[worker.thread].terms = job(worker); });
+    for (Index round = 0; round < all.pieces(n); ++round) {
+      const Range some = all.piece(round, n);
+      const auto add = [&](bool are_labelled) {
+        for (Index i = 0; i < n; ++i) {
+          Station& station = stations_[i];
+          const Index number = some.begin + i;
+          station.block.cells = {};
+          if (number < all.end)
+            station.block.cells = are_labelled ? pass.labelled_with(number) : blocks[number];
+          station.is_first_block = round == 0;
+          station.is_last_block = !are_labelled && number + n >= all.end;
+        }
+        on_blocks([&](Index i, const Worker& worker) {
+          Network& network = stations_[i].network;
+          return are_labelled ? network.run_labelled(worker, std::ssize(blocks[some.begin + i]))
+                              : network.run(worker, !pass.labelled_with(some.begin + i).empty());
+        });
         for (const ThreadState& thread : threads_) total += thread.terms;
       };
-      const CellList labelled = pass.labelled_with(i);
-      if (!labelled.empty()) {
-        add(labelled, false,
-            [&](const Worker& worker) { return network_.run_labelled(worker, std::ssize(blocks[i])); });
-      }
-      add(blocks[i], i + 1 == blocks.size(),
-          [&](const Worker& worker) { return network_.run(worker, !labelled.empty()); });
+      if (!pass.labelled.empty()) add(true);
+      add(false);
     }
+    add_up(std::min(n, all.size()), pass);
     return total;
   }
 
   void encode(CellList cells, std::span<float> means, std::span<float> variances) override {
-    on_block(cells, Pass{}, true, true,
-             [&](const Worker& worker) { network_.latent_encoder().encode(worker, means, variances); });
+    hand_out({});
+    for (Station& station : stations_) station.block.cells = {};
+    stations_[0].block.cells = cells;
+    on_blocks([&](Index i, const Worker& worker) {
+      stations_[i].network.latent_encoder().encode(worker, means, variances);
+      return LossTerms();
+    });
   }
 
-  bool applies_updates() const override { return true; }
+  bool applies_updates() const override { return stations_.size() == 1; }
 
   // Thread 0's, which stand for all because the threads keep in step.
   std::vector<PhaseTime> phase_times() const override {
@@ -59,19 +107,56 @@ class CpuEngine final : public Engine {
   }
 
  private:
+  void hand_out(const Pass& pass) {
+    for (Station& station : stations_) {
+      station.pass = pass;
+      if (&station == &stations_.front()) continue;
+      station.pass.gradient = std::span(station.gradient).first(pass.gradient.size());
+      station.pass.statistics = std::span(station.statistics).first(pass.statistics.size());
+      std::ranges::fill(station.statistics, 0);
+    }
+  }
+
+  // Each crew whose block has cells reads them and does the job.
   template <class Job>
-  void on_block(CellList cells, const Pass& pass, bool is_first, bool is_last, const Job& job) {
+  void on_blocks(const Job& job) {
     PhaseClock& clock = threads_[0].clock;
-    clock.restart(!pass.gradient.empty());
-    block_.read(setup_.cells, cells, setup_.team);
-    gene_order_.apply(block_, setup_.team);
+    clock.restart(!stations_[0].pass.gradient.empty());
+    for (Station& station : stations_) {
+      if (station.block.cells.empty()) continue;
+      station.block.read(setup_.cells, station.block.cells, setup_.team);
+      gene_order_.apply(station.block, setup_.team);
+    }
     clock.charge(Phase::read);
-    setup_.team.run([&](int thread) {
+    setup_.team.share_out([&](int thread) {
       [[maybe_unused]] const FlushSubnormals flush;
-      job(Worker{setup_.layout, setup_.weights.data(), setup_.statistics.data(), block_, pass, is_first,
-                 is_last, setup_.team, thread, threads_[thread].clock});
+      ThreadState& own = threads_[thread];
+      own.terms = {};
+      for (Index i = 0; i < std::ssize(stations_); ++i) {
+        Station& at = stations_[i];
+        if (!at.threads.contains(thread) || at.block.cells.empty()) continue;
+        own.terms = job(i, Worker{setup_.layout, setup_.weights.data(), setup_.statistics.data(), at.block,
+                                  at.pass, at.is_first_block, at.is_last_block, at.crew,
+                                  static_cast<int>(thread - at.threads.begin), own.clock});
+      }
     });
     clock.charge(Phase::wait);
+  }
+
+  // Adds the other stations' sums to the first's.
+  void add_up(Index n_stations, const Pass& pass) {
+    if (n_stations < 2) return;
+    setup_.team.share_out([&](int thread) {
+      const Range rows = Range{0, std::ssize(pass.gradient) / panel_width}.part(thread, setup_.team.size());
+      for (Index i = 1; i < n_stations; ++i) {
+        const Index first = rows.begin * panel_width;
+        add_row(stations_[i].gradient.data() + first, rows.size() * panel_width,
+                pass.gradient.data() + first);
+        if (thread == 0)
+          add_row(stations_[i].statistics.data(), std::ssize(pass.statistics), pass.statistics.data());
+      }
+    });
+    threads_[0].clock.charge(Phase::update);
   }
 
   struct alignas(cache_line_bytes) ThreadState {
@@ -80,14 +165,17 @@ class CpuEngine final : public Engine {
   };
 
   EngineSetup setup_;
-  Block block_;
   GeneOrder gene_order_;
-  Network network_;
+  std::deque<Station> stations_;
   std::vector<ThreadState> threads_;
 };
 
 }  // namespace
 }  // namespace cpu
+
+int blocks_at_once(int n_threads) {
+  return static_cast<int>(divide_up(n_threads, most_useful_threads));
+}
 
 std::unique_ptr<Engine> make_cpu_engine(const EngineSetup& setup) {
   return std::make_unique<cpu::CpuEngine>(setup);

@@ -133,7 +133,7 @@ class Evaluator::Parts {
       const Range cells = all.piece(i, group_cells);
       block_.cells = std::span(unnumbered_).first(cells.size());
       visit(cells, Worker{layout_, model_.weights.data(), model_.statistics.data(), block_, pass_, true, true,
-                          team_, 0, clock_});
+                          crew_, 0, clock_});
     }
   }
 
@@ -246,6 +246,7 @@ class Evaluator::Parts {
   const NetworkPlan& layout_;
   Index n_latent_;
   ThreadTeam team_{1};
+  Crew crew_{team_, 1};
   PhaseClock clock_;
   Pass pass_;
   std::array<Index, group_cells> unnumbered_{};  // evaluation draws no noise, so cells need no numbers

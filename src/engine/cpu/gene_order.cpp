@@ -28,7 +28,7 @@ void GeneOrder::sort_cell(std::span<std::int32_t> genes, std::span<float> counts
 
 void GeneOrder::apply(Block& block, ThreadTeam& team) {
   if (places_.empty()) return;
-  team.run([&](int thread) {
+  team.share_out([&](int thread) {
     const Range cells = Range{0, block.size()}.part(thread, team.size());
     for (Index cell = cells.begin; cell < cells.end; ++cell) {
       const Range entries{block.offsets[cell], block.offsets[cell + 1]};

@@ -81,6 +81,7 @@ std::unique_ptr<Step> Network::make_step(const Operation& operation, const Capac
 
 LossTerms Network::take_steps(std::span<Step* const> steps, const Turn& turn) {
   LossTerms terms;
+  counts_.start_block(turn.own);
   for (Step* const step : steps) step->forward(turn, terms);
   if (!turn.own.wants_gradient()) return terms;
 

@@ -30,7 +30,10 @@ Index workspace_bytes(EngineKind engine, const NetworkPlan& plan, Index block_ce
     return 32 * block_by_genes + 3 * plan.n_weights * float_bytes + hidden + 10 * classes + (100 << 20);
   }
   const Index nonzeros = max_cell_nonzeros + std::min(threads * max_cell_nonzeros, plan.data.n_genes);
-  return block_cells * (need.genes + need.per_nonzero * nonzeros) * float_bytes + hidden + classes +
+  const Index of_block =
+      block_cells * (need.genes + need.per_nonzero * nonzeros) * float_bytes + hidden + classes;
+  // Each further block has its own gradient.
+  return of_block + (blocks_at_once(threads) - 1) * (of_block + plan.n_weights * float_bytes) +
          threads * (need.per_thread * float_bytes + hidden / 3 + (1 << 19));
 }
 

@@ -27,7 +27,8 @@ Compute::Compute(const RunOptions& options, const ModelOptions& model, bool has_
       reporter_(reporter),
       engine_(agree_on_engine(options, model, has_size_factor, cluster.world)),
       on_cpus_(beyond_cpu_engine(model, has_size_factor) ? EngineKind::torch : EngineKind::cpu),
-      gpu_(options, cluster, reporter) {
+      gpu_(options, cluster, reporter),
+      chooses_precision_(options.precision == Precision::automatic) {
   if (gpu_ && engine_ == EngineKind::cpu) engine_ = EngineKind::cuda;
   if (engine_ == EngineKind::torch && options.engine == EngineKind::automatic) {
     const char* const fused = gpu_ ? "cuda" : "cpu";
@@ -43,7 +44,7 @@ Compute::Compute(const RunOptions& options, const ModelOptions& model, bool has_
   }
   if (engine_ == EngineKind::torch) settle_torch_device();
 
-  if (options.precision != Precision::automatic) precision_ = options.precision;
+  if (!chooses_precision_) precision_ = options.precision;
   agree(cluster.world, [&] {
     const bool is_on_cpu_too = precision_ == Precision::bf16;
     if (precision_ == Precision::fp32 || (is_on_cpu_too && engine_ == EngineKind::cpu)) return;
@@ -56,6 +57,12 @@ Compute::Compute(const RunOptions& options, const ModelOptions& model, bool has_
   if (engine_ == EngineKind::cpu && precision_ == Precision::bf16 &&
       !cluster.world.all(bf16_speed() != Bf16Speed::emulated))
     reporter.warn("Without AVX-512's bf16 instructions, --precision bf16 is slower than fp32. Leave it out.");
+}
+
+void Compute::suit_schedule(ScheduleKind schedule) {
+  if (chooses_precision_ && schedule == ScheduleKind::fast && engine_ == EngineKind::cpu &&
+      cluster_.world.all(bf16_speed() == Bf16Speed::faster))
+    precision_ = Precision::bf16;
 }
 
 void Compute::settle_torch_device() {

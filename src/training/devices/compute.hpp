@@ -1,6 +1,7 @@
 #pragma once
 
 #include "job/rank_gpu.hpp"
+#include "optimizer/training_options.hpp"
 #include "sampler/sampler.hpp"
 
 namespace syncyte {
@@ -17,6 +18,10 @@ class Compute {
   // Binds each rank to its GPU. Refuses an engine, device or precision that is not to be had.
   Compute(const RunOptions& options, const ModelOptions& model, bool has_size_factor, const Cluster& cluster,
           Reporter& reporter);
+
+  // Settles --precision auto. scvi-tools' schedule stays exact, and the fast one takes bf16 where that is
+  // faster.
+  void suit_schedule(ScheduleKind schedule);
 
   EngineKind engine() const { return engine_; }
   Precision precision() const { return precision_; }
@@ -59,6 +64,7 @@ class Compute {
   EngineKind engine_;
   EngineKind on_cpus_;  // the best engine there for this model
   RankGpu gpu_;
+  bool chooses_precision_;
   Precision precision_ = Precision::fp32;
 };
 

@@ -57,13 +57,17 @@ Index blocks_per_gpu(const TrainingOptions& options, const DataShape& shape, Ind
 }
 
 void settle_steps(TrainingOptions& options, const RunStart& start, EngineKind engine, Index n_cells,
-                  int n_ranks) {
+                  int n_threads, const Communicator& ranks) {
+  const int n_ranks = ranks.size();
+  const Index fewest_threads = ranks.combine<Index>(n_threads, Combine::min);
   const ParameterLayout& layout = start.layout;
   const bool is_fast = options.schedule == ScheduleKind::fast;
   if (!options.blocks_per_step) {
-    const bool fills_gpus = is_fast && engine == EngineKind::cuda && start.task == Task::model;
-    options.blocks_per_step =
-        n_ranks * (fills_gpus ? blocks_per_gpu(options, layout.data, n_cells, n_ranks) : 1);
+    Index on_each = 1;
+    if (is_fast && engine == EngineKind::cuda && start.task == Task::model)
+      on_each = blocks_per_gpu(options, layout.data, n_cells, n_ranks);
+    if (is_fast && engine == EngineKind::cpu) on_each = blocks_at_once(static_cast<int>(fewest_threads));
+    options.blocks_per_step = n_ranks * on_each;
   }
   const bool has_nothing_to_train = layout.is_frozen({0, layout.n_weights / panel_width, panel_width});
   if (!options.max_epochs && (!is_fast || has_nothing_to_train)) options.max_epochs = start.default_epochs;

@@ -13,7 +13,7 @@ Index blocks_per_gpu(const TrainingOptions& options, const DataShape& shape, Ind
 
 // Gives the blocks of a step, and the epochs, their defaults for this run.
 void settle_steps(TrainingOptions& options, const RunStart& start, EngineKind engine, Index n_cells,
-                  int n_ranks);
+                  int n_threads, const Communicator& ranks);
 
 // Gives the options that the user left alone the defaults of the model's own `train` in scvi-tools. The first
 // is for those that are needed before the data is read, and the second for the rest, once the steps are

@@ -4,7 +4,6 @@
 #include "engine/cpu/kernels/likelihood.hpp"
 
 #include <array>
-#include <bit>
 #include <utility>
 
 #undef HWY_TARGET_INCLUDE
@@ -106,8 +105,9 @@ double score_nonzeros(NonzeroScratch& at, Range which, float loss_scale) {
 
   Vec sum = splat(0);
   for (Index i = which.begin; i < which.end; i += lanes) {
-    const CountTerms terms = nonzero_terms<likelihood, are_ones>(load(&at.count[i]), load(&at.mu[i]),
-                                                                 load(&at.theta[i]), load(&at.pi[i]), scale);
+    const Vec count = are_ones ? splat(1) : load(&at.count[i]);
+    const CountTerms terms = nonzero_terms<likelihood, are_ones>(count, load(&at.mu[i]), load(&at.theta[i]),
+                                                                 load(&at.pi[i]), scale);
     store(terms.log_mu_gradient, &at.mu[i]);
     store(terms.log_theta_gradient, &at.theta[i]);
     store(terms.pi_gradient, &at.pi[i]);
@@ -117,50 +117,81 @@ double score_nonzeros(NonzeroScratch& at, Range which, float loss_scale) {
   return sum_of_lanes(sum);
 }
 
+// Lists the places of the ones from the scratch's front, and the other counts with theirs from its middle.
+std::array<Range, 2> list_nonzeros(const SparseRows counts, NonzeroScratch& at) {
+  constexpr Index middle = NonzeroScratch::capacity / 2;
+  std::int32_t* const positions = at.position.data();
+  float* const listed = at.count.data();
+  Index ones = 0;
+  Index others = middle;
+  for (Index gene = 0; gene < counts.size; ++gene) {
+    for (Index e = counts.begin[gene], end = counts.end[gene]; e < end; e += lanes) {
+      const auto n = static_cast<std::size_t>(std::min(lanes, end - e));
+      const Vec values = hn::LoadN(floats, counts.value + e, n);
+      const auto places = hn::LoadN(ints, counts.index + e, n) * hn::Set(ints, panel_width) +
+                          hn::Set(ints, static_cast<std::int32_t>(gene));
+      const auto is_one = values == splat(1);
+      const auto is_other = hn::AndNot(is_one, hn::FirstN(floats, n));
+      // Compressing straight to memory is far slower on Zen 4.
+      hn::StoreU(hn::Compress(places, hn::RebindMask(ints, is_one)), ints, positions + ones);
+      hn::StoreU(hn::Compress(places, hn::RebindMask(ints, is_other)), ints, positions + others);
+      store(hn::Compress(values, is_other), listed + others);
+      ones += static_cast<Index>(hn::CountTrue(floats, is_one));
+      others += static_cast<Index>(hn::CountTrue(floats, is_other));
+    }
+  }
+  return {{{0, ones}, {middle, others}}};
+}
+
+// The arrays' addresses are copied, or each store would have them loaded again.
+template <Likelihood likelihood>
+void lift_nonzeros(const LikelihoodTile tile, NonzeroScratch& at, Range which) {
+  const std::int32_t* const positions = at.position.data();
+  std::int32_t* const theta_positions = at.theta_position.data();
+  float* const mu = at.mu.data();
+  float* const pi = at.pi.data();
+  float* const theta = at.theta.data();
+  for (Index i = which.begin; i < which.end; ++i) {
+    const auto position = static_cast<std::uint32_t>(positions[i]);
+    mu[i] = std::exchange(tile.mu[position], 0.0F);
+    if constexpr (likelihood == Likelihood::zinb) pi[i] = tile.pi[position];
+    if constexpr (likelihood != Likelihood::poisson) {
+      const Index of_theta =
+          tile.theta_row_of_cell[position / panel_width] * panel_width + position % panel_width;
+      theta_positions[i] = static_cast<std::int32_t>(of_theta);
+      theta[i] = tile.theta[of_theta];
+    }
+  }
+}
+
+template <Likelihood likelihood>
+void put_back_gradients(const LikelihoodTile tile, const NonzeroScratch& at, Range which) {
+  const auto put_back = [&, positions = at.position.data(), theta_positions = at.theta_position.data(),
+                         mu = at.mu.data(), pi = at.pi.data(), theta = at.theta.data()](Index i) HWY_ATTR {
+    tile.mu[positions[i]] = mu[i];
+    if constexpr (likelihood == Likelihood::zinb) tile.pi[positions[i]] = pi[i];
+    if constexpr (likelihood != Likelihood::poisson) tile.log_theta_gradient[theta_positions[i]] += theta[i];
+  };
+  // Neighbours add to the same dispersion, and would wait for one another.
+  const Index quarter = which.size() / 4;
+  for (Index i = which.begin; i < which.begin + quarter; ++i) {
+    for (Index part = 0; part < 4; ++part) put_back(i + part * quarter);
+  }
+  for (Index i = which.begin + 4 * quarter; i < which.end; ++i) put_back(i);
+}
+
 template <Likelihood likelihood>
 double score_tile(const LikelihoodTile& tile, NonzeroScratch& at) {
-  constexpr bool has_theta = likelihood != Likelihood::poisson;
-  constexpr bool has_pi = likelihood == Likelihood::zinb;
-  // Ones fill the scratch from its front, and other counts from its back.
-  constexpr Index back = NonzeroScratch::capacity - vector_slack;
-  Range ones{0, 0};
-  Range others{back, back};
-  for (Index gene = 0; gene < tile.counts.size; ++gene) {
-    for (Index e = tile.counts.begin[gene], end = tile.counts.end[gene]; e < end; ++e) {
-      const auto is_one = static_cast<Index>(std::bit_cast<std::uint32_t>(tile.counts.value[e]) ==
-                                             std::bit_cast<std::uint32_t>(1.0F));
-      others.begin -= 1 - is_one;
-      const Index n = others.begin + is_one * (ones.end - others.begin);
-      ones.end += is_one;
-      const Index cell = tile.counts.index[e];
-      const Index position = cell * panel_width + gene;
-      at.position[n] = static_cast<std::int32_t>(position);
-      at.count[n] = tile.counts.value[e];
-      at.mu[n] = std::exchange(tile.mu[position], 0.0F);
-      if constexpr (has_pi) at.pi[n] = tile.pi[position];
-      if constexpr (has_theta) {
-        const Index theta_position = tile.theta_row_of_cell[cell] * panel_width + gene;
-        at.theta_position[n] = static_cast<std::int32_t>(theta_position);
-        at.theta[n] = tile.theta[theta_position];
-      }
-    }
-  }
-
+  const auto [ones, others] = list_nonzeros(tile.counts, at);
+  for (const Range which : {ones, others}) lift_nonzeros<likelihood>(tile, at, which);
   double log_likelihood = score_nonzeros<likelihood, true>(at, ones, tile.loss_scale) +
                           score_nonzeros<likelihood, false>(at, others, tile.loss_scale);
-  if constexpr (has_pi) {
+  if constexpr (likelihood == Likelihood::zinb) {
     log_likelihood += zinb_zeros(tile);
   } else {
-    log_likelihood += has_theta ? nb_zeros(tile) : poisson_zeros(tile);
+    log_likelihood += likelihood == Likelihood::nb ? nb_zeros(tile) : poisson_zeros(tile);
   }
-
-  for (const Range which : {ones, others}) {
-    for (Index i = which.begin; i < which.end; ++i) {
-      tile.mu[at.position[i]] = at.mu[i];
-      if constexpr (has_pi) tile.pi[at.position[i]] = at.pi[i];
-      if constexpr (has_theta) tile.log_theta_gradient[at.theta_position[i]] += at.theta[i];
-    }
-  }
+  for (const Range which : {ones, others}) put_back_gradients<likelihood>(tile, at, which);
   return log_likelihood;
 }
 

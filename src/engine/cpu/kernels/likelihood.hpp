@@ -23,7 +23,7 @@ struct LikelihoodTile {
 
 // The tile's nonzero counts and their parameters, side by side.
 struct NonzeroScratch {
-  static constexpr Index capacity = group_cells * panel_width + 2 * vector_slack;
+  static constexpr Index capacity = 2 * (group_cells * panel_width + 16 * vector_slack);
   AlignedVector<std::int32_t> position = AlignedVector<std::int32_t>(capacity);
   AlignedVector<std::int32_t> theta_position = position;
   AlignedVector<float> count = AlignedVector<float>(capacity);

@@ -105,6 +105,22 @@ void gather_rows(SparseRows a, ConstPanel b, Panel out, bool accumulate, const L
     gather_part(a, {part, a.parts}, b, out, accumulate || part > 0, ahead);
 }
 
+void scatter_rows(SparseRows a, ConstPanel b, Panel out) {
+  constexpr Index rows_ahead = 16;
+  for (Index column = 0; column < panel_width; column += strip_width) {
+    for (Index r = 0; r < a.size; ++r) {
+      if (column == 0 && r + rows_ahead < a.size) Lookahead{{b.row(r + rows_ahead)}}.fetch(0);
+      const Strip row = load_strip(b.row(r) + column);
+      for (Index e = a.begin[r], end = a.end[r]; e < end; ++e) {
+        const Vec factor = splat(a.value[e]);
+        float* const target = out.row(a.index[e]) + column;
+        for (Index v = 0; v < strip_vectors; ++v)
+          store(hn::MulAdd(factor, row[v], load(target + v * lanes)), target + v * lanes);
+      }
+    }
+  }
+}
+
 // Side by side, since each is a chain of dependent operations.
 HWY_INLINE std::array<Vec, 4> lanewise_dots(const Strip& left, const std::array<const float*, 4>& right) {
   std::array<Vec, 4> sums;
@@ -173,7 +189,12 @@ HWY_AFTER_NAMESPACE();
 namespace syncyte::cpu {
 
 HWY_EXPORT(gather_rows);
+HWY_EXPORT(scatter_rows);
 HWY_EXPORT(add_sampled_dots);
+
+void scatter_rows(SparseRows a, ConstPanel b, Panel out) {
+  HWY_DYNAMIC_DISPATCH(scatter_rows)(a, b, out);
+}
 
 void gather_rows(SparseRows a, ConstPanel b, Panel out, bool accumulate, const Lookahead& ahead) {
   HWY_DYNAMIC_DISPATCH(gather_rows)(a, b, out, accumulate, ahead);

@@ -9,6 +9,9 @@ namespace syncyte::cpu {
 // out[r] = sum over the entries (j, v) of a[r] of v * b[j]; added to `out` if `accumulate`.
 void gather_rows(SparseRows a, ConstPanel b, Panel out, bool accumulate, const Lookahead& ahead = {});
 
+// out[j] += v * b[r] for each entry (j, v) of a[r]: the product of the transpose of `a`.
+void scatter_rows(SparseRows a, ConstPanel b, Panel out);
+
 // dots[e] += left[r] . right[j] for each entry e = (j, v) of a[r]. Entries are taken `dots_at_once` at a
 // time, so each row needs room, and indices that are valid, up to the next multiple.
 inline constexpr Index dots_at_once = 8;

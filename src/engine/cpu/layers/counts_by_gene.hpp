@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "engine/cpu/kernels/transposed.hpp"
 #include "engine/cpu/layers/worker.hpp"
 
@@ -16,9 +18,12 @@ class CountsByGene {
     }
   }
 
+  void start_block(const Worker& worker) { shares_[worker.thread].is_sorted = false; }
+  // Only the first call for a block has work to do.
   void sort(const Worker& worker) {
-    worker.clock.charge(Phase::hidden_layers);
     Share& own = shares_[worker.thread];
+    if (std::exchange(own.is_sorted, true)) return;
+    worker.clock.charge(Phase::hidden_layers);
     const Block& block = worker.block;
     own.counts.build({block.size(), block.offsets.data(), block.offsets.data() + 1, block.genes.data(),
                       block.counts.data()},
@@ -29,9 +34,10 @@ class CountsByGene {
   const Transposed& of(int thread) const { return shares_[thread].counts; }
 
  private:
-  struct Share {
+  struct alignas(cache_line_bytes) Share {
     Range genes;
     Transposed counts;
+    bool is_sorted = false;
   };
   std::vector<Share> shares_;
 };

@@ -17,7 +17,7 @@ constexpr Index run_genes = 1024;
 }  // namespace
 
 GeneLayer::GeneLayer(const Matrix& matrix, bool divides_by_mean, const Capacity& capacity,
-                     const CountsByGene& counts)
+                     CountsByGene& counts)
     : matrix_(matrix), counts_(counts), log_counts_(capacity.cells * capacity.nonzeros_per_cell) {
   const AlignedVector<std::int32_t> by_cell(capacity.cells);
   for (int thread = 0; thread < capacity.threads; ++thread) {
@@ -28,31 +28,28 @@ GeneLayer::GeneLayer(const Matrix& matrix, bool divides_by_mean, const Capacity&
   }
 }
 
-void GeneLayer::add_products(const Worker& worker, Range cells, Range genes, Activations& output) {
+void GeneLayer::add_by_cell(const Worker& worker, Activations& output) {
   Share& own = shares_[worker.thread];
+  const Range cells = worker.cells();
   const std::int32_t* const offsets = &worker.block.offsets[cells.begin];
   const std::int32_t* const all_genes = worker.block.genes.data();
-  const auto find_ends = [&](Index gene) {
+  const float* counts = worker.block.counts.data();
+  for (Index i = 0; !own.factors.empty() && i < cells.size(); ++i) {
+    for (Index e = offsets[i]; e < offsets[i + 1]; ++e)
+      log_counts_[e] = own.factors[cells.begin + i] * counts[e];
+  }
+  if (!own.factors.empty()) counts = log_counts_.data();
+  log_one_plus_each(counts + offsets[0], log_counts_.data() + offsets[0], offsets[cells.size()] - offsets[0]);
+
+  const Range genes{0, worker.layout.data.n_genes};
+  std::copy_n(offsets, cells.size(), own.run_end.begin());
+  for (Index run = 0; run < genes.pieces(run_genes); ++run) {
     std::swap(own.run_begin, own.run_end);
     for (Index i = 0; i < cells.size(); ++i) {
-      own.run_end[i] = static_cast<std::int32_t>(
-          std::lower_bound(all_genes + own.run_begin[i], all_genes + offsets[i + 1], gene) - all_genes);
-    }
-  };
-  std::copy_n(offsets, cells.size(), own.run_end.begin());
-  if (genes.begin > 0) find_ends(genes.begin);
-  for (Index run = 0; run < genes.pieces(run_genes); ++run) {
-    find_ends(genes.piece(run, run_genes).end);
-    for (Index i = 0; i < cells.size(); ++i) {
-      const float* counts = worker.block.counts.data() + own.run_begin[i];
-      float* const logarithms = log_counts_.data() + own.run_begin[i];
-      const Index n = own.run_end[i] - own.run_begin[i];
-      if (!own.factors.empty()) {
-        const float factor = own.factors[cells.begin + i];
-        std::transform(counts, counts + n, logarithms, [factor](float count) { return factor * count; });
-        counts = logarithms;
-      }
-      log_one_plus_each(counts, logarithms, n);
+      own.run_end[i] =
+          static_cast<std::int32_t>(std::lower_bound(all_genes + own.run_begin[i], all_genes + offsets[i + 1],
+                                                     genes.piece(run, run_genes).end) -
+                                    all_genes);
     }
     for (Index panel = 0; panel < matrix_.panels(); ++panel) {
       gather_rows({cells.size(), own.run_begin.data(), own.run_end.data(), all_genes, log_counts_.data()},
@@ -61,31 +58,8 @@ void GeneLayer::add_products(const Worker& worker, Range cells, Range genes, Act
   }
 }
 
-void GeneLayer::forward(const Worker& worker, Activations& output) {
-  const Range cells = worker.cells();
-  Share& own = shares_[worker.thread];
-  const Block& block = worker.block;
-  for (Index cell = 0; !own.factors.empty() && cell < block.size(); ++cell) {
-    const auto counts = slice(block.counts, {block.offsets[cell], block.offsets[cell + 1]});
-    own.factors[cell] =
-        factor_of_counts(std::reduce(counts.begin(), counts.end()), worker.layout.data.n_genes);
-  }
-  if (worker.team.size() == 1 || !worker.training()) {
-    add_products(worker, cells, {0, worker.layout.data.n_genes}, output);
-    return worker.clock.charge(Phase::gene_layer);
-  }
-  const Index width = matrix_.panels() * panel_width;
-  for (Index cell = 0; cell < worker.block.size(); ++cell) std::fill_n(own.sums.row(cell), width, 0.0F);
-  add_products(worker, worker.all_cells(), own.genes, own.sums);
-  worker.meet(Phase::gene_layer);
-  for (const Share& share : shares_) {
-    for (Index cell = cells.begin; cell < cells.end; ++cell)
-      add_row(share.sums.row(cell), width, output.row(cell));
-  }
-  worker.clock.charge(Phase::gene_layer);
-}
-
-void GeneLayer::deliver_gradient(const Worker& worker, Activations& output_gradient) {
+void GeneLayer::sort_logarithms(const Worker& worker) {
+  counts_.sort(worker);
   Share& own = shares_[worker.thread];
   const Transposed& counts = counts_.of(worker.thread);
   const float* values = counts.values().data();
@@ -97,6 +71,45 @@ void GeneLayer::deliver_gradient(const Worker& worker, Activations& output_gradi
     values = own.log_counts.data();
   }
   log_one_plus_each(values, own.log_counts.data(), counts.entries());
+}
+
+void GeneLayer::add_by_gene(const Worker& worker, Activations& output) {
+  sort_logarithms(worker);
+  Share& own = shares_[worker.thread];
+  const Transposed& counts = counts_.of(worker.thread);
+  const Index width = matrix_.panels() * panel_width;
+  for (Index cell = 0; cell < worker.block.size(); ++cell) std::fill_n(own.sums.row(cell), width, 0.0F);
+  for (Index panel = 0; panel < matrix_.panels(); ++panel) {
+    for (Index group = 0; group < counts.groups(); ++group) {
+      scatter_rows(counts.rows(group, own.genes).with_values(own.log_counts.data()),
+                   panel_of(worker.weights, matrix_, panel, own.genes.begin),
+                   own.sums.panel(panel).from(group * group_cells));
+    }
+  }
+  worker.meet(Phase::gene_layer);
+  const Range cells = worker.cells();
+  for (const Share& share : shares_) {
+    for (Index cell = cells.begin; cell < cells.end; ++cell)
+      add_row(share.sums.row(cell), width, output.row(cell));
+  }
+}
+
+void GeneLayer::forward(const Worker& worker, Activations& output) {
+  Share& own = shares_[worker.thread];
+  const Block& block = worker.block;
+  for (Index cell = 0; !own.factors.empty() && cell < block.size(); ++cell) {
+    const auto counts = slice(block.counts, {block.offsets[cell], block.offsets[cell + 1]});
+    own.factors[cell] =
+        factor_of_counts(std::reduce(counts.begin(), counts.end()), worker.layout.data.n_genes);
+  }
+  worker.training() ? add_by_gene(worker, output) : add_by_cell(worker, output);
+  worker.clock.charge(Phase::gene_layer);
+}
+
+void GeneLayer::deliver_gradient(const Worker& worker, Activations& output_gradient) {
+  if (!worker.training()) sort_logarithms(worker);
+  const Share& own = shares_[worker.thread];
+  const Transposed& counts = counts_.of(worker.thread);
   const Index run_length = worker.pass.genes.empty() ? matrix_.rows : panel_width;
   for (Index run = 0; run < own.genes.pieces(run_length); ++run) {
     const Range genes = own.genes.piece(run, run_length);

@@ -10,12 +10,12 @@ namespace syncyte::cpu {
 class GeneLayer {
  public:
   // `divides_by_mean` is as in op::EncodeGenes.
-  GeneLayer(const Matrix& matrix, bool divides_by_mean, const Capacity& capacity, const CountsByGene& counts);
+  GeneLayer(const Matrix& matrix, bool divides_by_mean, const Capacity& capacity, CountsByGene& counts);
 
   // Adds the product of ln(1 + counts) and the weights to the worker's own cells of `output`. May have a
   // barrier.
   void forward(const Worker& worker, Activations& output);
-  // Once the counts are sorted. Needs every thread to have written its cells of `output_gradient`.
+  // Needs every thread to have written its cells of `output_gradient`.
   void deliver_gradient(const Worker& worker, Activations& output_gradient);
 
  private:
@@ -27,10 +27,12 @@ class GeneLayer {
     std::vector<float> factors;  // by cell, of its counts; none if they are taken as they are
   };
 
-  void add_products(const Worker& worker, Range cells, Range genes, Activations& output);
+  void add_by_cell(const Worker& worker, Activations& output);
+  void add_by_gene(const Worker& worker, Activations& output);
+  void sort_logarithms(const Worker& worker);
 
   Matrix matrix_;
-  const CountsByGene& counts_;
+  CountsByGene& counts_;
   AlignedVector<float> log_counts_;  // in the block's order
   std::vector<Share> shares_;        // by thread
 };

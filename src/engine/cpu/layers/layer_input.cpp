@@ -35,15 +35,18 @@ LayerInput::LayerInput(const Linear& linear, const Capacity& capacity)
       index_(narrow<std::int32_t>(capacity.cells * list_stride_, "--batch-size times --n-hidden")),
       value_(index_.size()),
       sums_(capacity.cells * stride_),
-      spread_(is_dense_ ? 0 : sums_.size()) {
-  for (Index cell = 0; cell < capacity.cells; ++cell)
-    begin_[cell] = static_cast<std::int32_t>(cell * list_stride_);
+      spread_(is_dense_ ? 0 : sums_.size()) {}
+
+Index LayerInput::start_row(const Worker& worker, Index cell) {
+  const bool follows = !is_dense_ && cell > worker.cells().begin;
+  return begin_[cell] = static_cast<std::int32_t>(follows ? round_up(end_[cell - 1], dots_at_once)
+                                                          : cell * list_stride_);
 }
 
 void LayerInput::set_values(const Worker& worker, Index cell, const float* values) {
   std::copy_n(values, n_real_, values_.row(cell));
   factor_.take(values_.view({cell, cell + 1}), cell);
-  finish_row(worker, cell, 0, begin_[cell]);
+  finish_row(worker, cell, 0, start_row(worker, cell));
 }
 
 void LayerInput::finish_units(const Worker& worker) {
@@ -51,7 +54,7 @@ void LayerInput::finish_units(const Worker& worker) {
   const Index n_units = n_real_ - n_passed_;
   for (Index cell = cells.begin; cell < cells.end; ++cell) {
     if (passed_ != nullptr) std::copy_n(passed_->row(cell), n_passed_, values_.row(cell) + n_units);
-    Index end = begin_[cell];
+    Index end = start_row(worker, cell);
     if (!is_dense_) end += list_active_units(values_.row(cell), n_units, &index_[end], &value_[end]);
     finish_row(worker, cell, n_units, end);
   }

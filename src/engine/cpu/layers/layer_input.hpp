@@ -12,7 +12,7 @@ class LayerInput {
  public:
   LayerInput(const Linear& linear, const Capacity& capacity);
 
-  // Sets a cell's row from all its real inputs.
+  // Sets a cell's row from all its real inputs. The worker's cells come in order.
   void set_values(const Worker& worker, Index cell, const float* values);
   // Where the layer before writes its units, after ReLU. It then finishes the worker's cells.
   Panel units() { return values_.panel(0, 0); }
@@ -43,6 +43,8 @@ class LayerInput {
   const float* passed_gradient(Index cell) const { return gradient().row(cell) + n_real_ - n_passed_; }
 
  private:
+  // A thread's rows follow one another closely, which products read faster.
+  Index start_row(const Worker& worker, Index cell);
   // Lists the real inputs from `first_input` on, and the ones, from the entry `end`.
   void finish_row(const Worker& worker, Index cell, Index first_input, Index end);
   SparseRows rows_ending(const AlignedVector<std::int32_t>& end, Range cells) const {

@@ -52,6 +52,20 @@ struct Capacity {
   Precision precision = Precision::fp32;
 };
 
+// The threads of a team that work on one block.
+class Crew {
+ public:
+  Crew(const ThreadTeam& team, int size) : barrier_(size), team_(team), size_(size) {}
+
+  int size() const { return size_; }
+  void barrier() { team_.wait_at(barrier_); }
+
+ private:
+  SpinBarrier barrier_;
+  const ThreadTeam& team_;
+  int size_;
+};
+
 // One thread's view of the block in hand.
 //
 // Hidden layers are shared out by cells, and everything as wide as the genes by panels of genes. A thread
@@ -64,8 +78,8 @@ struct Worker {
   const Pass& pass;
   bool is_first_block;
   bool is_last_block;
-  ThreadTeam& team;
-  int thread;
+  Crew& crew;
+  int thread;  // in the crew
   PhaseClock& clock;
   float statistics_weight = 1;  // of this block in the pass's
 
@@ -76,7 +90,7 @@ struct Worker {
     return pass.classes_per_cell == 0 ? all : std::min(all, pass.classes_per_cell);
   }
   Range all_cells() const { return {0, block.size()}; }
-  Range share(Range whole) const { return whole.part(thread, team.size()); }
+  Range share(Range whole) const { return whole.part(thread, crew.size()); }
   Range cells() const { return share(all_cells()); }
   std::int32_t code(Index cell, Index column) const {
     return block.codes[cell * layout.data.n_code_columns() + column];
@@ -85,7 +99,7 @@ struct Worker {
   // Waits for the other threads. The time up to here was spent on `phase`.
   void meet(Phase phase) const {
     clock.charge(phase);
-    team.barrier();
+    crew.barrier();
     clock.charge(Phase::wait);
   }
 

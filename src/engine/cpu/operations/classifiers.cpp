@@ -37,7 +37,7 @@ void Adversary::take_pass(const Worker& worker, bool wants_own) {
   pass.mode = Mode::training;
   if (!wants_own) pass.statistics = {};
   const Worker in_training{worker.layout, worker.weights,        worker.statistics,    worker.block,
-                           pass,          worker.is_first_block, worker.is_last_block, worker.team,
+                           pass,          worker.is_first_block, worker.is_last_block, worker.crew,
                            worker.thread, worker.clock};
   stack_.forward(in_training);
   turn_logits(worker, stack_, batch_column, wants_own, pass.loss_scale * adversary_weight(pass.kl_weight));

@@ -14,7 +14,6 @@ GeneEncoder::GeneEncoder(const op::EncodeGenes& spec, bool takes_labelled, const
       takes_labelled_(takes_labelled),
       trains_genes_(!capacity.layout.is_frozen(spec.encoder.layers[0].linear.matrix,
                                                {0, capacity.layout.data.n_genes})),
-      counts_(counts),
       gene_layer_(spec.encoder.layers[0].linear.matrix, spec.divides_by_mean, capacity, counts),
       stack_(spec.encoder.layers, capacity),
       head_(spec.encoder.head, capacity),
@@ -61,8 +60,6 @@ void GeneEncoder::backward(const Turn& turn) {
   const Worker& worker = worker_for(turn);
   head_.backward(worker);
   stack_.backward(worker, head_.input());
-  // A labelled block does not reach the likelihood, which sorts the others.
-  if (turn.is_labelled() && trains_genes_) counts_.sort(worker);
 }
 
 void GeneEncoder::deliver_gradient(const Turn& turn) {

@@ -40,7 +40,6 @@ class GeneEncoder final : public Step {
   bool divides_by_mean_;
   bool takes_labelled_;
   bool trains_genes_;
-  CountsByGene& counts_;
   GeneLayer gene_layer_;
   HiddenStack stack_;
   DenseLayer head_;
