@@ -197,8 +197,7 @@ class Embedding {
             job_.evaluators.encode({counts.offsets, counts.genes, counts.counts},
                                    {columns.codes, columns.continuous, columns.proteins}, slab.posteriors);
           });
-          for (Index i = 0; i < slab.cells.size(); ++i)
-            job_.digest += digest_of_row(slab.cells.begin + i, counts.row(i));
+          job_.digest += counts.digest(job_.team);
           slab.library_sizes.resize(request_.minify || decoder_ ? slab.cells.size() : 0);
           for (Index i = 0; float& size : slab.library_sizes) {
             const std::span<const float> row = counts.row(i++).counts;

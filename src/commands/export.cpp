@@ -28,15 +28,10 @@ std::uint64_t write_counts(const FileJob& job, AtlasWriter* writer, Index& n_non
     send_in_turn(world, own, [&](int /*rank*/, ByteView values) { writer->append(part, values); });
   };
   send(CsrPart::ends, bytes_of(std::span(&n_nonzeros, world.is_first() ? 1 : 0)));
-  std::vector<std::uint64_t> digests(team.size());
+  std::uint64_t digest = 0;
   std::vector<Index> ends;
   read_in_order(job.dataset, Index{team.size()} << 19, "Writing", job.context, [&](const CountSlab& slab) {
-    team.run([&](int thread) {
-      const Range own = Range{0, slab.cells.size()}.part(thread, team.size());
-      std::uint64_t digest = 0;
-      for (Index i = own.begin; i < own.end; ++i) digest += digest_of_row(slab.cells.begin + i, slab.row(i));
-      digests[thread] += digest;
-    });
+    digest += slab.digest(team);
     const std::vector<Index> sizes = world.gather_all(slab.offsets.back());
     const Index start = std::reduce(sizes.begin(), sizes.begin() + world.rank(), n_nonzeros);
     n_nonzeros = std::reduce(sizes.begin(), sizes.end(), n_nonzeros);
@@ -46,7 +41,7 @@ std::uint64_t write_counts(const FileJob& job, AtlasWriter* writer, Index& n_non
     send(CsrPart::genes, bytes_of(std::span(slab.genes)));
     send(CsrPart::counts, bytes_of(std::span(slab.counts)));
   });
-  return sum_digests(std::reduce(digests.begin(), digests.end()), world);
+  return sum_digests(digest, world);
 }
 
 // `cells_table` is a 10x file's.

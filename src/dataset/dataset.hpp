@@ -108,6 +108,8 @@ struct CountSlab {
     const Range entries{offsets[i], offsets[i + 1]};
     return {slice(genes, entries), slice(counts, entries)};
   }
+  // The sum of digest_of_row.
+  std::uint64_t digest(ThreadTeam& team) const;
 };
 
 // Collective over the world. Reads every cell once, in slabs of about `slab_nonzeros`, and in rounds. In each

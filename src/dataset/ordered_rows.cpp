@@ -1,6 +1,7 @@
 #include "core/progress_meter.hpp"
 #include "dataset/dataset.hpp"
 #include "parallel/agreement.hpp"
+#include "store/data_identity.hpp"
 #include "store/record_sorter.hpp"
 
 namespace syncyte {
@@ -84,6 +85,17 @@ void read_sorted(const Dataset& dataset, Index slab_nonzeros, std::string_view a
 }
 
 }  // namespace
+
+std::uint64_t CountSlab::digest(ThreadTeam& team) const {
+  std::atomic<std::uint64_t> total = 0;
+  team.run([&](int thread) {
+    const Range own = Range{0, cells.size()}.part(thread, team.size());
+    std::uint64_t sum = 0;
+    for (Index i = own.begin; i < own.end; ++i) sum += digest_of_row(cells.begin + i, row(i));
+    total += sum;
+  });
+  return total;
+}
 
 void read_in_order(const Dataset& dataset, Index slab_nonzeros, std::string_view activity,
                    const DataContext& context, const TakeSlab& take) {

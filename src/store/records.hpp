@@ -35,11 +35,6 @@ void for_each_record(ByteView records, const Visit& visit) {
   }
 }
 
-inline std::vector<Record> sorted_records(ByteView records) {
-  std::vector<Record> sorted;
-  for_each_record(records, [&](const Record& record) { sorted.push_back(record); });
-  std::ranges::sort(sorted, {}, &Record::key);
-  return sorted;
-}
+std::vector<Record> sorted_records(ByteView records);
 
 }  // namespace syncyte

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 from support import inputs, program
 
@@ -61,6 +62,15 @@ def read_for_peer(path):
     import anndata
 
     return for_peer(anndata.read_h5ad(path))
+
+
+def has_bf16():
+    return "avx512_bf16" in Path("/proc/cpuinfo").read_text()
+
+
+def precisions():
+    """Those that are worth timing on this processor."""
+    return ["fp32", "bf16"] if has_bf16() else ["fp32"]
 
 
 def on_cores(n):

@@ -33,7 +33,7 @@ def solo(path, model, seed):
 
     scvi.settings.seed = seed
     start = time.perf_counter()
-    adata = anndata.read_h5ad(path)
+    adata = common.read_for_peer(path)
     base = scvi.model.SCVI.load(model, adata, accelerator="cpu")
     samples = samples_of(adata) if base.summary_stats.n_batch > 1 else [None]
     classifiers = (scvi.external.SOLO.from_scvi_model(base, restrict_to_batch=each) for each in samples)

@@ -19,9 +19,9 @@ SCORES = {
 }
 
 
-def trained(name, kind, seed):
+def trained(name, kind, seed, **options):
     data = model_sets.data(name)
-    return common.train(data, seed=seed, **model_sets.model(name, kind))
+    return common.train(data, seed=seed, **model_sets.model(name, kind), **options)
 
 
 def usual(name, kind, seed):
@@ -72,14 +72,23 @@ def main():
     parser.add_argument("--sets", nargs="+", choices=[*model_sets.SETS, "aml-all"], default=model_sets.SETS)
     parser.add_argument("--models", nargs="+", choices=model_sets.MODELS, default=list(model_sets.MODELS))
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument(
+        "--bf16", action="store_true", help="set the fast schedule in bf16 beside itself in fp32"
+    )
     arguments = parser.parse_args()
 
     common.heading("Data", "Model", *(title for title, _, _ in SCORES.values()))
     for name in arguments.sets:
         for kind in arguments.models:
             seeds = range(arguments.seeds)
-            theirs = [usual_scores(name, kind, seed) for seed in seeds]
-            ours = [scores_of(trained(name, kind, seed), name) for seed in seeds]
+            if arguments.bf16:
+                theirs, ours = (
+                    [scores_of(trained(name, kind, seed, precision=precision), name) for seed in seeds]
+                    for precision in ("fp32", "bf16")
+                )
+            else:
+                theirs = [usual_scores(name, kind, seed) for seed in seeds]
+                ours = [scores_of(trained(name, kind, seed), name) for seed in seeds]
             common.row(name, kind, *(comparison(score, theirs, ours) for score in SCORES))
 
 

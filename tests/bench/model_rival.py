@@ -32,14 +32,10 @@ def new_model(command, adata, model):
 def file_to_latent(command, data, model, options=None, scored=False):
     """With `options` for train(), it trains to the end. Without, it trains for some seconds, and the time of
     the default length is worked out from that speed. Imports and the writing of the latent are left out."""
-    import anndata
-
     from support import peer
 
     start = time.perf_counter()
-    adata = anndata.read_h5ad(data)
-    assert adata.X.indices.dtype == adata.X.indptr.dtype  # see rivals.from_memory
-    adata.X.data = adata.X.data.astype("float32")
+    adata = common.read_for_peer(data)
     model = new_model(command, adata, model)
     if options is None:
         before = time.perf_counter()

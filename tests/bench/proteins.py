@@ -42,12 +42,11 @@ def scores(model, latent, imputed, held_out):
 
 def rival_task(seed, split=None):
     """In a process of its own. Without the file of a split, it only times some steps."""
-    import anndata
 
     from support import peer
 
     start = time.perf_counter()
-    adata = anndata.read_h5ad(data())
+    adata = common.read_for_peer(data())
     adata.X.data = adata.X.data.astype("float32")
     model = peer.new_model(adata, seed, **MODEL)
     if split is None:

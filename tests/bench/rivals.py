@@ -35,6 +35,10 @@ class Settings(NamedTuple):
         extras = ["bf16", "compiled", "kept_heap", "annbatch", "fused"]
         return ", ".join(words + [name.replace("_", " ") for name in extras if getattr(self, name)])
 
+    def environment(self):
+        plain = common.environment(self.threads, NEWEST if self.newest else [])
+        return plain | (KEPT_HEAP if self.kept_heap else {})
+
     def for_train(self):
         precision = {"precision": "bf16-mixed"} if self.bf16 else {}
         plan = {"compile": self.compiled, "fused_optimizer": self.fused}
@@ -44,8 +48,7 @@ class Settings(NamedTuple):
 def command(task, settings, *arguments):
     """The words and the environment."""
     words = [sys.executable, "-m", "bench.rivals", task, json.dumps(settings), *arguments]
-    environment = common.environment(settings.threads, NEWEST if settings.newest else [])
-    return words, environment | (KEPT_HEAP if settings.kept_heap else {})
+    return words, settings.environment()
 
 
 def measure(task, settings, cores, *arguments):
@@ -57,8 +60,6 @@ class Search:
     """Changes one setting at a time, and keeps the change if it gains."""
 
     def __init__(self):
-        # Which on a large model would take hours to show again.
-        self.emulates_bf16 = False
         self.tried = []
 
     def fastest(self, shape, cores):
@@ -71,11 +72,9 @@ class Search:
             changes.insert(1, {"newest": True, "annbatch": True})
         for change in changes:
             other = best._replace(**change)
-            if other == best or (other.bf16 and self.emulates_bf16):
+            if other == best or (other.bf16 and not common.has_bf16()):
                 continue
             its_speed = self.note(shape, cores, other)
-            if "bf16" in change:
-                self.emulates_bf16 = its_speed < speed / 2
             if its_speed > speed:
                 best, speed = other, its_speed
         return best, speed

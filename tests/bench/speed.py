@@ -73,11 +73,13 @@ def main(arguments=None):
     if " " in str(program.ROOT):
         parser.error("torch.compile fails in a path with a space. Run this from another checkout.")
     simd = {"simd": arguments.simd} if arguments.simd else {}
+    precisions = common.precisions() if arguments.simd in (None, "avx512") else ["fp32"]
 
     search, profiles, results, settings = rivals.Search(), {}, [], {}
     heading(
         "Shape",
         "Cores",
+        "Precision",
         "scvi-tools, cells/s",
         "syncyte, cells/s",
         "Ratio",
@@ -93,31 +95,26 @@ def main(arguments=None):
             data = shape.data()
             best, first_speed = search.fastest(name, cores)
             settings[name] = best, cores
-            theirs, ours = [first_speed], []
+            theirs, ours = [first_speed], {precision: [] for precision in precisions}
             for repeat in range(arguments.repeats or (3 if name == "brain" else 1)):
                 if repeat > 0:
                     theirs.append(rivals.measure("speed", best, cores, name))
-                run = common.train(data, prefix=common.on_cores(cores), **options)
-                assert run.history["elbo_validation"].iloc[-1] < float("inf")
-                ours.append(run.facts)
-            facts = sorted(ours, key=lambda each: each["cells_per_second"])[len(ours) // 2]
-            speed, peer_speed = facts["cells_per_second"], statistics.median(theirs)
-            epoch = f"{facts['train_seconds'] / shape.epochs:.1f} s"
-            row(
-                f"`{name}`",
-                cores,
-                f"{peer_speed:,.0f}",
-                f"{speed:,.0f}",
-                times(speed / peer_speed),
-                epoch,
-                best,
-            )
-            profiles[f"`{name}`, {cores}"] = profile_of(shape, facts, cores)
+                for precision, runs in ours.items():
+                    run = common.train(data, prefix=common.on_cores(cores), precision=precision, **options)
+                    assert run.history["elbo_validation"].iloc[-1] < float("inf")
+                    runs.append(run.facts)
+            peer_speed = statistics.median(theirs)
+            for precision, runs in ours.items():
+                facts = sorted(runs, key=lambda each: each["cells_per_second"])[len(runs) // 2]
+                speed, epoch = facts["cells_per_second"], f"{facts['train_seconds'] / shape.epochs:.1f} s"
+                ratio = times(speed / peer_speed)
+                row(f"`{name}`", cores, precision, f"{peer_speed:,.0f}", f"{speed:,.0f}", ratio, epoch, best)
+                profiles[f"`{name}`, {cores}, {precision}"] = profile_of(shape, facts, cores)
             results.append(
                 {"shape": name, "genes": facts["genes"], "cores": cores, "ours": speed, "theirs": peer_speed}
             )
 
-    hardware = f"{facts['processor']}, {facts['simd']}"
+    hardware = f"{facts['processor']}, {facts['simd']}, {facts['precision']}"
     figure.RESULTS.write_text(json.dumps({"hardware": hardware, "rows": results}))
     print(f"\nMicroseconds a cell, by shape and cores. {hardware}.")
     heading("Phase", *profiles)

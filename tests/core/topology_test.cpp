@@ -24,10 +24,17 @@ TEST(Topology, IsReadFromSysfs) {
   for (int cpu = 0; cpu < 8; ++cpu) {
     const std::string folder = fmt::format("sys/devices/system/cpu/cpu{}/", cpu);
     const int socket = cpu % 4 / 2;
-    root.write(folder + "topology/thread_siblings_list", fmt::format("{},{}\n", cpu % 4, cpu % 4 + 4));
-    root.write(folder + "cache/index3/shared_cpu_list", socket == 0 ? "0-1,4-5\n" : "2-3,6-7\n");
-    root.write(fmt::format("{}node{}/cpulist", folder, socket), "");
+    const std::string of_socket = socket == 0 ? "33\n" : "cc\n";
+    root.write(folder + "topology/core_cpus", fmt::format("{:x}\n", 0x11 << (cpu % 4)));
+    root.write(folder + "topology/core_id", std::to_string(cpu % 2));
+    root.write(folder + "topology/package_cpus", of_socket);
+    root.write(folder + "topology/physical_package_id", std::to_string(socket));
+    root.write(folder + "cache/index3/shared_cpu_map", of_socket);
+    root.write(folder + "cache/index3/level", "3\n");
+    root.write(folder + "cache/index3/type", "Unified\n");
+    root.write(fmt::format("sys/devices/system/node/node{}/cpumap", socket), of_socket);
   }
+  root.write("sys/devices/system/cpu/online", "0-7\n");
   std::vector<int> cpus(8);
   std::iota(cpus.begin(), cpus.end(), 0);
   EXPECT_EQ(plan_layout(places_of(cpus, root.path()), INFINITY, 0), (NodeLayout{2, 2, "numa"}));

@@ -1,7 +1,10 @@
 // The cpu engine against the torch engine in double precision, which tests/parity holds to scvi-tools.
 #include <gmock/gmock.h>
 
+#include <numeric>
+
 #include "engine/engines.hpp"
+#include "network/tensors.hpp"
 #include "support/allocations.hpp"
 #include "support/checks.hpp"
 #include "support/engine_cases.hpp"
@@ -40,6 +43,67 @@ TEST_P(CpuEngine, LossAndEveryGradientMatchTorch) {
       const Pass loss_only{.mode = GetParam(), .noise = Noise(1, Purpose::training, 0)};
       EXPECT_EQ(bench.engine->run(bench.blocks, loss_only).reconstruction, terms.reconstruction);
     });
+  }
+}
+
+// Puts each hidden unit well to one side of its ReLU, where no rounding can turn its gradient on or off.
+void steady_units(Bench& bench) {
+  auto tensors = to_tensors(bench.layout, bench.weights, bench.statistics);
+  for (Tensor& tensor : tensors) {
+    if (tensor.name.find("fc_layers") == std::string::npos) continue;
+    for (std::size_t i = 0; i < tensor.values.size(); ++i) {
+      if (tensor.name.ends_with(".weight")) tensor.values[i] *= 0.2F;
+      if (tensor.name.ends_with(".bias")) tensor.values[i] = i % 3 == 0 ? -1 : 1;
+    }
+  }
+  from_tensors(bench.layout, tensors, bench.weights, bench.statistics);
+}
+
+// A factor is off by up to 2^-9 of its size, which is 1% of the spread of such a unit.
+TEST_P(CpuEngine, Bf16StaysWithinItsRounding) {
+  const auto in_bf16 = [](EngineSetup setup) {
+    setup.precision = Precision::bf16;
+    return make_cpu_engine(setup);
+  };
+  for (const Case& c : cases()) {
+    Bench exact(c, make_cpu_engine);
+    steady_units(exact);
+    const double loss = exact.run(GetParam()).loss(1);
+    const std::vector<float> expected = exact.trained_gradient();
+    for (const int threads : {1, 3}) {
+      Bench bench(c, in_bf16, threads);
+      steady_units(bench);
+      EXPECT_NEAR(bench.run(GetParam()).loss(1), loss, 0x1p-8 * std::abs(loss)) << c.name;
+      double error = 0;
+      for (std::size_t i = 0; const float value : bench.trained_gradient())
+        error += std::pow(value - expected[i++], 2);
+      const double length = std::inner_product(expected.begin(), expected.end(), expected.begin(), 0.0);
+      EXPECT_LT(std::sqrt(error / length), 0.02) << c.name;
+      if (c.options.n_hidden >= 32) {
+        EXPECT_GT(error, 1e-10 * length) << c.name;
+      }
+    }
+  }
+}
+
+TEST_P(CpuEngine, ManyThreadsTakeSeveralBlocksAtOnce) {
+  const auto side_by_side = [](EngineSetup setup) {
+    setup.max_blocks = 8;
+    return make_cpu_engine(setup);
+  };
+  const std::vector<Index> sizes{30, 21, 9, 17, 12};
+  for (const Case& c :
+       {Case{"fewer blocks than crews", {}, {203, {3, 4}}, {}, {20, 9}},
+        Case{"scANVI", {.n_hidden = 40, .n_classes = 3}, {70, {2, 3}}, {}, sizes, 0, {8, 0, 5, 0, 7}}}) {
+    Bench oracle(c, make_oracle);
+    Bench bench(c, side_by_side, 34);
+    EXPECT_FALSE(bench.engine->applies_updates());
+    for (const int working : {34, 3}) {
+      bench.team.crowding().set_working(working);
+      const LossTerms terms = bench.run(GetParam());
+      EXPECT_EQ(compare_pass(bench, terms, oracle, oracle.run(GetParam())), "") << c.name;
+    }
+    EXPECT_EQ(compare_values(bench.encode(), oracle.encode(), "means and variances"), "");
   }
 }
 
@@ -108,7 +172,8 @@ TEST(CpuEngineMemory, NothingIsAllocatedAfterTheFirstStep) {
   }
 }
 
-// A race would show as a result that varies; more threads than cores make the system vary their order.
+// A race would show as a result that varies; more threads than cores make the system vary their order. Nor
+// may it matter how many threads do the five shares.
 TEST(CpuEngineThreads, RepeatedRunsGiveTheSameBits) {
   const Case c{"raced",
                {.n_hidden = 70, .n_layers = 2, .dispersion = Dispersion::gene_batch, .n_classes = 3},
@@ -117,13 +182,14 @@ TEST(CpuEngineThreads, RepeatedRunsGiveTheSameBits) {
                {20, 9},
                0,
                {8, 5}};
-  const auto trained = [&] {
+  const auto trained = [&](int working) {
     Bench bench(c, make_cpu_engine, 5);
+    bench.team.crowding().set_working(working);
     train(bench, 3);
     return bench.weights;
   };
-  const auto first = trained();
-  for (int run = 0; run < 30; ++run) ASSERT_TRUE(trained() == first) << run;
+  const auto first = trained(5);
+  for (int run = 0; run < 30; ++run) ASSERT_TRUE(trained(1 + run % 5) == first) << run;
 }
 
 TEST(Engines, NoBlockGivesAGradientOfZeros) {

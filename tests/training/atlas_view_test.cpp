@@ -25,7 +25,7 @@ struct LoadedCells {
 
   // The weights of this one's model, after training on a view of `source`.
   std::vector<float> fit(const LoadedAtlas& source, const RowSubset& subset) {
-    settle_steps(request.training, start, EngineKind::cpu, dataset.n_cells(), group.world.size());
+    settle_steps(request.training, start, EngineKind::cpu, dataset.n_cells(), team.size(), group.world);
     const AtlasView view(source, {request.training, start.columns, {}, subset}, group);
     Compute compute(request.running, request.model, false, group, silent);
     const Stopwatch watch;

@@ -108,8 +108,7 @@ std::uint64_t SampleCells::read(const SharedOutput& out) {
                     summary_.apply(posteriors.means, posteriors.variances, context.team);
                     spill(slab, columns, posteriors.means);
                   });
-                  for (Index i = 0; i < slab.cells.size(); ++i)
-                    digest += digest_of_row(slab.cells.begin + i, slab.row(i));
+                  digest += slab.digest(context.team);
                   out.write<float>("obsm/" + latent_key(parts_.model.options), slab.cells, posteriors.means);
                 });
   return sum_digests(digest, context.cluster.world);

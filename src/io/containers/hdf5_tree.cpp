@@ -1,5 +1,6 @@
 // An HDF5 file as a tree of Nodes.
 #include <array>
+#include <bit>
 
 #include "core/text.hpp"
 #include "io/bytes/byte_source.hpp"
@@ -17,6 +18,14 @@ struct Hdf5Origin {
 
 // Only the library can tell a chunk that was never written from a damaged index of chunks.
 struct ChunkNotFound : std::exception {};
+
+// From the bits of 32-bit integers. The library would convert them one at a time, on one thread.
+void convert_in_place(std::span<float> values, ThreadTeam& team) {
+  team.run([&](int thread) {
+    for (float& value : slice(values, Range{0, std::ssize(values)}.part(thread, team.size())))
+      value = static_cast<float>(std::bit_cast<std::int32_t>(value));
+  });
+}
 
 std::optional<ValueType> value_type_of(hid_t type) {
   const auto bytes = static_cast<Index>(H5Tget_size(type));
@@ -108,6 +117,11 @@ class Hdf5Tree final : public Node {
       } catch (const ChunkNotFound&) {
         chunks_have_gaps_ = true;
       }
+    }
+    if (const auto* reals = std::get_if<std::span<float>>(&out);
+        reals && team != nullptr && type() == ValueType::int32) {
+      read_by_library(box, H5T_NATIVE_INT32, reals->data());
+      return convert_in_place(reals->first(box.size()), *team);
     }
     std::visit(
         [&]<class T>(std::span<T> numbers) {

@@ -31,7 +31,7 @@ class Host : public Machine {
 void run_trials(std::vector<std::string_view> names) {
   const bool is_timed = std::erase(names, "time") > 0;
   KernelTrials trials;
-  for (const KernelTrials& some : {link_trials(), norm_trials(), product_trials()}) {
+  for (const KernelTrials& some : {link_trials(), noise_trials(), norm_trials(), product_trials()}) {
     std::ranges::copy_if(some, std::back_inserter(trials), [&](const KernelTrial& trial) {
       return names.empty() || std::ranges::count(names, trial.kernel) > 0;
     });

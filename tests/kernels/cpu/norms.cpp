@@ -1,6 +1,5 @@
 // Batch norm, layer norm, ReLU and dropout.
 #include "engine/cpu/kernels/activation.hpp"
-#include "engine/cpu/kernels/layer_norm.hpp"
 #include "engine/cpu/kernels/panel_norm.hpp"
 #include "engine/cpu/kernels/rectify.hpp"
 #include "kernels/cpu/trials.hpp"
@@ -11,9 +10,8 @@ namespace {
 // What the activation kernels work on.
 struct Layer {
   explicit Layer(Trial& trial) : t(trial) {
-    tile = {
-        rows,           width,      values,     result, t.maybe(true), mean, factor, shift, inverse_deviation,
-        t.maybe(false), normalized, row_factors};
+    tile = {rows,           width,     values,     t.maybe(true), mean, factor, shift, inverse_deviation,
+            t.maybe(false), row_means, row_factors};
     if (t.maybe(true)) {
       tile.kept = kept;
       tile.boost = 1.25F;
@@ -21,18 +19,29 @@ struct Layer {
   }
 
   cpu::UnitSums sums() { return {first, second, scratch.data(), scratch.data() + width}; }
+  double after_batch_norm(Index r, Index i) const {
+    return tile.has_batch_norm ? (values(r, i) - mean[i]) * factor[i] + shift[i] : values(r, i);
+  }
+  double after_norms(Index r, Index i) const {
+    return tile.has_layer_norm ? (after_batch_norm(r, i) - row_means[r]) * row_factors[r]
+                               : after_batch_norm(r, i);
+  }
+  // Of ReLU and dropout.
+  double slope(Index r, Index i) const {
+    return after_norms(r, i) <= 0 ? 0 : tile.kept == nullptr ? 1 : tile.boost * kept[r * width + i];
+  }
 
   Trial& t;
-  Index rows = t.size(128, 40);
+  Index rows = t.size(48, 40);
   Index width = t.choose(128, 3, 150);
   Floats values = rows_of(t, rows, width);
   Floats result = rows_of(t, rows, width);
-  Floats normalized = rows_of(t, rows, width);
   Floats gradient = rows_of(t, rows, width);
   Floats mean = t.reals(width);
   Floats factor = t.reals(width);
   Floats shift = t.reals(width);
   Floats inverse_deviation = t.reals(width, 0.5, 2);
+  Floats row_means = t.reals(rows);
   Floats row_factors = t.reals(rows, 0.5, 2);
   Array<std::uint8_t> kept = t.wholes<std::uint8_t>(rows * width, 0, 1);
   Array<double> first = t.reals<double>(width);
@@ -52,20 +61,25 @@ void add_moments(Trial& t) {
             });
 }
 
+void measure_rows(Trial& t) {
+  const Layer a(t);
+  t.compare([&] { cpu::measure_rows(a.tile); },
+            [&] {
+              for (Index r = 0; r < a.rows; ++r) {
+                std::vector<double> row(a.width);
+                for (Index i = 0; i < a.width; ++i) row[i] = a.after_batch_norm(r, i);
+                a.row_means[r] = sum_over(a.width, [&](Index i) { return row[i]; }) / a.width;
+                a.row_factors[r] = normalize(row);
+              }
+            });
+}
+
 void activate_rows(Trial& t) {
   const Layer a(t);
-  t.compare([&] { cpu::activate_rows(a.tile); },
+  t.compare([&] { cpu::activate_rows(a.tile, a.result); },
             [&] {
-              const Floats& y = a.tile.has_layer_norm ? a.normalized : a.result;
-              for_each_of(a.rows, a.width, [&](Index r, Index i) {
-                y(r, i) = (a.values(r, i) - a.mean[i]) * a.factor[i] + a.shift[i];
-              });
-              for (Index r = 0; a.tile.has_layer_norm && r < a.rows; ++r)
-                a.row_factors[r] = normalize(y.row(r, a.width));
-              for_each_of(a.rows, a.width, [&](Index r, Index i) {
-                const double kept = a.tile.kept == nullptr ? 1 : a.kept[r * a.width + i];
-                a.result(r, i) = std::max(0.0, y(r, i)) * a.tile.boost * kept;
-              });
+              for_each_of(a.rows, a.width,
+                          [&](Index r, Index i) { a.result(r, i) = a.slope(r, i) * a.after_norms(r, i); });
             });
 }
 
@@ -74,12 +88,13 @@ void pull_back_activation(Trial& t) {
   const Floats incoming = rows_of(t, a.rows, a.width);
   t.compare([&] { cpu::pull_back_activation(a.tile, incoming, a.gradient, a.sums()); },
             [&] {
-              for_each_of(a.rows, a.width, [&](Index r, Index i) {
-                a.gradient(r, i) = a.result(r, i) > 0 ? a.tile.boost * incoming(r, i) : 0;
-              });
-              for (Index r = 0; a.tile.has_layer_norm && r < a.rows; ++r)
-                normalize_backward(a.normalized.row(r, a.width), a.row_factors[r],
-                                   a.gradient.row(r, a.width));
+              for_each_of(a.rows, a.width,
+                          [&](Index r, Index i) { a.gradient(r, i) = a.slope(r, i) * incoming(r, i); });
+              for (Index r = 0; a.tile.has_layer_norm && r < a.rows; ++r) {
+                std::vector<double> normalized(a.width);
+                for (Index i = 0; i < a.width; ++i) normalized[i] = a.after_norms(r, i);
+                normalize_backward(normalized, a.row_factors[r], a.gradient.row(r, a.width));
+              }
               for_each_of(a.tile.has_batch_norm ? a.rows : 0, a.width, [&](Index r, Index i) {
                 a.first[i] += a.gradient(r, i);
                 a.second[i] += a.gradient(r, i) * (a.values(r, i) - a.mean[i]) * a.inverse_deviation[i];
@@ -100,36 +115,20 @@ void pull_back_batch_norm(Trial& t) {
             });
 }
 
-void normalize_row(Trial& t) {
-  const Index width = t.choose(128, 3, 300);
-  const Floats x = t.reals(width);
-  const Floats factor = t.zeros(1);
-  t.compare([&] { *factor.data = cpu::normalize_row(x, width); }, [&] { factor[0] = normalize(x.twin); });
-}
-
-void normalize_row_backward(Trial& t) {
-  const Index width = t.size(128, 300);
-  const Floats y = t.reals(width);
-  const Floats g = t.reals(width);
-  t.compare([&] { cpu::normalize_row_backward(y, 1.5F, width, g); },
-            [&] { normalize_backward(y.twin, 1.5, g.twin); });
-}
-
 void list_active_units(Trial& t) {
   const Index n = t.size(128, 300);
   const Floats values = t.reals(round_up(n, panel_width));
-  const auto kept = t.wholes<std::uint8_t>(round_up(n, panel_width), 0, 1);
   const auto units = t.zeros<int>(round_up(n, cpu::vector_slack));
   const Floats outputs = t.zeros(round_up(n, cpu::vector_slack));
   const auto found = t.zeros<Index>(1);
-  t.compare([&] { *found.data = cpu::list_active_units(values, kept, 1.25F, n, units, outputs); },
+  t.compare([&] { *found.data = cpu::list_active_units(values, n, units, outputs); },
             [&] {
               units.ignore();
               outputs.ignore();
               for (Index i = 0; i < n; ++i) {
-                if (values[i] <= 0 || kept[i] == 0) continue;
+                if (values[i] <= 0) continue;
                 units[found.at(0)] = i;
-                outputs[found.at(0)] = 1.25 * values[i];
+                outputs[found.at(0)] = values[i];
                 found[0] += 1;
               }
             });
@@ -196,11 +195,10 @@ void pull_back_columns(Trial& t) {
 
 KernelTrials norm_trials() {
   return {{"add_moments", add_moments},
+          {"measure_rows", measure_rows},
           {"activate_rows", activate_rows},
           {"pull_back_activation", pull_back_activation},
           {"pull_back_batch_norm", pull_back_batch_norm},
-          {"normalize_row", normalize_row},
-          {"normalize_row_backward", normalize_row_backward},
           {"list_active_units", list_active_units},
           {"measure_columns", measure_columns},
           {"rescale_columns", rescale_columns},

@@ -1,4 +1,7 @@
 // The sparse and dense matrix products.
+#include <bit>
+
+#include "engine/cpu/kernels/bf16_products.hpp"
 #include "engine/cpu/kernels/dense_products.hpp"
 #include "engine/cpu/kernels/sparse_products.hpp"
 #include "engine/cpu/kernels/transposed.hpp"
@@ -31,6 +34,16 @@ void gather_rows(Trial& t) {
               for_each_of(p.rows, panel_width, [&](Index r, Index i) {
                 if (!accumulate) p.by_row(r, i) = 0;
                 p.a.for_row(r, [&](Index e, Index j) { p.by_row(r, i) += p.a.value[e] * p.by_column(j, i); });
+              });
+            });
+}
+
+void scatter_rows(Trial& t) {
+  const SparseProduct p{t};
+  t.compare([&] { cpu::scatter_rows(p.view(), p.by_row, p.by_column); },
+            [&] {
+              for_each_of(p.rows, panel_width, [&](Index r, Index i) {
+                p.a.for_row(r, [&](Index e, Index j) { p.by_column(j, i) += p.a.value[e] * p.by_row(r, i); });
               });
             });
 }
@@ -76,23 +89,121 @@ void transposed(Trial& t) {
       });
 }
 
-void add_product(Trial& t) {
-  const Index rows = t.size(128, 30);
-  const Index inner = t.size(128, 40);
-  const Index columns = t.size(20, 150);
-  const bool is_transposed = t.maybe(false);
-  const Floats a = is_transposed ? rows_of(t, inner, rows) : rows_of(t, rows, inner);
-  const cpu::DenseView view = is_transposed ? cpu::DenseView{a, inner, rows, a.stride}.transposed()
-                                            : cpu::DenseView{a, rows, inner, a.stride};
-  const Floats b = rows_of(t, inner, columns);
-  const Floats out = rows_of(t, rows, columns);
-  t.compare([&] { cpu::add_product(view, b, columns, out); },
+// To the nearest number with eight bits in its significand, and to the even one of two.
+double to_bf16(double value) {
+  int exponent = 0;
+  const double significand = std::frexp(static_cast<float>(value), &exponent);
+  return std::ldexp(std::nearbyint(256 * significand), exponent - 8);
+}
+
+double pair_of(double first, double second) {
+  const auto bits = [](double value) {
+    return std::bit_cast<std::uint32_t>(static_cast<float>(to_bf16(value)));
+  };
+  return bits(first) >> 16U | bits(second);
+}
+
+// Rows of pairs, as whole numbers.
+Array<std::uint32_t> pair_table(Trial& t, Index rows, Index width) {
+  const Index stride = round_up(width, cpu::floats_per_line);
+  Array<std::uint32_t> table = t.zeros<std::uint32_t>(rows * stride);
+  table.stride = stride;
+  return table;
+}
+
+cpu::Panel panel_of(const Array<std::uint32_t>& pairs) {
+  return {reinterpret_cast<float*>(pairs.data), pairs.stride};
+}
+
+struct DenseProduct {
+  // `left` and `right` are the factors as the kernel takes them, with so many terms.
+  cpu::Product of(cpu::ConstPanel left, cpu::ConstPanel right, Index terms) const {
+    const cpu::DenseView view = is_transposed
+                                    ? cpu::DenseView{left.data, terms, rows, left.stride}.transposed()
+                                    : cpu::DenseView{left.data, rows, terms, left.stride};
+    const std::array<cpu::ConstPanel, 4> from{{{}, out, {starts.data, 0}, starts}};
+    return {view, right, columns, from.at(start), out, start == 3 ? start_rows.data : nullptr};
+  }
+  void twin(const std::function<double(Index, Index, Index)>& term) const {
+    for_each_of(rows, columns, [&](Index r, Index c) {
+      const std::array from{0.0, out(r, c), starts(0, c), starts(start_rows.at(r), c)};
+      out(r, c) = from.at(start) + sum_over(inner, [&](Index k) { return term(r, k, c); });
+    });
+  }
+
+  Trial& t;
+  Index rows = t.size(128, 30);
+  Index inner = t.size(128, 40);
+  Index columns = t.size(64, 150);
+  bool is_transposed = t.maybe(false);
+  Index start = t.choose(0, 0, 3);
+  Floats starts = rows_of(t, 5, columns);
+  Array<int> start_rows = t.wholes(rows, 0, 4);
+  Floats out = rows_of(t, rows, columns);
+};
+
+void multiply(Trial& t) {
+  const DenseProduct p{t};
+  const Floats a = p.is_transposed ? rows_of(t, p.inner, p.rows) : rows_of(t, p.rows, p.inner);
+  const Floats b = rows_of(t, p.inner, p.columns);
+  t.compare(
+      [&] { cpu::multiply(p.of(a, b, p.inner)); },
+      [&] {
+        p.twin([&](Index r, Index k, Index c) { return (p.is_transposed ? a(k, r) : a(r, k)) * b(k, c); });
+      });
+}
+
+void multiply_pairs(Trial& t) {
+  const DenseProduct p{t};
+  const Index terms = divide_up(p.inner, 2);
+  const Floats a = rows_of(t, p.rows, p.inner);
+  const Floats b = rows_of(t, 2 * terms, p.columns);
+  const auto left = p.is_transposed ? pair_table(t, terms, p.rows) : pair_table(t, p.rows, terms);
+  const auto right = pair_table(t, terms, p.columns);
+  for_each_of(p.rows, terms, [&](Index r, Index k) {
+    (p.is_transposed ? left(k, r) : left(r, k)) = pair_of(a(r, 2 * k), a(r, 2 * k + 1));
+  });
+  for_each_of(terms, p.columns,
+              [&](Index k, Index c) { right(k, c) = pair_of(b(2 * k, c), b(2 * k + 1, c)); });
+  t.compare([&] { cpu::multiply_pairs(p.of(panel_of(left).view(), panel_of(right).view(), terms)); },
+            [&] { p.twin([&](Index r, Index k, Index c) { return to_bf16(a(r, k)) * to_bf16(b(k, c)); }); });
+}
+
+struct Reshaped {
+  // Zeros surround it.
+  double at(Index r, Index c) const { return r < rows && c < columns ? in(r, c) : 0; }
+
+  Trial& t;
+  Index rows = t.size(128, 40);
+  Index columns = t.size(64, 70);
+  Floats in = t.table(rows, 80, 80);
+};
+
+void pair_columns(Trial& t) {
+  const Reshaped a{t};
+  const auto out = pair_table(t, a.rows, divide_up(a.columns, 2));
+  t.compare([&] { cpu::pair_columns(a.in, a.rows, a.columns, panel_of(out)); },
             [&] {
-              for_each_of(rows, columns, [&](Index r, Index c) {
-                out(r, c) +=
-                    sum_over(inner, [&](Index k) { return (is_transposed ? a(k, r) : a(r, k)) * b(k, c); });
-              });
+              for_each_of(a.rows, out.stride,
+                          [&](Index r, Index j) { out(r, j) = pair_of(a.at(r, 2 * j), a.at(r, 2 * j + 1)); });
             });
+}
+
+void pair_rows(Trial& t) {
+  const Reshaped a{t};
+  const auto out = pair_table(t, divide_up(a.rows, 2), a.columns);
+  t.compare([&] { cpu::pair_rows(a.in, a.rows, a.columns, panel_of(out)); },
+            [&] {
+              for_each_of(divide_up(a.rows, 2), a.columns,
+                          [&](Index i, Index c) { out(i, c) = pair_of(a.at(2 * i, c), a.at(2 * i + 1, c)); });
+            });
+}
+
+void transpose(Trial& t) {
+  const Reshaped a{t};
+  const Floats out = rows_of(t, a.columns, a.rows);
+  t.compare([&] { cpu::transpose(a.in, a.rows, a.columns, out); },
+            [&] { for_each_of(a.rows, a.columns, [&](Index r, Index c) { out(c, r) = a.in(r, c); }); });
 }
 
 struct ClassRows {
@@ -105,16 +216,6 @@ struct ClassRows {
   Floats biases = rows_of(t, 6, columns);
   const int* given = has_classes ? classes.data : nullptr;
 };
-
-void set_biases(Trial& t) {
-  const ClassRows a{t};
-  t.compare([&] { cpu::set_biases(a.biases, a.given, a.rows, a.columns, a.values); },
-            [&] {
-              for_each_of(a.rows, a.columns, [&](Index r, Index c) {
-                a.values(r, c) = a.biases(0, c) + (a.has_classes ? a.biases(1 + a.classes.at(r), c) : 0);
-              });
-            });
-}
 
 void add_bias_gradients(Trial& t) {
   const ClassRows a{t};
@@ -130,8 +231,10 @@ void add_bias_gradients(Trial& t) {
 
 KernelTrials product_trials() {
   return {{"gather_rows", gather_rows}, {"add_sampled_dots", add_sampled_dots},
-          {"transposed", transposed},   {"add_product", add_product},
-          {"set_biases", set_biases},   {"add_bias_gradients", add_bias_gradients}};
+          {"transposed", transposed},   {"scatter_rows", scatter_rows},
+          {"multiply", multiply},       {"multiply_pairs", multiply_pairs},
+          {"pair_rows", pair_rows},     {"pair_columns", pair_columns},
+          {"transpose", transpose},     {"add_bias_gradients", add_bias_gradients}};
 }
 
 }  // namespace syncyte::test::on_cpu

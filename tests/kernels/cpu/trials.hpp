@@ -6,6 +6,7 @@
 namespace syncyte::test::on_cpu {
 
 KernelTrials link_trials();
+KernelTrials noise_trials();
 KernelTrials norm_trials();
 KernelTrials product_trials();
 

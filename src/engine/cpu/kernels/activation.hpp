@@ -21,30 +21,31 @@ struct ActivationTile {
   Index rows = 0;
   Index width = 0;
   ConstPanel values;
-  Panel result;
 
-  // Batch norm gives (value - mean) * factor + shift. A layer without it has the 0, 1 and 0 that change
-  // nothing.
+  // Batch norm gives (value - mean) * factor + shift.
   bool has_batch_norm = false;
   const float* mean = nullptr;
   const float* factor = nullptr;
   const float* shift = nullptr;
   const float* inverse_deviation = nullptr;
 
-  // Layer norm leaves its output, and a factor for each row, for the way back.
+  // Layer norm then gives (that - row_mean) * row_factor. These two are by row.
   bool has_layer_norm = false;
-  Panel normalized;
-  float* layer_norm_factor = nullptr;
+  float* row_mean = nullptr;
+  float* row_factor = nullptr;
 
   const std::uint8_t* kept = nullptr;  // [rows, width] of 0 or 1; null without dropout
   float boost = 1;                     // what dropout multiplies the kept units by
 };
 
-// From `values` to `result`. A NaN is kept, so that it reaches the loss.
-void activate_rows(const ActivationTile& tile);
+// Finds layer norm's means and factors, which the next two need.
+void measure_rows(const ActivationTile& tile);
 
-// After activate_rows: from the gradient of `result` to that of batch norm's output. With batch norm, adds
-// the gradient of its shift to the first sums, and that of its scale to the second.
+// A NaN is kept, so that it reaches the loss.
+void activate_rows(const ActivationTile& tile, Panel result);
+
+// From the gradient of that result to that of batch norm's output. With batch norm, adds the gradient of its
+// shift to the first sums, and that of its scale to the second.
 void pull_back_activation(const ActivationTile& tile, ConstPanel incoming, Panel gradient,
                           const UnitSums& sums);
 

@@ -7,8 +7,9 @@ HWY_INLINE void multiply_corner(const Product& p, Index row) {
   std::array<std::array<Vec, Vectors>, Rows> sums;
 #pragma GCC unroll 8
   for (Index r = 0; r < Rows; ++r) {
+    const Index start = p.start_rows == nullptr ? row + r : p.start_rows[row + r];
     for (Index v = 0; v < Vectors; ++v)
-      sums[r][v] = p.start.data == nullptr ? splat(0) : load(p.start.row(row + r) + v * lanes);
+      sums[r][v] = p.start.data == nullptr ? splat(0) : load(p.start.row(start) + v * lanes);
   }
   const float* left = p.a.data + row * p.a.row_step;
   const float* right = p.b.data;

@@ -58,18 +58,12 @@ void transpose(ConstPanel in, Index rows, Index columns, Panel out) {
   }
 }
 
-HWY_FLATTEN void set_biases(ConstPanel biases, const std::int32_t* classes, Index rows, Index columns,
-                            Panel out) {
+void add_bias_gradients(ConstPanel gradient, const std::int32_t* classes, Index rows, Index columns,
+                        Panel totals) {
   for (Index r = 0; r < rows; ++r) {
-    std::copy_n(biases.data, columns, out.row(r));
-    if (classes != nullptr) add_row(biases.row(1 + classes[r]), columns, out.row(r));
+    float* const total = totals.row(classes != nullptr ? 1 + classes[r] : 0);
+    for (Index i = 0; i < columns; i += lanes) store(load(total + i) + load(gradient.row(r) + i), total + i);
   }
-}
-
-HWY_FLATTEN void add_bias_gradients(ConstPanel gradient, const std::int32_t* classes, Index rows,
-                                    Index columns, Panel totals) {
-  for (Index r = 0; r < rows; ++r)
-    add_row(gradient.row(r), columns, totals.row(classes != nullptr ? 1 + classes[r] : 0));
 }
 
 }  // namespace
@@ -81,7 +75,6 @@ namespace syncyte::cpu {
 
 HWY_EXPORT(multiply);
 HWY_EXPORT(transpose);
-HWY_EXPORT(set_biases);
 HWY_EXPORT(add_bias_gradients);
 
 void multiply(const Product& product, const Lookahead& ahead) {
@@ -90,10 +83,6 @@ void multiply(const Product& product, const Lookahead& ahead) {
 
 void transpose(ConstPanel in, Index rows, Index columns, Panel out) {
   HWY_DYNAMIC_DISPATCH(transpose)(in, rows, columns, out);
-}
-
-void set_biases(ConstPanel biases, const std::int32_t* classes, Index rows, Index columns, Panel out) {
-  HWY_DYNAMIC_DISPATCH(set_biases)(biases, classes, rows, columns, out);
 }
 
 void add_bias_gradients(ConstPanel gradient, const std::int32_t* classes, Index rows, Index columns,

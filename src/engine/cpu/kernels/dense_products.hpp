@@ -50,17 +50,15 @@ struct Product {
   Index columns = 0;
   ConstPanel start;  // it may be `out`, or one row with a stride of 0, or null for zeros
   Panel out;
+  const std::int32_t* start_rows = nullptr;  // if set, the row of `start` for each row of `out`
 };
 void multiply(const Product& product, const Lookahead& ahead = {});
 
 // out[c][r] = in[r][c], bit for bit.
 void transpose(ConstPanel in, Index rows, Index columns, Panel out);
 
-// out[r] = biases[0] + biases[1 + classes[r]], where each row of `biases` after the first is a class's.
-// With null `classes` it is biases[0] alone.
-void set_biases(ConstPanel biases, const std::int32_t* classes, Index rows, Index columns, Panel out);
-
-// totals[1 + classes[r]] += gradient[r]. With null `classes`, every row goes to totals[0].
+// totals[1 + classes[r]] += gradient[r], in whole cache lines. With null `classes`, every row goes to
+// totals[0].
 void add_bias_gradients(ConstPanel gradient, const std::int32_t* classes, Index rows, Index columns,
                         Panel totals);
 

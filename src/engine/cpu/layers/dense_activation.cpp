@@ -23,14 +23,14 @@ DenseActivation::DenseActivation(const Layer& layer, const Capacity& capacity, S
       width_(layer.linear.matrix.columns),
       rows_(rows),
       phase_(phase),
-      kept_(layer.dropout_rate > 0 ? rows.most(capacity) * width_ : 0) {
+      kept_(layer.dropout_rate > 0 ? rows.most(capacity) * width_ : 0),
+      row_means_(layer.layer_norm ? rows.most(capacity) : 0),
+      row_factors_(row_means_) {
   const AlignedVector<double> sums(width_);
   const AlignedVector<float> zeros(width_);
-  const AlignedVector<float> ones(width_, 1);
   const DenseRows tile(dense_tile_rows, width_);
-  // Without batch norm these values stay, and change nothing.
-  shares_.assign(capacity.threads, {sums, sums, sums, sums, zeros, ones, ones, zeros, zeros, zeros, zeros,
-                                    zeros, tile, tile, AlignedVector<float>(dense_tile_rows)});
+  shares_.assign(capacity.threads,
+                 {sums, sums, sums, sums, zeros, zeros, zeros, zeros, zeros, zeros, zeros, zeros, tile});
 }
 
 void DenseActivation::start_measuring(const Worker& worker) {
@@ -81,15 +81,14 @@ ActivationTile DenseActivation::tile_of(const Worker& worker, const DenseRows& v
   return {.rows = tile.size(),
           .width = width_,
           .values = values.from(tile.begin),
-          .result = own.result.panel(0, 0),
           .has_batch_norm = layer_.batch_norm.has_value(),
           .mean = own.mean.data(),
           .factor = own.factor.data(),
           .shift = own.shift.data(),
           .inverse_deviation = own.inverse_deviation.data(),
           .has_layer_norm = layer_.layer_norm,
-          .normalized = own.normalized.panel(0, 0),
-          .layer_norm_factor = own.layer_norm_factor.data(),
+          .row_mean = layer_.layer_norm ? &row_means_[tile.begin] : nullptr,
+          .row_factor = layer_.layer_norm ? &row_factors_[tile.begin] : nullptr,
           .kept = rate > 0 ? &kept_[tile.begin * width_] : nullptr,
           .boost = 1 / (1 - rate)};
 }
@@ -98,10 +97,11 @@ DenseView DenseActivation::apply(const Worker& worker, const DenseRows& values, 
                                  bool is_first_visit, Panel to) {
   if (const float rate = dropout_rate(worker); is_first_visit && rate > 0)
     draw_dropout(rows_.noise(worker, tile), layer_.id, rate, width_, &kept_[tile.begin * width_]);
-  ActivationTile own = tile_of(worker, values, tile);
-  if (to.data != nullptr) own.result = to.from(tile.begin);
-  activate_rows(own);
-  return {own.result.data, tile.size(), width_, own.result.stride};
+  const ActivationTile own = tile_of(worker, values, tile);
+  if (is_first_visit && layer_.layer_norm) measure_rows(own);
+  const Panel result = to.data != nullptr ? to.from(tile.begin) : shares_[worker.thread].result.panel(0, 0);
+  activate_rows(own, result);
+  return {result.data, tile.size(), width_, result.stride};
 }
 
 void DenseActivation::back_to_batch_norm(const Worker& worker, const DenseRows& values, ConstPanel from,

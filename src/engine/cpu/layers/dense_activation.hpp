@@ -46,7 +46,7 @@ class DenseActivation {
   DenseView apply(const Worker& worker, const DenseRows& values, Range tile, bool is_first_visit,
                   Panel to = {});
 
-  // Backwards. Straight after `apply`, from the gradient of its result to that of batch norm's.
+  // Backwards. From the gradient of that result to that of batch norm's.
   void back_to_batch_norm(const Worker& worker, const DenseRows& values, ConstPanel from, DenseRows& gradient,
                           Range tile);
   // After all tiles. Has a barrier.
@@ -64,8 +64,7 @@ class DenseActivation {
   struct Share {
     AlignedVector<double> sum, sum_of_squares, shift_gradient, scale_gradient;
     AlignedVector<float> mean, inverse_deviation, factor, shift, mean_gradient, mean_product, first, second;
-    DenseRows normalized, result;            // tiles
-    AlignedVector<float> layer_norm_factor;  // by row of a tile
+    DenseRows result;  // a tile
   };
 
   float dropout_rate(const Worker& worker) const { return worker.training() ? layer_.dropout_rate : 0; }
@@ -76,7 +75,8 @@ class DenseActivation {
   Index width_;
   StackRows rows_;
   Phase phase_;
-  std::vector<std::uint8_t> kept_;  // [rows, width], with dropout
+  std::vector<std::uint8_t> kept_;              // [rows, width], with dropout
+  std::vector<float> row_means_, row_factors_;  // with layer norm
   std::vector<Share> shares_;
 };
 

@@ -16,7 +16,7 @@ DenseStack::DenseStack(const Encoder& part, const Capacity& capacity, StackRows 
       input_gradient_(input_),
       hidden_gradient_(rows.most(capacity), part.head.n_dense) {
   const auto add_map = [&](const Linear& linear) {
-    const Precision precision = precision_for(linear.n_dense, capacity.precision);
+    const Precision precision = capacity.precision;
     const Index columns = linear.matrix.columns;
     const Factors factors{{precision, dense_tile_rows, std::max(linear.n_dense, columns)},
                           {precision, linear.n_dense, columns},
@@ -30,8 +30,10 @@ DenseStack::DenseStack(const Encoder& part, const Capacity& capacity, StackRows 
   }
   add_map(part.head);
   const Index widest_input = std::max(first_map_of(part).n_dense, part.head.n_dense);
+  Index most_rows = 0;
+  for (const Map& map : maps_) most_rows = std::max(most_rows, map.linear.matrix.rows);
   shares_.assign(capacity.threads,
-                 {DenseRows(widest_input, std::max(part.head.n_dense, part.head.matrix.columns)),
+                 {DenseRows(most_rows, std::max(part.head.n_dense, part.head.matrix.columns)),
                   DenseRows(dense_tile_rows, widest_input), AlignedVector<float>(weights_.size())});
 }
 
@@ -49,23 +51,20 @@ ConstPanel DenseStack::join_panels(const Worker& worker, const Linear& linear) {
   for (Index panel = 0; panel < linear.matrix.panels(); ++panel) {
     const Range columns = columns_of(linear.matrix, panel);
     const ConstPanel weights = panel_of(worker.weights, linear.matrix, panel);
-    for (Index k = 0; k < linear.n_dense; ++k)
+    for (Index k = 0; k < linear.matrix.rows; ++k)
       std::copy_n(weights.row(k), round_up(columns.size(), floats_per_line), joined.row(k) + columns.begin);
   }
+  for (Index k = linear.bias_row() + 1; k < linear.matrix.rows; ++k)
+    add_row(joined.row(linear.bias_row()), linear.matrix.columns, joined.row(k));
   return joined.from(0);
 }
 
 void DenseStack::map_forward(const Worker& worker, Map& map, DenseView input, Range tile) const {
-  const Linear& linear = map.linear;
-  for (Index panel = 0; panel < linear.matrix.panels(); ++panel) {
-    const Range columns = columns_of(linear.matrix, panel);
-    set_biases(panel_of(worker.weights, linear.matrix, panel, linear.bias_row()), classes_of(linear, tile),
-               tile.size(), round_up(columns.size(), floats_per_line),
-               map.output.panel(tile.begin, columns.begin));
-  }
+  const std::int32_t* const classes = classes_of(map.linear, tile);
+  const ConstPanel biases = shares_[worker.thread].weights.from(map.linear.bias_row());
   Factors& own = map.factors[worker.thread];
-  const Panel out = map.output.panel(tile.begin, 0);
-  own.weights.multiply(own.left.take(input), out.view(), out);
+  own.weights.multiply(own.left.take(input), classes != nullptr ? biases.from(1) : ConstPanel{biases.data, 0},
+                       map.output.panel(tile.begin, 0), {}, classes);
 }
 
 void DenseStack::forward(const Worker& worker) {
@@ -115,8 +114,7 @@ void DenseStack::backward(const Worker& worker) {
     DenseRows& gradient = is_hidden ? hidden_gradient_ : map.output;
     for_each_tile(rows_.own(worker), [&](Range tile) {
       if (is_hidden) activations_[m].through_batch_norm(worker, map.output, hidden_gradient_, tile);
-      const DenseView input = input_of(worker, m, tile, false);
-      if (!map.is_frozen) add_weight_gradient(worker, map, input, gradient, tile);
+      if (!map.is_frozen) add_weight_gradient(worker, map, input_of(worker, m, tile, false), gradient, tile);
       const Panel back = m == 0 ? input_gradient_.panel(tile.begin, 0) : own.input_gradient.panel(0, 0);
       factors.weights.multiply(factors.left.take(gradient.view(tile)), {}, back);
       if (m > 0)

@@ -36,7 +36,8 @@ class DenseStack {
     std::vector<Factors> factors;  // by thread
   };
   struct Share {
-    DenseRows weights;              // of the map in hand, with its panels side by side
+    // Of the map in hand, with its panels side by side, and the bias added to each class's row.
+    DenseRows weights;
     DenseRows input_gradient;       // a tile
     AlignedVector<float> gradient;  // of this thread's rows, laid out as the weights are
   };

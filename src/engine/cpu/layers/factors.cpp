@@ -52,8 +52,9 @@ void RightFactor::take_transposed(ConstPanel b, Index rows, Index columns) {
   columns_ = rows;
 }
 
-void RightFactor::multiply(DenseView left, ConstPanel start, Panel out, const Lookahead& ahead) const {
-  (is_paired_ ? multiply_pairs : cpu::multiply)({left, factor_, columns_, start, out}, ahead);
+void RightFactor::multiply(DenseView left, ConstPanel start, Panel out, const Lookahead& ahead,
+                           const std::int32_t* start_rows) const {
+  (is_paired_ ? multiply_pairs : cpu::multiply)({left, factor_, columns_, start, out, start_rows}, ahead);
 }
 
 }  // namespace syncyte::cpu

@@ -7,11 +7,6 @@
 // arrays, which must then outlast the product.
 namespace syncyte::cpu {
 
-// That of a map with so many real inputs. A narrow one costs little, and may take raw covariates.
-inline Precision precision_for(Index n_inputs, Precision wanted) {
-  return n_inputs >= 32 ? wanted : Precision::fp32;
-}
-
 class LeftFactor {
  public:
   // The sizes are those of the array in memory, whether or not it is seen transposed.
@@ -38,7 +33,8 @@ class RightFactor {
   void take_transposed(ConstPanel b, Index rows, Index columns);
 
   // out = start + left * this, as in Product. `left` is from a LeftFactor of the same precision.
-  void multiply(DenseView left, ConstPanel start, Panel out, const Lookahead& ahead = {}) const;
+  void multiply(DenseView left, ConstPanel start, Panel out, const Lookahead& ahead = {},
+                const std::int32_t* start_rows = nullptr) const;
 
  private:
   bool is_paired_;

@@ -19,7 +19,6 @@ void HiddenLayer::backward(const Worker& worker, const LayerInput& next) {
   const Activations& values = linear_.output();
   Activations& gradient = linear_.output_gradient();
   for_each_tile(worker.cells(), [&](Range tile) {
-    activation_.apply(worker, values, tile, false);
     activation_.back_to_batch_norm(worker, values, next.gradient().from(tile.begin), gradient, tile);
   });
   activation_.sum_gradients(worker);

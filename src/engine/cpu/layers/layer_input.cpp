@@ -10,6 +10,9 @@ namespace {
 // A product takes this many inputs at a time, so that their strip of the weights stays in the first cache.
 constexpr Index inputs_per_part = 140;
 
+// A narrower map costs little, and may take raw covariates.
+constexpr Index least_rounded_inputs = 32;
+
 // ReLU zeroes about half of a layer. In fp32, leaving those out repays the lists if enough outputs share
 // them.
 bool is_worth_listing(const Linear& linear) {
@@ -20,7 +23,7 @@ bool is_worth_listing(const Linear& linear) {
 
 LayerInput::LayerInput(const Linear& linear, const Capacity& capacity)
     : n_real_(linear.n_dense),
-      precision_(precision_for(n_real_, capacity.precision)),
+      precision_(n_real_ >= least_rounded_inputs ? capacity.precision : Precision::fp32),
       is_dense_(n_real_ > 0 && (precision_ == Precision::bf16 || !is_worth_listing(linear))),
       has_bias_(linear.has_bias),
       one_hots_(linear.n_one_hot > 0 ? capacity.layout.one_hots : std::span<const OneHot>()),
