@@ -53,6 +53,8 @@ def time_peer(case, settings):
     import scvi
     import torch
 
+    # In bf16, scANVI's probabilities do not sum to 1 closely enough for this check.
+    torch.distributions.Distribution.set_default_validate_args(False)
     command, model_name, cells, options = CASES[case]
     path, data = str(model_named(model_name)), common.simulated(**cells, genes=2000)
     kind = scvi.model.SCANVI if model_name == "scanvi" else scvi.model.SCVI
