@@ -12,6 +12,7 @@
 #   jobs/setup.sh graph        only the rivals in the benchmark of `syncyte cluster`
 #   jobs/setup.sh markers      only the rival in that of `syncyte markers`
 #   jobs/setup.sh scib         only scib, whose functions the slow tests accelerate
+#   jobs/setup.sh arm          only a compiler and an emulator for the kernels on 64-bit Arm
 #   jobs/setup.sh lint         only the checkers that .ci/run uses
 #   jobs/setup.sh conda        only what builds the conda package
 #   jobs/setup.sh wheel        only what builds the wheel
@@ -190,14 +191,14 @@ case ${1:-} in
     install_environment peer
     install_overlay "$1"
     ;;
-  lint | conda | wheel | containers) install_environment "$1" ;;
+  arm | lint | conda | wheel | containers) install_environment "$1" ;;
   fetch)
     install_environment build
     if [[ -n $cuda ]]; then install_environment cuda; fi
     ;;
   list) packages_of build | grep -v '^#' ;;
   *)
-    echo "Usage: jobs/setup.sh [cuda [VERSION] | scaling | docs | tests | benchmarks | oldest | viewers | graph | markers | scib | lint | conda | wheel | containers | fetch [VERSION] | list]" >&2
+    echo "Usage: jobs/setup.sh [cuda [VERSION] | scaling | docs | tests | benchmarks | oldest | viewers | graph | markers | scib | arm | lint | conda | wheel | containers | fetch [VERSION] | list]" >&2
     exit 2
     ;;
 esac

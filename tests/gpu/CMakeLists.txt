@@ -24,6 +24,8 @@ syncyte_add_cuda_module(cuda_module OBJECT)
 
 file(GLOB_RECURSE core_sources "${root}/src/core/*.cpp" "${root}/src/cells/*.cpp" "${root}/src/network/*.cpp"
                                "${root}/src/sampler/*.cpp")
+# It needs hwloc, and these programs do not need it.
+list(FILTER core_sources EXCLUDE REGEX "/topology\\.cpp$")
 list(APPEND core_sources "${root}/src/training/devices/speed_trial.cpp" ../support/engine_cases.cpp
                          ../support/random_cells.cpp)
 file(GLOB torch_sources "${root}/src/engine/torch/*.cpp")

@@ -132,7 +132,7 @@ def test_a_run_moves_between_gpus_and_cpus(data, on_cpu, tmp_path):
         ({}, {"device": "0,2"}, "names GPU 2"),
         ({}, {"device": "tpu"}, "Give auto, cpu, cuda"),
         ({}, {"device": "cpu", "engine": "cuda"}, "does not run on"),
-        ({}, {"device": "cpu", "precision": "bf16"}, "needs the cuda engine"),
+        ({}, {"device": "cpu", "precision": "tf32"}, "needs the cuda engine"),
         ({}, {"engine": "cuda", "gene_likelihood": "normal"}, "--engine torch"),
     ],
 )

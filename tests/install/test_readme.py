@@ -14,6 +14,14 @@ from install.installs import call
 from support import program, slurm
 
 README = (program.ROOT / "README.md").read_text()
+SCRIPT = """
+import anndata, scvi, syncyte
+adata = anndata.read_h5ad("atlas.h5ad")
+scvi.model.SCVI.setup_anndata(adata)
+model = scvi.model.SCVI(adata)
+model.train(max_epochs=1)
+assert model.is_trained and model.trainer.optimizers == []
+"""
 
 
 def blocks(language):
@@ -42,7 +50,9 @@ def test_every_command(is_fresh, tmp_path, tmp_path_factory):
     }
 
     commands = [line for block in blocks("sh") for line in block.replace("\\\n", "").splitlines()]
-    for command in commands:
+    # These need the package, which the README installs further down.
+    in_python = [command for command in commands if command.startswith("python")]
+    for command in (each for each in commands if each not in in_python):
         start = time.perf_counter()
         if command.startswith("sbatch"):
             with slurm.cluster(tmp_path_factory.mktemp("slurm")) as cluster:
@@ -58,3 +68,6 @@ def test_every_command(is_fresh, tmp_path, tmp_path_factory):
     call("sh", "-c", re.search("`(pip install .*?)`", README)[1], env=env, cwd=checkout)
     check = "import numpy\nassert numpy.allclose(model.get_latent_representation(), run.latent, atol=1e-3)"
     call("python", "-c", "".join(blocks("python")) + check, env=env, cwd=clone)
+    (clone / "script.py").write_text(SCRIPT)
+    for command in in_python:
+        call("sh", "-c", command, env=env, cwd=clone)

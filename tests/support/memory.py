@@ -15,6 +15,7 @@ class Sample(NamedTuple):
     total: int  # the PSS of all processes, the launcher's too
     resident: int  # the sum over ranks
     private: dict  # by each rank's process
+    step: int  # of an atlas, counted from 1
 
 
 def sample(job, log):
@@ -27,6 +28,7 @@ def sample(job, log):
         sum(size.pss for size in sizes.values()),
         sum(size.rss for size in ranks.values()),
         {pid: size.rss - size.shared for pid, size in ranks.items()},
+        text.count("Step "),
     )
 
 

@@ -35,28 +35,27 @@ def scores_of(run):
 
 
 def auroc(run, scores):
-    return roc_auc_score(run.adata.obs["doublet"][scores.index], scores)
+    """The mean over the samples."""
+    samples = run.adata.obs.groupby("batch", observed=True)["doublet"]
+    return np.mean([roc_auc_score(truth, scores[truth.index]) for _, truth in samples])
 
 
 @pytest.fixture(scope="module")
 def least_auroc(run, model, data):
-    """scvi-tools' on one sample, less a standard error for its twenty-odd doublets."""
+    """scvi-tools', less a standard error for a sample's twenty-odd doublets."""
     scvi.settings.seed = 0
-    solo = scvi.external.SOLO.from_scvi_model(
-        peer.load(model, anndata.read_h5ad(data)), restrict_to_batch="a"
-    )
-    scores = peer.train(solo, max_epochs=60).predict()["doublet"]
+    base = peer.load(model, anndata.read_h5ad(data))
+    solos = [
+        scvi.external.SOLO.from_scvi_model(base, restrict_to_batch=name) for name in samples_of(run).index
+    ]
+    scores = pd.concat([peer.train(solo, max_epochs=60).predict()["doublet"] for solo in solos])
     assert auroc(run, scores) > 0.8
     return auroc(run, scores) - 0.04
 
 
-def of_sample(run):
-    return scores_of(run)[run.adata.obs["batch"] == "a"]
-
-
 def test_known_doublets_score_highest_and_each_sample_has_its_rate(run, model, least_auroc):
     obs = run.adata.obs
-    assert auroc(run, of_sample(run)) > least_auroc
+    assert auroc(run, scores_of(run)) > least_auroc
     assert obs["predicted_doublet"].equals(obs["doublet_score"].astype(float) > 0.8)
     np.testing.assert_allclose(run.latent, model.latent, atol=1e-5)
     rates = obs.groupby("batch", observed=True)["predicted_doublet"].mean()
@@ -123,7 +122,7 @@ def test_both_schedules_on_both_engines(model, data, least_auroc, tmp_path):
     np.testing.assert_allclose(scores_of(on_torch), scores_of(on_cpu), atol=1e-4)
     stopped = commands.doublets(model, data, tmp_path / "early", schedule="scvi-tools")
     assert samples_of(stopped)["epochs"].between(31, 400).all()
-    assert auroc(stopped, of_sample(stopped)) > least_auroc
+    assert auroc(stopped, scores_of(stopped)) > least_auroc
 
 
 def test_what_cannot_be_judged_is_named_and_left_unscored(model, tmp_path):

@@ -37,6 +37,7 @@ class DenseActivation {
   DenseActivation(const Layer& layer, const Capacity& capacity, StackRows rows, Phase phase);
 
   // Batch norm's statistics, over all threads' tiles. The last call has a barrier.
+  bool measures(const Worker& worker) const { return layer_.batch_norm && worker.training(); }
   void start_measuring(const Worker& worker);
   void measure(const Worker& worker, const DenseRows& values, Range tile);
   void finish_measuring(const Worker& worker);
@@ -68,7 +69,6 @@ class DenseActivation {
   };
 
   float dropout_rate(const Worker& worker) const { return worker.training() ? layer_.dropout_rate : 0; }
-  bool measures(const Worker& worker) const { return layer_.batch_norm && worker.training(); }
   ActivationTile tile_of(const Worker& worker, const DenseRows& values, Range tile);
 
   Layer layer_;

@@ -34,7 +34,7 @@ void DenseLayer::backward(const Worker& worker) {
   input_.finish_sums(cells);
 }
 
-void DenseLayer::deliver_gradient(const Worker& worker) {
+void DenseLayer::deliver_gradient(const Worker& worker, bool is_centred) {
   MapProducts& products = products_[worker.thread];
   // Real inputs and ones are shared out apart, because a row of the former is far more work.
   const Index n_real = linear_.n_dense;
@@ -48,6 +48,7 @@ void DenseLayer::deliver_gradient(const Worker& worker) {
         worker, rows, output_gradient_, linear_.matrix, linear_.n_genes, Phase::hidden_layers,
         [&](Index group, Range some, ConstPanel gradient, Index columns, const Worker::Destination& to) {
           products.weight_gradient(group, some, gradient, columns, to.rows, to.holds_sums, to.ahead);
+          if (is_centred && some.begin == n_real) std::fill_n(to.rows, panel_width, 0.0F);
         });
   }
 }

@@ -16,8 +16,9 @@ class DenseLayer {
   void forward(const Worker& worker);
   // From output_gradient() to input().gradient().
   void backward(const Worker& worker);
-  // Needs every thread to be through `backward`.
-  void deliver_gradient(const Worker& worker);
+  // Needs every thread to be through `backward`. If the output `is_centred` over the block, the bias has no
+  // effect, and gets a gradient of 0 in place of rounding errors.
+  void deliver_gradient(const Worker& worker, bool is_centred = false);
 
  private:
   Linear linear_;

@@ -28,7 +28,7 @@ void HiddenLayer::backward(const Worker& worker, const LayerInput& next) {
 }
 
 void HiddenLayer::deliver_gradient(const Worker& worker) {
-  linear_.deliver_gradient(worker);
+  linear_.deliver_gradient(worker, activation_.measures(worker));
   activation_.deliver_gradient(worker);
 }
 
