@@ -16,12 +16,12 @@ constexpr Index guard_bytes = 64 << 10;  // a page on any machine
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 const bool Turns::is_possible = false;
 #elif defined(__has_feature)
-const bool Turns::is_possible = !__has_feature(address_sanitizer) && !__has_feature(thread_sanitizer);
+const bool Turns::is_possible = __has_feature(address_sanitizer) + __has_feature(thread_sanitizer) == 0;
 #else
 const bool Turns::is_possible = true;
 #endif
 
-thread_local Turns::Share* Turns::current_ = nullptr;
+thread_local Turns::Share* Turns::current = nullptr;
 
 Turns::Turns(int n_shares, Call call, void* context)
     : call_(call), context_(context), shares_(n_shares, {this}) {
@@ -38,7 +38,7 @@ Turns::~Turns() {
 }
 
 void Turns::enter() {
-  Share& share = *current_;
+  Share& share = *current;
   const Turns& turns = *share.turns;
   turns.call_(turns.context_, static_cast<int>(&share - turns.shares_.data()));
   share.is_done = true;
@@ -46,7 +46,7 @@ void Turns::enter() {
 
 void Turns::wait(const SpinBarrier& barrier, std::uint32_t generation) {
   if (barrier.has_passed(generation)) return;
-  Share& share = *current_;
+  Share& share = *current;
   share.barrier = &barrier;
   share.generation = generation;
   swapcontext(&share.own, &share.taker);
@@ -62,20 +62,20 @@ void Turns::take(Range shares) {
     share.barrier = nullptr;
     share.is_done = false;
   }
-  Share* const outer = current_;
+  Share* const outer = current;
   for (Index left = shares.size(); left > 0;) {
     bool has_moved = false;
     for (Share& share : slice(shares_, shares)) {
       if (share.is_done || (share.barrier != nullptr && !share.barrier->has_passed(share.generation)))
         continue;
-      current_ = &share;
+      current = &share;
       swapcontext(&share.taker, &share.own);
       has_moved = true;
       if (share.is_done) --left;
     }
     if (!has_moved) std::this_thread::yield();
   }
-  current_ = outer;
+  current = outer;
 }
 
 }  // namespace syncyte

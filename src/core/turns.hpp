@@ -38,7 +38,7 @@ class Turns {
   };
   static void enter();
 
-  static thread_local Share* current_;
+  static thread_local Share* current;
   Call call_;
   void* context_;
   std::vector<Share> shares_;

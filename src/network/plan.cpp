@@ -6,8 +6,8 @@
 
 namespace syncyte {
 
-NetworkPlan::NetworkPlan(const ModelOptions& model_options, DataShape data_shape, bool with_unused)
-    : options(model_options), data(std::move(data_shape)) {
+NetworkPlan::NetworkPlan(ModelOptions model_options, DataShape data_shape, bool with_unused)
+    : options(std::move(model_options)), data(std::move(data_shape)) {
   Planner planner(*this, with_unused);
   description_of(options).build(planner);
 }

@@ -44,7 +44,7 @@ struct Module {
 struct NetworkPlan {
   // `with_unused` adds the modules that scvi-tools stores although the loss never touches them. Such a plan
   // only names tensors, and cannot be run.
-  NetworkPlan(const ModelOptions& model_options, DataShape data_shape, bool with_unused = false);
+  NetworkPlan(ModelOptions model_options, DataShape data_shape, bool with_unused = false);
 
   ModelOptions options;
   DataShape data;

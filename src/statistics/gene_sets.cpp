@@ -115,7 +115,8 @@ void GeneSets::survey(const Communicator& ranks) {
   of_joined_.resize(inputs_.genes().names().size() + 1);
   agree(ranks, [&] {
     for (Index input = 0, list = 0; input < inputs_.size(); ++input) {
-      if (inputs_[input].gene_list != list || list++ % ranks.size() != ranks.rank()) continue;
+      if (inputs_[input].gene_list != list) continue;
+      if (list++ % ranks.size() != ranks.rank()) continue;
       const std::vector<std::uint32_t> bits = of_input(input);
       for (std::size_t gene = 0; const std::int32_t place : inputs_.gene_places(input)) {
         if (place >= 0) of_joined_[place] |= bits[gene];

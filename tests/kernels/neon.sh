@@ -22,4 +22,4 @@ for i in "${!sources[@]}"; do printf '%s\0-o\0%s\0' "${sources[i]}" "${objects[i
 int64_t hwy::SupportedTargets() { return HWY_STATIC_TARGET; }
 void hwy::DisableTargets(int64_t) {}
 END
-exec .deps/arm/bin/qemu-aarch64 "$out/cpu_kernels" "$@"
+exec .deps/arm/bin/qemu-execve-aarch64 "$out/cpu_kernels" "$@"

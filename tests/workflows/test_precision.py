@@ -24,8 +24,8 @@ def test_only_the_fast_schedule_takes_bf16_unasked(small, tmp_path):
 
 def test_bf16_trains_nearly_the_same_model_with_or_without_its_instructions(small, tmp_path):
     exact = program.train(small, tmp_path / "exact", max_epochs=3, **OPTIONS)
-    for simd in (None, "sse2"):
-        run = program.train(small, tmp_path / str(simd), max_epochs=3, precision="bf16", simd=simd, **OPTIONS)
+    for number, simd in enumerate([{}, {"simd": "sse2"}]):
+        run = program.train(small, tmp_path / str(number), max_epochs=3, precision="bf16", **simd, **OPTIONS)
         assert not np.array_equal(run.latent, exact.latent)
         np.testing.assert_allclose(
             run.history["elbo_validation"], exact.history["elbo_validation"], rtol=2**-8

@@ -48,7 +48,8 @@ class CsrArrays {
  private:
   // Otherwise the file would fill the system's cache, and the disk would start only when all else is done.
   void keep_disk_busy(Index bytes) {
-    if ((unflushed_bytes_ += bytes) < 32 << 20) return;
+    unflushed_bytes_ += bytes;
+    if (unflushed_bytes_ < 32 << 20) return;
     unflushed_bytes_ = 0;
     flush_ = std::async(std::launch::async, &BinaryFile::write_behind, &file_);
   }

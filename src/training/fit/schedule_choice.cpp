@@ -59,7 +59,7 @@ Index blocks_per_gpu(const TrainingOptions& options, const DataShape& shape, Ind
 void settle_steps(TrainingOptions& options, const RunStart& start, EngineKind engine, Index n_cells,
                   int n_threads, const Communicator& ranks) {
   const int n_ranks = ranks.size();
-  const Index fewest_threads = ranks.combine<Index>(n_threads, Combine::min);
+  const auto fewest_threads = ranks.combine<Index>(n_threads, Combine::min);
   const ParameterLayout& layout = start.layout;
   const bool is_fast = options.schedule == ScheduleKind::fast;
   if (!options.blocks_per_step) {
