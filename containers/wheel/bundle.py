@@ -26,12 +26,8 @@ PREAMBLE = """#!/bin/sh
 bundle=$(cd "$(dirname "$0")/.." && pwd -P)
 . "$bundle/environment.sh"
 """
-# pip puts the environment's Python in the first line. The package is found, and not imported, which is slow.
-ENTRY = """#!python
-import importlib.util, os, sys
-program = os.path.join(os.path.dirname(importlib.util.find_spec("syncyte").origin), "_bundle/bin/{name}")
-os.execv(program, [program, *sys.argv[1:]])
-"""
+# A module beside the package, whose own import is slow, has a function for each command.
+COMMANDS = {"syncyte": "program", "syncyte-mpirun": "mpirun", "syncyte-launch": "launch"}
 
 
 def output_of(*words: str | Path) -> str:
@@ -101,8 +97,11 @@ def main(folder: Path) -> None:
         output_of("wheel", "unpack", "--dest", work / "unpacked", next(work.glob("*.whl")))
         (tree,) = (work / "unpacked").iterdir()
         fill_bundle(tree / "syncyte/_bundle")
-        for command in ("syncyte", "syncyte-mpirun", "syncyte-launch"):
-            write_script(tree / f"{tree.name}.data/scripts" / command, ENTRY.format(name=command))
+        copy(HERE / "_syncyte_commands.py", tree / "_syncyte_commands.py")
+        entries = "".join(
+            f"{command} = _syncyte_commands:{function}\n" for command, function in COMMANDS.items()
+        )
+        (tree / f"{tree.name}.dist-info/entry_points.txt").write_text("[console_scripts]\n" + entries)
         record = tree / f"{tree.name}.dist-info/WHEEL"
         text = record.read_text().replace("py3-none-any", f"py3-none-{PLATFORM}")
         record.write_text(text.replace("Root-Is-Purelib: true", "Root-Is-Purelib: false"))

@@ -133,6 +133,7 @@ def test_the_wheel_works_beside_pips_scvi_tools(tmp_path):
         *tmp_path.glob("dist/*.whl"),
         "scvi-tools",
         "h5py",
+        "torch==2.10.*",  # Pyro 1.9.2, and so scvi-tools, cannot be imported beside 2.16
     )
     (bundle,) = prefix.glob("lib/*/site-packages/syncyte/_bundle")
     loaded = call("ldd", *(path for path in bundle.glob("lib*/*") if path.is_file()), bundle / "bin/prterun")

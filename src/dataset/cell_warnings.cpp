@@ -1,25 +1,10 @@
-// What a pass over the counts shows of the cells, and the warnings about that.
-#include <cmath>
-
+// The warnings about what a pass over the counts showed of the cells.
 #include "atlas/labels/gene_list.hpp"
 #include "core/text.hpp"
 #include "dataset/dataset.hpp"
 #include "parallel/agreement.hpp"
 
 namespace syncyte {
-
-void CellTally::add(Index cell, std::span<const float> counts) {
-  constexpr std::size_t n_telling = 6;
-  constexpr std::size_t most_runs = 256;
-  if (counts.empty()) ++n_empty;
-  if (counts.size() < n_telling) return;
-  const auto n =
-      std::ranges::count_if(counts.first(n_telling), [](float value) { return value == std::trunc(value); });
-  if (std::cmp_equal(n, n_telling)) ++n_whole;
-  if (n == 0) ++n_fractional;
-  if (!std::exchange(was_fractional_, n == 0) && n == 0 && fractional_cells.size() < most_runs)
-    fractional_cells.push_back(cell);
-}
 
 void Dataset::warn_of_empty_cells(Reporter& reporter) const {
   Index n = cluster_.world.combine(inputs_.tally().n_empty, Combine::sum);
