@@ -30,6 +30,7 @@ struct EngineSetup {
   std::optional<int> gpu;
   Precision precision = Precision::fp32;  // for the cpu engine, which takes fp32 or bf16
   Index max_blocks = 1;                   // that the cpu engine may work on at once
+  bool skips_zero_units = true;           // in the cpu engine's wide products in fp32
 };
 
 // Training has dropout, and normalises by the block's own statistics. Evaluation uses the running ones.

@@ -52,4 +52,7 @@ void use_simd_target(const std::string& name);
 enum class Bf16Speed : std::uint8_t { emulated, native, faster };
 Bf16Speed bf16_speed();
 
+// Whether a core loads the kernels' vectors at about half the rate at which it multiplies them.
+bool has_slow_vector_loads();
+
 }  // namespace syncyte

@@ -38,10 +38,12 @@ struct AdamRule {
   SYNCYTE_PORTABLE void update(float gradient, float& weight, float& first_moment,
                                float& second_moment) const {
     const float g = gradient + weight_decay * weight;
-    first_moment += 0.1F * (g - first_moment);
+    first_moment += first_forgetting * (g - first_moment);
     second_moment += forgetting * (g * g - second_moment);
     weight -= rate * (first_moment / (sqrtf(second_moment) + epsilon));
   }
+
+  static constexpr float first_forgetting = 0.1F;  // 1 - beta1
 
   float weight_decay = 0;
   // The bias corrections are folded into these two.

@@ -38,9 +38,9 @@ class HostLearner final : public Learner {
         statistics_(setup.layout.n_statistics),
         resting_rows_(kind == EngineKind::cpu ? setup.layout.n_weights / panel_width : 0) {
     agree(cluster.world, [&] {
-      engine_ = make_engine(
-          kind, {setup.layout, setup.library_prior, reducer_.weights(), statistics_, setup.cells,
-                 setup.max_block_cells, setup.team, std::nullopt, setup.host_precision, setup.max_blocks});
+      engine_ = make_engine(kind, {setup.layout, setup.library_prior, reducer_.weights(), statistics_,
+                                   setup.cells, setup.max_block_cells, setup.team, std::nullopt,
+                                   setup.host_precision, setup.max_blocks, setup.host_skips_zero_units});
     });
     is_fused_ = cluster.world.size() == 1 && setup.gradient_clip == 0 && engine_->applies_updates();
   }

@@ -69,6 +69,7 @@ struct LearnerSetup {
   std::function<void(const std::function<void(CellList)>&)> for_each_block;
   std::optional<CellShuffle> shuffle;  // what the positions of a BlockDraw mean
   Precision host_precision = Precision::fp32;
+  bool host_skips_zero_units = true;
 };
 
 struct LearnerFacts {

@@ -86,6 +86,26 @@ TEST_P(CpuEngine, Bf16StaysWithinItsRounding) {
   }
 }
 
+// Narrower heads always take dense products.
+TEST_P(CpuEngine, WideHeadsMatchTorchWhetherOrNotTheySkipZeros) {
+  for (Case c : cases()) {
+    if (c.data.n_genes == 0) continue;
+    c.data.n_genes = 261;
+    c.options.n_hidden = 70;
+    Bench oracle(c, make_oracle);
+    const LossTerms expected = oracle.run(GetParam());
+    for (const bool skips : {false, true}) {
+      const auto make = [&](EngineSetup setup) {
+        setup.skips_zero_units = skips;
+        return make_cpu_engine(setup);
+      };
+      Bench bench(c, make, 2);
+      const LossTerms terms = bench.run(GetParam());
+      EXPECT_EQ(compare_pass(bench, terms, oracle, expected), "") << c.name << ", skips: " << skips;
+    }
+  }
+}
+
 TEST_P(CpuEngine, ManyThreadsTakeSeveralBlocksAtOnce) {
   const auto side_by_side = [](EngineSetup setup) {
     setup.max_blocks = 8;

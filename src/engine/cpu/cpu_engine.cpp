@@ -20,7 +20,7 @@ struct Station {
         crew(setup.team, static_cast<int>(threads.size())),
         block(setup.layout.data, setup.max_block_cells, setup.cells.max_nonzeros_per_cell()),
         network({setup.layout, setup.max_block_cells, setup.cells.max_nonzeros_per_cell(), crew.size(),
-                 setup.precision},
+                 setup.precision, setup.skips_zero_units},
                 setup.library_prior),
         gradient(is_first ? 0 : setup.layout.n_weights),
         statistics(is_first ? 0 : setup.layout.n_statistics) {}

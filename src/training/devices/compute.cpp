@@ -63,6 +63,9 @@ void Compute::suit_schedule(ScheduleKind schedule) {
   if (chooses_precision_ && schedule == ScheduleKind::fast && engine_ == EngineKind::cpu &&
       cluster_.world.all(bf16_speed() == Bf16Speed::faster))
     precision_ = Precision::bf16;
+  // Skipping takes a load for every multiplication. Where loads are slow, that repays only the fast
+  // schedule, whose high learning rate leaves more units at zero.
+  skips_zero_units_ = schedule == ScheduleKind::fast || !cluster_.world.all(has_slow_vector_loads());
 }
 
 void Compute::settle_torch_device() {
@@ -181,6 +184,7 @@ std::unique_ptr<Learner> Compute::make_learner(const LearnerSetup& setup, const 
   }
   LearnerSetup on_host = setup;
   on_host.host_precision = precision_;
+  on_host.host_skips_zero_units = skips_zero_units_;
   return make_host_learner(engine_, on_host, cluster_);
 }
 

@@ -20,7 +20,7 @@ class Compute {
           Reporter& reporter);
 
   // Settles --precision auto. scvi-tools' schedule stays exact, and the fast one takes bf16 where that is
-  // faster.
+  // faster. It also chooses between the cpu engine's sparse and dense products.
   void suit_schedule(ScheduleKind schedule);
 
   EngineKind engine() const { return engine_; }
@@ -66,6 +66,7 @@ class Compute {
   RankGpu gpu_;
   bool chooses_precision_;
   Precision precision_ = Precision::fp32;
+  bool skips_zero_units_ = true;
 };
 
 }  // namespace syncyte

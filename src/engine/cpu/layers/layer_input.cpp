@@ -15,8 +15,8 @@ constexpr Index least_rounded_inputs = 32;
 
 // ReLU zeroes about half of a layer. In fp32, leaving those out repays the lists if enough outputs share
 // them.
-bool is_worth_listing(const Linear& linear) {
-  return linear.n_dense >= 64 && linear.matrix.columns >= 256;
+bool is_worth_listing(const Linear& linear, const Capacity& capacity) {
+  return capacity.skips_zero_units && linear.n_dense >= 64 && linear.matrix.columns >= 256;
 }
 
 }  // namespace
@@ -24,7 +24,7 @@ bool is_worth_listing(const Linear& linear) {
 LayerInput::LayerInput(const Linear& linear, const Capacity& capacity)
     : n_real_(linear.n_dense),
       precision_(n_real_ >= least_rounded_inputs ? capacity.precision : Precision::fp32),
-      is_dense_(n_real_ > 0 && (precision_ == Precision::bf16 || !is_worth_listing(linear))),
+      is_dense_(n_real_ > 0 && (precision_ == Precision::bf16 || !is_worth_listing(linear, capacity))),
       has_bias_(linear.has_bias),
       one_hots_(linear.n_one_hot > 0 ? capacity.layout.one_hots : std::span<const OneHot>()),
       stride_(round_up(n_real_ + 1 + std::ssize(one_hots_), std::max(dots_at_once, vector_slack))),

@@ -50,6 +50,7 @@ struct Capacity {
   Index nonzeros_per_cell;
   int threads;
   Precision precision = Precision::fp32;
+  bool skips_zero_units = true;
 };
 
 // The threads of a team that work on one block.
