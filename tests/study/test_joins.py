@@ -57,6 +57,14 @@ def test_a_sheets_columns_are_never_dropped_in_silence(text, words, adata, tmp_p
     assert words in chosen(f"@{tmp_path}/sheet.csv", tmp_path)[2]
 
 
+def test_a_row_of_units_is_not_a_sheets_header(adata, tmp_path):
+    write_parts([adata], tmp_path)
+    (tmp_path / "sheet.csv").write_text("patient,weight,path\n,kg,\nP1,71.5,part0.h5ad\n")
+    obs, _, said = chosen(f"@{tmp_path}/sheet.csv", tmp_path)
+    assert (set(obs["patient"]), set(obs["weight"])) == ({"P1"}, {71.5})
+    assert 'line 2: ",kg," is no input' in said
+
+
 @pytest.mark.parametrize("index", [False, True])
 def test_tables_join_on_columns_in_turn(index, adata, tmp_path):
     """The cells' names are also those of the rows, and of the lanes."""

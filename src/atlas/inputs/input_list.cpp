@@ -136,12 +136,16 @@ class Manifest {
   // Leaves only the header of a sample sheet, if it is one.
   void settle_header(std::vector<const TextRow*>& headings, const TextRow& first_input,
                      const Pattern& pattern, Reporter& reporter) const {
-    const bool is_sheet =
-        !headings.empty() && headings.back()->fields.size() > std::max<std::size_t>(1, pattern.column);
-    while (headings.size() > (is_sheet ? 1 : 0)) {
-      reporter.warn(fmt::format("{} is no input, and is taken as a heading.", describe(*headings[0])));
-      headings.erase(headings.begin());
+    const TextRow* header = nullptr;
+    for (const TextRow* const row : headings) {
+      if (row->fields.size() > std::max<std::size_t>(1, pattern.column)) header = row;
     }
+    for (const TextRow* const row : headings) {
+      if (row != header)
+        reporter.warn(fmt::format("{} is no input, and is taken as a heading.", describe(*row)));
+    }
+    const bool is_sheet = header != nullptr;
+    headings.assign(is_sheet ? 1 : 0, header);
     if (!is_sheet && pattern.has_fields && first_input.fields.size() > 1)
       reporter.warn(fmt::format(
           "{} has no header, so its other columns are not added to obs. Head each column with its name.",
