@@ -19,8 +19,9 @@ constexpr std::size_t lanes = hn::MaxLanes(floats);
 
 // AdamRule::update for vectors of 512 bits. A root and a division of those take longer than the memory does,
 // so the root is a 14-bit estimate and a Newton step.
-HWY_INLINE void update_wide(const AdamRule rule, float scale, std::span<const float> gradient, float* weights,
-                            float* first, float* second) {
+[[maybe_unused]] HWY_INLINE void update_wide(const AdamRule rule, float scale,
+                                             std::span<const float> gradient, float* weights, float* first,
+                                             float* second) {
   const auto all = [](float value) HWY_ATTR { return hn::Set(floats, value); };
   const auto update = [&](std::size_t i, std::size_t n) HWY_ATTR {
     const auto load = [&](const float* from) HWY_ATTR { return hn::LoadN(floats, from + i, n); };

@@ -18,6 +18,7 @@ def first_contact(out, *parts, **variables):
     return {line[21:].strip(): line[:12].strip() for line in lines}
 
 
+@pytest.mark.slow
 def test_it_builds_and_gives_each_check_a_verdict(tmp_path):
     compiler = str(DEPS / "build/bin/x86_64-conda-linux-gnu-g++")
     verdicts = first_contact(

@@ -33,6 +33,15 @@ def test_bf16_trains_nearly_the_same_model_with_or_without_its_instructions(smal
     assert "--precision bf16 is slower than fp32" in run.stderr
 
 
+@pytest.mark.skipif("avx2" not in CPUINFO, reason="it needs instruction sets that round differently")
+@pytest.mark.parametrize("schedule", ["fast", "scvi-tools"])
+def test_simd_governs_the_kernels(schedule, small, tmp_path):
+    options = OPTIONS | {"schedule": schedule, "max_steps": 2, "eps": 0.01}
+    fused, plain = (program.train(small, tmp_path / s, simd=s, **options).latent for s in ("avx2", "sse2"))
+    assert not np.array_equal(fused, plain)
+    np.testing.assert_allclose(fused, plain, atol=1e-4)
+
+
 @pytest.mark.parametrize("schedule", ["fast", "scvi-tools"])
 def test_many_threads_take_several_minibatches(schedule, small, tmp_path):
     options = OPTIONS | {"schedule": schedule, "max_steps": 4, "precision": "fp32", "eps": 0.01}

@@ -15,6 +15,17 @@ const std::vector<std::int64_t>& available() {
   return targets;
 }
 
+// The same with those that only the bf16 products have. Asking Highway again would undo a choice.
+std::int64_t supported() {
+  static const std::int64_t targets = hwy::SupportedTargets();
+  return targets;
+}
+
+std::int64_t& allowed() {
+  static std::int64_t targets = supported();
+  return targets;
+}
+
 }  // namespace
 
 std::vector<std::string> simd_targets() {
@@ -31,11 +42,12 @@ void use_simd_target(const std::string& name) {
   if (found == names.end())
     refuse("--simd is {}. This processor has {}.", in_quotes(name), list_names(names));
   const std::int64_t target = available()[found - names.begin()];
-  hwy::DisableTargets(~(target == HWY_AVX3 ? target | bf16_targets : target));
+  allowed() = supported() & (target == HWY_AVX3 ? target | bf16_targets : target);
+  hwy::DisableTargets(~allowed());
 }
 
 Bf16Speed bf16_speed() {
-  const std::int64_t targets = hwy::SupportedTargets();
+  const std::int64_t targets = allowed();
   // Highway gives the first to AMD's processors alone.
   if ((targets & HWY_AVX3_ZEN4) != 0) return Bf16Speed::faster;
   return (targets & HWY_AVX3_SPR) != 0 ? Bf16Speed::native : Bf16Speed::emulated;
@@ -44,7 +56,7 @@ Bf16Speed bf16_speed() {
 // An Ice Lake Xeon loads 1.15 vectors of 512 bits in the time of two multiplications, and two of 256 bits.
 bool has_slow_vector_loads() {
 #if HWY_ARCH_X86
-  return (hwy::SupportedTargets() & HWY_AVX3) != 0 && __builtin_cpu_is("intel");
+  return (allowed() & HWY_AVX3) != 0 && __builtin_cpu_is("intel");
 #else
   return false;
 #endif
