@@ -58,8 +58,10 @@ def test_several_nodes(ranks, placement, hosts, data, alone, tmp_path):
 
 
 def test_streaming_on_any_layout(hosts, data, tmp_path):
-    expected = train(data, tmp_path / "alone", placement="stream", **OPTIONS)
-    train(data, tmp_path / "run", ranks=(2, 1), placement="stream", **OPTIONS).assert_matches(expected)
+    # With seed 0, one unit's input to ReLU is within rounding of zero in the third step, and the runs part.
+    options = OPTIONS | {"placement": "stream", "seed": 1}
+    expected = train(data, tmp_path / "alone", **options)
+    train(data, tmp_path / "run", ranks=(2, 1), **options).assert_matches(expected)
     assert not list(tmp_path.glob("*/.*"))
 
 
