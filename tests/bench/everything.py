@@ -8,12 +8,15 @@ from bench import (
     doublets,
     figure,
     genes,
+    graph,
+    largest,
     many_models,
     model_time,
     object_store,
     proteins,
     speed,
     study,
+    threads,
     workflow_speed,
 )
 
@@ -22,7 +25,9 @@ if __name__ == "__main__":
     speed.main(["--end-to-end"])
     figure.main()
     model_time.main(["--parts", "default"])
+    threads.main()
     workflow_speed.main()
+    graph.main()
     genes.main(["--parts", "speed"])
     doublets.main([])
     proteins.main([])
@@ -31,3 +36,4 @@ if __name__ == "__main__":
     many_models.main([])
     object_store.main([])
     atlas.main(["--parts", *atlas.PARTS])
+    largest.main()

@@ -1,6 +1,6 @@
 """The whole of `atlas` on up to 20 million simulated cells, and a model of 100 million streamed ones.
 
-The two need 50 GB of disk, one after the other, and delete what they write.
+The two need 60 GB of disk, one after the other, and delete what they write.
 """
 
 import argparse
