@@ -60,12 +60,12 @@ class Manifest {
     const Pattern pattern = pattern_from(base);
     std::vector<Listed> all;
     std::vector<const TextRow*> headings;
+    const TextRow* header = nullptr;
     bool has_warned = false;
     for (const TextRow& row : rows_) {
       if (const auto address = find(row, base)) {
-        if (all.empty()) settle_header(headings, row, pattern, reporter);
-        all.push_back(headings.empty() ? Listed{*address}
-                                       : with_fields(*address, row, *headings.back(), pattern));
+        if (all.empty()) header = header_among(headings, row, pattern, reporter);
+        all.push_back(header == nullptr ? Listed{*address} : with_fields(*address, row, *header, pattern));
         if (all.back().is_past_header && !std::exchange(has_warned, true))
           reporter.warn(
               fmt::format("{} has more fields than the header, so such rows give obs no values. Head every "
@@ -133,9 +133,9 @@ class Manifest {
            (has_spaces(row.fields[pattern.column]) && !pattern.has_phrases);
   }
 
-  // Leaves only the header of a sample sheet, if it is one.
-  void settle_header(std::vector<const TextRow*>& headings, const TextRow& first_input,
-                     const Pattern& pattern, Reporter& reporter) const {
+  // The header of a sample sheet, or null if it is not one. It warns of the other headings.
+  const TextRow* header_among(const std::vector<const TextRow*>& headings, const TextRow& first_input,
+                              const Pattern& pattern, Reporter& reporter) const {
     const TextRow* header = nullptr;
     for (const TextRow* const row : headings) {
       if (row->fields.size() > std::max<std::size_t>(1, pattern.column)) header = row;
@@ -144,12 +144,11 @@ class Manifest {
       if (row != header)
         reporter.warn(fmt::format("{} is no input, and is taken as a heading.", describe(*row)));
     }
-    const bool is_sheet = header != nullptr;
-    headings.assign(is_sheet ? 1 : 0, header);
-    if (!is_sheet && pattern.has_fields && first_input.fields.size() > 1)
+    if (header == nullptr && pattern.has_fields && first_input.fields.size() > 1)
       reporter.warn(fmt::format(
           "{} has no header, so its other columns are not added to obs. Head each column with its name.",
           printable(path_.string())));
+    return header;
   }
 
   Listed with_fields(const std::string& address, const TextRow& row, const TextRow& header,
