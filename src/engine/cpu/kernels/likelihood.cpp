@@ -31,6 +31,7 @@ double nb_zeros(const LikelihoodTile& tile) {
   const Vec scale = splat(tile.loss_scale);
   Vec sum = splat(0);
   for (Index c = 0; c < tile.cells; ++c) {
+    tile.ahead.fetch(c);
     float* const mu = tile.mu + c * panel_width;
     const Index row = tile.theta_row_of_cell[c] * panel_width;
     const float* const thetas = tile.theta + row;

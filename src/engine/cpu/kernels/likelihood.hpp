@@ -19,6 +19,8 @@ struct LikelihoodTile {
   const float* theta = nullptr;
   const float* inverse_theta = nullptr;  // 1 / (theta + epsilon)
   float* log_theta_gradient = nullptr;   // added to
+
+  Lookahead ahead;  // for NB, which has no product of its own to fetch the next tile behind
 };
 
 // The tile's nonzero counts and their parameters, side by side.

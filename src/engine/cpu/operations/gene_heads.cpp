@@ -118,6 +118,7 @@ double GeneHeads::score(const Worker& worker, const Tile& tile) {
                        .pi = own.pi.data()};
   const auto next = softmax_.empty() ? SoftmaxShare::Tiles{}
                                      : softmax_[worker.thread].next_tiles(tile.own_panel, tile.cells);
+  terms.ahead = {{next[0], next[1]}};
   if (own.dropout) head_forward(worker, *own.dropout, tile, terms.pi, next);
   if (own.dispersion) head_forward(worker, *own.dispersion, tile, own.dispersions.head_output());
   if (terms.likelihood != Likelihood::poisson) own.dispersions.attach(worker, tile.panel, tile.group, terms);
