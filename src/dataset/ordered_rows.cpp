@@ -20,6 +20,10 @@ void append_rows(const RowSlab& found, CountSlab& slab, ThreadTeam& team) {
   const Index first = slab.cells.size();
   slab.cells.end += std::ssize(found.cells);
   for (const CountRow row : found.rows) slab.offsets.push_back(slab.offsets.back() + std::ssize(row.genes));
+  if (first == 0 && found.arrays != nullptr) {
+    slab.genes.swap(found.arrays->genes);
+    return slab.counts.swap(found.arrays->values);
+  }
   slab.genes.resize(std::max(slab.offsets.back(), std::ssize(slab.genes)));
   slab.counts.resize(slab.genes.size());
   team.run([&](int thread) {

@@ -149,7 +149,12 @@ void RowReader::tidy(Index input, const CellSelection& cells) {
     }
   });
   const Index i = std::ranges::min(faulty);
-  if (i == n) return;
+  if (i == n) {
+    Index entries = 0;
+    for (const CountRow row : slab_.rows) entries += std::ssize(row.genes);
+    slab_.arrays = entries == std::ssize(stored_.genes) ? &stored_ : nullptr;
+    return;
+  }
 
   const Input& from = choice_.inputs[input];
   const float value =

@@ -13,6 +13,8 @@ struct RowSlab {
   std::vector<Index> cells;
   std::vector<CountRow> rows;  // by cell: genes rising and each once, and no zeros
   Index work = 0;              // that these cells stand for
+  // If the rows are the whole of these arrays, in order, a visitor may take them and leave others. Else null.
+  CsrRows* arrays = nullptr;
 
   std::uint64_t digest() const;  // the sum of digest_of_row
 };

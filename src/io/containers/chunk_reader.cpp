@@ -64,6 +64,10 @@ Range overlap(Range wanted, Index chunk, Index length) {
 
 }  // namespace
 
+void convert_numbers(ValueType type, const std::uint8_t* stored, Numbers out) {
+  std::visit([&]<class T>(std::span<T> numbers) { converter<T>(type)(stored, 1, numbers); }, out);
+}
+
 ChunkReader::ChunkReader(ChunkLayout layout, Fetch fetch, const Node& array)
     : layout_(std::move(layout)),
       fetch_(std::move(fetch)),

@@ -21,6 +21,9 @@ struct ChunkLayout {
   double fill = 0;            // of chunks that are absent
 };
 
+// Fills `out` from values of that type, as this machine stores them.
+void convert_numbers(ValueType type, const std::uint8_t* stored, Numbers out);
+
 // Reads numbers from an array stored in chunks, fetching them on the calling thread and decompressing on all.
 // HDF5's own filters use one thread, and zlib, which libdeflate beats some three times.
 class ChunkReader {

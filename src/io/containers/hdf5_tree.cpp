@@ -6,6 +6,7 @@
 #include "io/bytes/byte_source.hpp"
 #include "io/containers/chunk_reader.hpp"
 #include "io/containers/hdf5/hdf5_drivers.hpp"
+#include "io/containers/hdf5/plain_array.hpp"
 
 namespace syncyte {
 namespace {
@@ -118,6 +119,10 @@ class Hdf5Tree final : public Node {
         chunks_have_gaps_ = true;
       }
     }
+    if (team != nullptr && has_plain_array()) {
+      bytes_read_ += box.size() * record_bytes();
+      return plain_->read(box.rows, out, *team);
+    }
     if (const auto* reals = std::get_if<std::span<float>>(&out);
         reals && team != nullptr && type() == ValueType::int32) {
       read_by_library(box, H5T_NATIVE_INT32, reals->data());
@@ -200,7 +205,16 @@ class Hdf5Tree final : public Node {
     bytes_read_ += box.size() * static_cast<Index>(H5Tget_size(stored_type()));
   }
 
-  // Uncompressed arrays, and unusual types and filters, are left to the library.
+  bool has_plain_array() {
+    if (!std::exchange(was_located_, true) && !origin_.path.empty() && field_.empty() &&
+        is_native(stored_type())) {
+      if (auto found = PlainArray::locate(node_, type().value(), origin_.path))
+        plain_.emplace(std::move(*found));
+    }
+    return plain_.has_value();
+  }
+
+  // Unusual types and filters are left to the library.
   void prepare_chunks() {
     require_readable();
     const std::vector<Index> chunk = chunk_shape();
@@ -242,6 +256,8 @@ class Hdf5Tree final : public Node {
   bool prepared_ = false;
   std::optional<ChunkReader> chunks_;
   bool chunks_have_gaps_ = false;
+  bool was_located_ = false;
+  std::optional<PlainArray> plain_;
   Index bytes_read_ = 0;
 };
 

@@ -78,9 +78,15 @@ class SparseArrays {
     const auto is_bad = [length = static_cast<std::uint32_t>(line_length_)](std::uint32_t index) {
       return index >= length;
     };
-    int faults = 0;
-    for (const std::int32_t index : indices) faults |= static_cast<int>(is_bad(index));
-    if (faults == 0) return;
+    std::atomic<bool> is_sound = true;
+    const auto check = [&](int thread) {
+      int faults = 0;
+      for (const std::int32_t index : slice(indices, Range{0, entries.size()}.part(thread, team->size())))
+        faults |= static_cast<int>(is_bad(index));
+      if (faults != 0) is_sound = false;
+    };
+    team != nullptr ? team->run(check) : void(is_sound = std::ranges::none_of(indices, is_bad));
+    if (is_sound) return;
     const Index bad = std::ranges::find_if(indices, is_bad) - indices.begin();
     const Index line =
         first_line + (std::ranges::upper_bound(offsets, entries.begin + bad) - offsets.begin()) - 1;
@@ -171,7 +177,7 @@ class CsrMatrix final : public CellMatrix {
   }
 
   void share(const Cluster& cluster, ThreadTeam& /*team*/) override {
-    if (parallel_) return;
+    if (parallel_ || cluster.world.size() == 1) return;
     if (const NodePtr root = group_->open_together(cluster.world))
       agree(cluster.world, [&] { parallel_.emplace(*root->at(group_->path()), context_, true); });
   }

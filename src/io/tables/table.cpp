@@ -99,6 +99,7 @@ std::vector<std::string> Table::read_index(Range rows) const {
 
 std::string to_text(const Category& value) {
   if (const bool* const flag = std::get_if<bool>(&value)) return *flag ? "True" : "False";
+  if (const std::string* const text = std::get_if<std::string>(&value)) return *text;
   return std::visit([](const auto& other) { return fmt::format("{}", other); }, value);
 }
 
