@@ -34,7 +34,7 @@ def bare_environment(home):
 
 
 def check_commands(prefix, folder):
-    """Five commands, on two ranks, give what the checkout's program gives on one."""
+    """Six commands, on two ranks, give what the checkout's program gives on one."""
     folder.mkdir()
     data = inputs.save(inputs.small_atlas(), folder / "data.h5ad")
     training = ["--max-epochs=2", "--blocks-per-step=2"]
@@ -49,6 +49,7 @@ def check_commands(prefix, folder):
             ["annotate", "run", data, "--labels-key=cell_type", *training, "--out=labelled"],
             ["map", "labelled", data, "--batch-key=lane", *training, "--out=mapped"],
             ["de", "run", data, "--groupby=sick", "--n-samples-overall=200", "--out=de.csv"],
+            ["atlas", data, "--batch-key=batch", "--min-genes=5", *training, "--out=study"],
         ):
             call(*words, *arguments, "--threads=1", env=bare_environment(folder), cwd=folder / name)
 
@@ -56,10 +57,16 @@ def check_commands(prefix, folder):
         return read(folder / "installed" / path), read(folder / "ours" / path)
 
     assert program.Run(folder / "installed/run").facts["ranks"] == 2
-    for path in ("run/latent.h5ad", "embedded.h5ad", "labelled/latent.h5ad", "mapped/latent.h5ad"):
+    runs = [f"{name}/latent.h5ad" for name in ("run", "labelled", "mapped", "study/model")]
+    for path in (*runs, "embedded.h5ad"):
         installed, ours = both(anndata.read_h5ad, path)
         key = "X_scVI" if "X_scVI" in ours.obsm else "X_scANVI"
         np.testing.assert_allclose(installed.obsm[key], ours.obsm[key], atol=1e-3, err_msg=path)
+    # The models differ by rounding, which can move a cell across the threshold for doublets.
+    installed, ours = both(anndata.read_h5ad, "study/atlas.h5ad")
+    assert len(installed.obs_names.symmetric_difference(ours.obs_names)) < 0.02 * ours.n_obs
+    assert "leiden" in installed.obs
+    assert (folder / "installed/study/report.html").exists()
     installed, ours = (table.set_index(["comparison", "gene"]) for table in both(pd.read_csv, "de.csv"))
     np.testing.assert_allclose(installed["scale1"].sort_index(), ours["scale1"].sort_index(), rtol=1e-3)
 
