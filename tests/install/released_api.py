@@ -7,6 +7,7 @@ LIST = Path(__file__).parents[1] / "data/api_0.1.txt"
 PREAMBLE = """
 #include <cstdlib>
 #include <type_traits>
+namespace syncyte {}  // one header has only a macro
 using namespace syncyte;
 void* anything = nullptr;
 template <class T> T&& any() { return static_cast<T&&>(*static_cast<std::remove_cvref_t<T>*>(anything)); }
