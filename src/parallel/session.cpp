@@ -42,7 +42,11 @@ void choose_components() {
   // This one is no default. The only windows are shared ones, which the components that sites choose for
   // their networks, such as ucx and rdma, cannot make.
   setenv("OMPI_MCA_osc", "sm", 1);
-  if (!surely_on_one_node()) return;
+  if (!surely_on_one_node()) {
+    // When a rank dies, its peers over TCP all abort, and if they do so while the launcher is ending them, it
+    // may never exit. With these seconds' delay, it has ended them first.
+    return prefer("OMPI_MCA_opal_abort_delay", "3");
+  }
   // Probing for networks takes a second, and prints warnings on machines that have none.
   prefer("OMPI_MCA_pml", "ob1");
   // A lone rank has nobody to share a segment with, nor a launcher to remove it.
@@ -114,7 +118,7 @@ void MpiSession::abort(int status) {
   int ranks = 1;
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
   // In case the launcher cannot be reached.
-  alarm(5);
+  alarm(8);
   if (ranks > 1) MPI_Abort(MPI_COMM_WORLD, status);
   std::_Exit(status);
 }

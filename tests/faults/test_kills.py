@@ -102,6 +102,22 @@ def test_two_hundred_kills(first_seed, data, unbroken_runs, tmp_path, request):
     assert hits >= 15
 
 
+@pytest.mark.usefixtures("hosts")
+def test_ranks_that_lose_a_peer_wait_for_the_launcher_to_end_them(data, tmp_path):
+    """If they abort at once, Open MPI's launcher hangs in one job of about a hundred."""
+    options = OPTIONS | {"ranks": (3, 1), "max_epochs": 10_000, "early_stopping": False}
+    with faults.training(data, tmp_path / "run", **options) as job:
+        job.wait_for("Epoch 1/")
+        victim = job.ranks()[3]
+        # Unread messages make its death reset the connections, which the others then see at once.
+        victim.suspend()
+        time.sleep(0.2)
+        victim.kill()
+        assert job.wait(10) != 0
+    said = job.log.read_text() + job.errors.read_text()
+    assert "Socket closed" not in said or "Delaying for" in said
+
+
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_a_run_that_ends_leaves_nothing_in_dev_shm(ranks, small, tmp_path):
     prefix = faults.with_tmpfs("/dev/shm", "256m")
