@@ -64,8 +64,14 @@ def read_for_peer(path):
     return for_peer(anndata.read_h5ad(path))
 
 
+def hold_peer_to_avx2():
+    """PyTorch, MKL and oneDNN then work as on a processor that has no more."""
+    os.environ.update(ATEN_CPU_CAPABILITY="avx2", MKL_ENABLE_INSTRUCTIONS="AVX2", ONEDNN_MAX_CPU_ISA="AVX2")
+
+
 def has_bf16():
-    return "avx512_bf16" in Path("/proc/cpuinfo").read_text()
+    is_held = os.environ.get("ATEN_CPU_CAPABILITY") == "avx2"
+    return "avx512_bf16" in Path("/proc/cpuinfo").read_text() and not is_held
 
 
 def precisions():

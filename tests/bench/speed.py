@@ -67,11 +67,13 @@ def main(arguments=None):
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES))
     parser.add_argument("--cores", nargs="+", type=int, help="default: 2, and for brain 1 as well")
     parser.add_argument("--repeats", type=int, help="for a median; default: 3 for brain, else 1")
-    parser.add_argument("--simd", help="hold syncyte, but not scvi-tools, to this instruction set")
+    parser.add_argument("--simd", help="hold syncyte to this instruction set, and with avx2 scvi-tools too")
     parser.add_argument("--end-to-end", action="store_true", help="also time whole runs of the brain shape")
     arguments = parser.parse_args(arguments)
     if " " in str(program.ROOT):
         parser.error("torch.compile fails in a path with a space. Run this from another checkout.")
+    if arguments.simd == "avx2":
+        common.hold_peer_to_avx2()
     simd = {"simd": arguments.simd} if arguments.simd else {}
     precisions = common.precisions() if arguments.simd in (None, "avx512") else ["fp32"]
 

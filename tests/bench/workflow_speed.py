@@ -133,17 +133,25 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", nargs="*", choices=[*CASES, "memory"], default=[*CASES, "memory"])
     parser.add_argument("--cores", type=int, default=2)
+    parser.add_argument("--avx2", action="store_true", help="hold both tools to it, in the cases that train")
     parser.add_argument("--peer", nargs=2, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.peer:
         return time_peer(arguments.peer[0], rivals.Settings(*json.loads(arguments.peer[1])))
 
+    held = ["--simd=avx2"] * arguments.avx2
+    if arguments.avx2:
+        common.hold_peer_to_avx2()
+        arguments.cases = [
+            case for case in CASES if case in arguments.cases and "max_steps" in CASES[case][3]
+        ]
     common.heading("Case", "Precision", "scvi-tools", "syncyte", "Ratio", "scvi-tools' settings")
     for case in filter(CASES.__contains__, arguments.cases):
         trains = "max_steps" in CASES[case][3]
         ours = {
             precision: statistics.median(
-                time_ours(case, arguments.cores, *[f"--precision={precision}"] * trains) for _ in range(3)
+                time_ours(case, arguments.cores, *[f"--precision={precision}"] * trains, *held)
+                for _ in range(3)
             )
             for precision in (common.precisions() if trains else ["fp32"])
         }
