@@ -44,7 +44,7 @@ if [[ $preset == tsan ]]; then
 fi
 
 .deps/build/bin/cmake --build build-asan
-export "${no_leaks?}" SYNCYTE_BIN=$PWD/build-asan/bin OMP_NUM_THREADS=1
+export "${no_leaks?}" SYNCYTE_BIN=$PWD/build-asan/bin SYNCYTE_PROGRAM=$PWD/build-asan/bin/syncyte OMP_NUM_THREADS=1
 .deps/build/bin/ctest --test-dir build-asan --output-on-failure --parallel 2
 # This build has no module from nvcc.
 exec .deps/peer/bin/python -m pytest --numprocesses 2 --dist worksteal -k 'not memory and not real_module' "${@:2}"

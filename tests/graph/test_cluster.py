@@ -109,7 +109,7 @@ def test_several_nodes_give_the_same_file(hosts, cloud, clusters, tmp_path):
     assert same_file(commands.cluster(cloud, tmp_path / "a", (2, 1), resolution="0.5,2", seed=3), clusters)
 
 
-def test_a_large_search_finds_98_percent_within_its_plan(tmp_path):
+def test_a_large_search_finds_98_percent_within_its_planned_memory(tmp_path):
     adata = inputs.cloud(60_000, 30)
     data, log = inputs.save(adata, tmp_path / "large.h5ad"), tmp_path / "log"
     samples = memory.watch_command(

@@ -29,8 +29,9 @@ def call(*words, env=None, cwd=None, timeout=3000):
 
 
 def bare_environment(home):
-    """Nothing is activated."""
-    return {"PATH": "/usr/bin:/bin", "HOME": str(home), "OMP_NUM_THREADS": "1"}
+    """Nothing is activated, and a sanitized build keeps its settings."""
+    sanitizer = {"ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "")}
+    return {"PATH": "/usr/bin:/bin", "HOME": str(home), "OMP_NUM_THREADS": "1"} | sanitizer
 
 
 def check_commands(prefix, folder):

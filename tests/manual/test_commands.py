@@ -134,6 +134,7 @@ def test_python(page, readers_files, tmp_path):
 
 def without_numbers(line):
     """Times, speeds and losses differ between machines, and so does the number of threads."""
+    line = re.sub(r"\d+ min (?=\d+ s)", "", line)
     return " ".join(re.sub(r"-?\d[\d.,]*(e-\d+)?( (threads?|m?s|min|[kMG]B)\b)?", "#", line).split())
 
 
