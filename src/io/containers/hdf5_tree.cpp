@@ -6,7 +6,7 @@
 #include "io/bytes/byte_source.hpp"
 #include "io/containers/chunk_reader.hpp"
 #include "io/containers/hdf5/hdf5_drivers.hpp"
-#include "io/containers/hdf5/plain_array.hpp"
+#include "io/containers/plain_array.hpp"
 
 namespace syncyte {
 namespace {

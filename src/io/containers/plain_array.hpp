@@ -6,8 +6,8 @@
 
 namespace syncyte {
 
-// An uncompressed array with one axis, read straight from its file on all threads. The library would read and
-// convert it on one, and copy each chunk twice.
+// An uncompressed HDF5 array with one axis, read straight from its file on all threads. The library would
+// read and convert it on one, and copy each chunk twice.
 class PlainArray {
  public:
   // Nothing unless all of the array lies in the file at `path`, in long pieces. `type` must be stored as this

@@ -1,4 +1,4 @@
-#include "io/containers/hdf5/plain_array.hpp"
+#include "io/containers/plain_array.hpp"
 
 #include "io/containers/chunk_reader.hpp"
 #include "io/containers/hdf5/hdf5_support.hpp"
