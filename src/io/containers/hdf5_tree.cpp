@@ -121,7 +121,7 @@ class Hdf5Tree final : public Node {
     }
     if (team != nullptr && has_plain_array()) {
       bytes_read_ += box.size() * record_bytes();
-      return plain_->read(box.rows, out, *team);
+      return plain_.value().read(box.rows, out, *team);
     }
     if (const auto* reals = std::get_if<std::span<float>>(&out);
         reals && team != nullptr && type() == ValueType::int32) {
