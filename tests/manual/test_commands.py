@@ -23,7 +23,7 @@ COMMAND_OF_THE_PROGRAM = re.compile(r"(?:\bsyncyte(?:-launch|\.sif)?|\.sbatch) (
 OPTIONS_OF_OTHERS = {
     *["--bind-to", "--mpi", "--pty", "--signal", "--cpus-per-task", "--gpus-per-node", "--gpus-per-task"],
     *["--shm-size", "--contain", "--nv", "--component", "--format", "--dry-run", "--ranks", "--with"],
-    *["--parts", "--seeds", "--slow", "--version", "--hosts", "--install", "--bf16"],
+    *["--parts", "--seeds", "--slow", "--version", "--hosts", "--install", "--bf16", "--avx2"],
 }
 GIVEN = """
 import anndata
