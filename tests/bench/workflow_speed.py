@@ -142,12 +142,11 @@ def main():
     held = ["--simd=avx2"] * arguments.avx2
     if arguments.avx2:
         common.hold_peer_to_avx2()
-        arguments.cases = [
-            case for case in CASES if case in arguments.cases and "max_steps" in CASES[case][3]
-        ]
     common.heading("Case", "Precision", "scvi-tools", "syncyte", "Ratio", "scvi-tools' settings")
     for case in filter(CASES.__contains__, arguments.cases):
         trains = "max_steps" in CASES[case][3]
+        if arguments.avx2 and not trains:
+            continue
         ours = {
             precision: statistics.median(
                 time_ours(case, arguments.cores, *[f"--precision={precision}"] * trains, *held)

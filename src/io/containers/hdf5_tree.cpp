@@ -208,7 +208,7 @@ class Hdf5Tree final : public Node {
   bool has_plain_array() {
     if (!std::exchange(was_located_, true) && !origin_.path.empty() && field_.empty() &&
         is_native(stored_type())) {
-      if (auto found = PlainArray::locate(node_, type().value(), origin_.path))
+      if (auto found = PlainArray::locate(node_, type().value(), chunk_shape(), origin_.path))
         plain_.emplace(std::move(*found));
     }
     return plain_.has_value();

@@ -40,6 +40,7 @@ bool is_in_file(const Hdf5Node& array, const std::filesystem::path& path) {
 }  // namespace
 
 std::optional<PlainArray> PlainArray::locate(const Hdf5Node& array, ValueType type,
+                                             std::span<const Index> chunk,
                                              const std::filesystem::path& path) {
   if (array.shape().size() != 1 || !array.filters().empty() || !is_in_file(array, path)) return std::nullopt;
   BinaryFile file = BinaryFile::open(path);
@@ -47,14 +48,11 @@ std::optional<PlainArray> PlainArray::locate(const Hdf5Node& array, ValueType ty
   const Range rows{0, array.rows()};
   if (rows.empty() || rows.size() > size / value_bytes(type)) return std::nullopt;
 
-  const ScopedId creation(array.checked(H5Dget_create_plist(array.id())));
-  hsize_t chunk_rows = 0;
-  if (H5Pget_layout(creation) == H5D_CHUNKED) array.checked(H5Pget_chunk(creation, 1, &chunk_rows));
-  const Index piece_rows = chunk_rows > 0 ? static_cast<Index>(chunk_rows) : rows.size();
+  const Index piece_rows = chunk.empty() ? rows.size() : chunk[0];
   if (piece_rows < least_chunk_rows) return std::nullopt;
   // A virtual array, or one in external files, has no address.
-  std::vector<Index> addresses = chunk_rows > 0 ? chunk_addresses(array, piece_rows)
-                                                : std::vector{static_cast<Index>(H5Dget_offset(array.id()))};
+  std::vector<Index> addresses = chunk.empty() ? std::vector{static_cast<Index>(H5Dget_offset(array.id()))}
+                                               : chunk_addresses(array, piece_rows);
   for (Index piece = 0; const Index address : addresses) {
     if (address < 0 || address > size - rows.piece(piece++, piece_rows).size() * value_bytes(type))
       return std::nullopt;

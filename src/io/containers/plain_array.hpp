@@ -11,8 +11,8 @@ namespace syncyte {
 class PlainArray {
  public:
   // Nothing unless all of the array lies in the file at `path`, in long pieces. `type` must be stored as this
-  // machine has it.
-  static std::optional<PlainArray> locate(const Hdf5Node& array, ValueType type,
+  // machine has it, and `chunk` is as Node::chunk_shape gives it.
+  static std::optional<PlainArray> locate(const Hdf5Node& array, ValueType type, std::span<const Index> chunk,
                                           const std::filesystem::path& path);
 
   void read(Range rows, Numbers out, ThreadTeam& team) const;

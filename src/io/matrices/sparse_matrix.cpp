@@ -78,14 +78,15 @@ class SparseArrays {
     const auto is_bad = [length = static_cast<std::uint32_t>(line_length_)](std::uint32_t index) {
       return index >= length;
     };
+    const int n_threads = team == nullptr ? 1 : team->size();
     std::atomic<bool> is_sound = true;
     const auto check = [&](int thread) {
       int faults = 0;
-      for (const std::int32_t index : slice(indices, Range{0, entries.size()}.part(thread, team->size())))
+      for (const std::int32_t index : slice(indices, Range{0, entries.size()}.part(thread, n_threads)))
         faults |= static_cast<int>(is_bad(index));
       if (faults != 0) is_sound = false;
     };
-    team != nullptr ? team->run(check) : void(is_sound = std::ranges::none_of(indices, is_bad));
+    team == nullptr ? check(0) : team->run(check);
     if (is_sound) return;
     const Index bad = std::ranges::find_if(indices, is_bad) - indices.begin();
     const Index line =
